@@ -1,0 +1,58 @@
+// The eigen backend's contract, and its walk through a graph.
+#include "backend.hpp"
+
+#include "call.hpp"
+
+namespace ulphound::eigen {
+namespace {
+
+const Kernels& kernels() {
+  static const Kernels all = [] {
+    Kernels table;
+    add_elementwise_kernels(table);
+    add_product_kernels(table);
+    add_reduction_kernels(table);
+    return table;
+  }();
+  return all;
+}
+
+std::string eigen_version() {
+#ifdef EIGEN_PATCH_VERSION
+  return fmt::format("{}.{}.{}", EIGEN_MAJOR_VERSION, EIGEN_MINOR_VERSION, EIGEN_PATCH_VERSION);
+#else
+  return fmt::format("{}.{}.{}", EIGEN_WORLD_VERSION, EIGEN_MAJOR_VERSION, EIGEN_MINOR_VERSION);
+#endif
+}
+
+}  // namespace
+
+Identity EigenBackend::start(const Options& /*options*/) {
+  Identity identity;
+  identity.name = "eigen";
+  identity.version = eigen_version();
+  return identity;
+}
+
+Support EigenBackend::support() {
+  Support support;
+  for (const auto& [op, kernel] : kernels())
+    support.signatures.push_back({std::string(op), {DTypeSet::all()}, DTypeSet::all()});
+  support.layouts.blocked = true;
+  return support;
+}
+
+void EigenBackend::run(Run& run) {
+  const std::vector<Node>& nodes = run.graph().nodes;
+  for (const Node& node : nodes) {
+    if (!node.is_leaf() && !kernels().contains(node.op)) unsupported("eigen has no kernel for {}", node.op);
+  }
+  for (Index index = 0; index < std::ssize(nodes); ++index) {
+    const Node& node = nodes[index];
+    if (node.is_leaf()) continue;
+    run.announce({{}, node.op, {index}, {}, {}});
+    kernels().at(node.op)(Call(run, node));
+  }
+}
+
+}  // namespace ulphound::eigen

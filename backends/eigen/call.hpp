@@ -1,0 +1,108 @@
+// One node as a kernel sees it: operands packed into dense arrays, and a place to put the result.
+#pragma once
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "ulphound/backend/backend.hpp"
+
+namespace ulphound::eigen {
+
+/// Elements in row-major order. T is float, double or Integer.
+template <class T>
+using Array = Eigen::Array<T, Eigen::Dynamic, 1>;
+
+template <class T>
+using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+using Integer = std::int64_t;
+
+/// The type to add and multiply in. Signed overflow is undefined in C++, so integers wrap as unsigned ones.
+template <class T>
+using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
+
+template <class T>
+Array<T> load(const TensorView& view);
+
+template <class T>
+void store(const TensorView& view, const Array<T>& values);
+
+template <class T>
+Array<T> gather(const Array<T>& from, const Ints& positions) {
+  return Array<T>::NullaryExpr(std::ssize(positions), [&](Eigen::Index i) { return from[positions[i]]; });
+}
+
+class Call {
+ public:
+  Call(Run& run, const Node& node) : run_(run), node_(node) {}
+
+  template <class OpType>
+  OpType attributes() const {
+    return attributes_as<OpType>(node_.attributes);
+  }
+
+  std::size_t size() const { return node_.operands.size(); }
+  bool has(std::size_t slot) const { return node_.has_operand(slot); }
+  const Shape& shape(std::size_t slot) const { return run_.graph().shape(node_.operands[slot]); }
+  DType dtype(std::size_t slot) const { return run_.graph().type(node_.operands[slot]).dtype; }
+  const Type& result() const { return run_.graph().type(node_.result()); }
+
+  template <class T>
+  Array<T> operand(std::size_t slot) const {
+    if constexpr (std::is_unsigned_v<T>) {
+      return operand<Integer>(slot).template cast<T>();
+    } else {
+      return load<T>(run_.tensor(node_.operands[slot]));
+    }
+  }
+
+  /// An operand, repeated to the shape of the result.
+  template <class T>
+  Array<T> broadcast(std::size_t slot) const {
+    if (shape(slot) == result().shape) return operand<T>(slot);
+    return gather(operand<T>(slot), broadcast_positions(shape(slot), result().shape));
+  }
+
+  template <class Expression>
+  void give(const Eigen::ArrayBase<Expression>& values) const {
+    using T = std::conditional_t<std::is_integral_v<typename Expression::Scalar>, Integer, typename Expression::Scalar>;
+    store<T>(run_.tensor(node_.result()), values.template cast<T>());
+  }
+
+  /// Calls `f` with a double if an operand is f64, and else with a float.
+  template <class F>
+  void in_reals(const F& f) const {
+    any_operand([](DType dtype) { return dtype == f64; }) ? f(double{}) : f(float{});
+  }
+
+  /// The same, but with an Integer if all the operands are integers.
+  template <class F>
+  void in_numbers(const F& f) const {
+    any_operand(is_float) ? in_reals(f) : f(Integer{});
+  }
+
+ private:
+  template <class Test>
+  bool any_operand(const Test& test) const {
+    return std::ranges::any_of(node_.operands,
+                               [&](ValueId id) { return id != omitted && test(run_.graph().type(id).dtype); });
+  }
+
+  Run& run_;
+  const Node& node_;
+};
+
+using Kernel = void (*)(const Call&);
+using Kernels = std::map<std::string_view, Kernel>;
+
+void add_elementwise_kernels(Kernels& kernels);
+void add_product_kernels(Kernels& kernels);
+void add_reduction_kernels(Kernels& kernels);
+
+}  // namespace ulphound::eigen

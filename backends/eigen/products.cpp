@@ -1,0 +1,97 @@
+// Matrix products and direct convolutions.
+#include "sliding.hpp"
+#include "ulphound/ops/conv.hpp"
+#include "ulphound/ops/matmul.hpp"
+
+namespace ulphound::eigen {
+namespace {
+
+template <class T>
+void matmul_in(const Call& call) {
+  const Matmul::Matrices a = Matmul::left(call.shape(0));
+  const Matmul::Matrices b = Matmul::right(call.shape(1));
+  const Shape batch = Matmul::batch_of(call.result().shape, call.shape(0), call.shape(1));
+  const Ints a_at = broadcast_positions(a.batch, batch);
+  const Ints b_at = broadcast_positions(b.batch, batch);
+  const Array<T> left = call.operand<T>(0);
+  const Array<T> right = call.operand<T>(1);
+  Array<T> y = Array<T>::Zero(call.result().count());
+  for (Index i = 0; i < std::ssize(a_at) && y.size() > 0 && a.columns > 0; ++i) {
+    const Eigen::Map<const Matrix<T>> p(&left[a_at[i] * a.rows * a.columns], a.rows, a.columns);
+    const Eigen::Map<const Matrix<T>> q(&right[b_at[i] * b.rows * b.columns], b.rows, b.columns);
+    Eigen::Map<Matrix<T>> out(&y[i * a.rows * b.columns], a.rows, b.columns);
+    if constexpr (std::is_integral_v<T>) {
+      out = p.lazyProduct(q);
+    } else {
+      out.noalias() = p * q;
+    }
+  }
+  call.give(y);
+}
+
+void matmul(const Call& call) {
+  call.in_numbers([&]<class T>(T) { matmul_in<Wrapping<T>>(call); });
+}
+
+/// Which of the three tensors of a convolution is the unknown.
+enum class Unknown : std::uint8_t { output, input, weights };
+
+/// The two known tensors are the operands. With channels last, the inner step is a dot product or an axpy.
+template <class T>
+Array<T> convolve(const Call& call, const ConvGeometry& conv, Unknown unknown) {
+  const auto known = [&](std::size_t slot) { return to_channels_last(call.operand<T>(slot), call.shape(slot)); };
+  const Array<T> zeros = Array<T>::Zero(call.result().count());
+  Array<T> x = unknown == Unknown::input ? zeros : known(0);
+  Array<T> w = unknown == Unknown::weights ? zeros : known(1);
+  Array<T> y = unknown == Unknown::output ? zeros : known(unknown == Unknown::input ? 0 : 1);
+  const Index filters = conv.groups * conv.outputs;
+  const Index taps = conv.window.taps();
+  slide(conv.window, conv.batch, [&](Index out, Index tap, Index in) {
+    for (Index filter = 0; filter < filters; ++filter) {
+      auto channels = x.segment((in * conv.groups + filter / conv.outputs) * conv.inputs, conv.inputs);
+      auto weights = w.segment((filter * taps + tap) * conv.inputs, conv.inputs);
+      T& sum = y[out * filters + filter];
+      if (unknown == Unknown::output) sum += (channels * weights).sum();
+      if (unknown == Unknown::input) channels += sum * weights;
+      if (unknown == Unknown::weights) weights += sum * channels;
+    }
+  });
+  return to_channels_first(unknown == Unknown::output ? y : unknown == Unknown::input ? x : w, call.result().shape);
+}
+
+template <class T>
+void give_with_bias(const Call& call, Array<T> y) {
+  if (call.has(2)) {
+    const Array<T> bias = call.operand<T>(2);
+    const Index plane = element_count(spatial(call.result().shape));
+    for (Index row = 0; row * plane < y.size(); ++row) y.segment(row * plane, plane) += bias[row % bias.size()];
+  }
+  call.give(y);
+}
+
+/// Products of integers are summed as integers, even if the bias is a float.
+template <class OpType, Unknown unknown>
+void convolution(const Call& call) {
+  const ConvGeometry conv = call.attributes<OpType>().geometry(call.shape(0), call.shape(1));
+  call.in_numbers([&]<class T>(T) {
+    if (is_float(call.dtype(0)) || is_float(call.dtype(1))) {
+      return give_with_bias(call, convolve<Wrapping<T>>(call, conv, unknown));
+    }
+    const Array<Integer> sums = convolve<std::uint64_t>(call, conv, unknown).cast<Integer>();
+    give_with_bias<Wrapping<T>>(call, sums.cast<Wrapping<T>>());
+  });
+}
+
+}  // namespace
+
+void add_product_kernels(Kernels& kernels) {
+  kernels.insert({
+      {Matmul::name, matmul},
+      {Conv::name, convolution<Conv, Unknown::output>},
+      {ConvTranspose::name, convolution<ConvTranspose, Unknown::input>},
+      {ConvGradInput::name, convolution<ConvGradInput, Unknown::input>},
+      {ConvGradWeight::name, convolution<ConvGradWeight, Unknown::weights>},
+  });
+}
+
+}  // namespace ulphound::eigen

@@ -1,0 +1,65 @@
+// Backend `onednn`: the library's real primitives, in version 2.x or 3.x.
+#include <charconv>
+
+#include "fusion.hpp"
+#include "isa.hpp"
+#include "manual.hpp"
+#include "probe.hpp"
+#include "ulphound/backend/worker.hpp"
+
+#if DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_OMP && defined(_OPENMP)
+#include <omp.h>
+#define ULPHOUND_SETS_THREADS
+#endif
+
+namespace ulphound::onednn {
+namespace {
+
+class OneDnnBackend : public Backend {
+ public:
+  Identity start(const Options& options) override {
+    Identity identity;
+    const dnnl::version_t& version = *dnnl::version();
+    identity.name = "onednn";
+    identity.version = fmt::format("{}.{}.{}", version.major, version.minor, version.patch);
+    identity.options = {{"isa", instruction_sets(), true}, {fused_add_option, {"binary", "sum"}}};
+#ifdef ULPHOUND_SETS_THREADS
+    identity.options.push_back({"threads", {"1", "2", "3", "7", "13"}});
+#endif
+    declare_contracts(identity);
+    if (const auto isa = options.find("isa"); isa != options.end())
+      identity.unavailable = cap_instruction_set(isa->second);
+    // Few cases share a primitive, and the default capacity would hold on to hundreds of megabytes.
+    dnnl::set_primitive_cache_capacity(64);
+    return identity;
+  }
+
+  Support support() override { return probe_support(); }
+
+  void run(Run& run) override {
+    set_threads(run.option("threads", "1"));
+    const std::string fused_add = run.option(fused_add_option, "binary");
+    if (fused_add != "binary" && fused_add != "sum")
+      unsupported("fused_add must be binary or sum, not '{}'", fused_add);
+    Plan plan(run);
+    plan_graph(plan);
+    plan.execute();
+  }
+
+ private:
+  static void set_threads(const std::string& text) {
+    int count = 0;
+    const char* end = text.data() + text.size();
+    if (std::from_chars(text.data(), end, count).ptr != end || count < 1 || count > 1024) {
+      unsupported("threads must be a number from 1 to 1024, not '{}'", text);
+    }
+#ifdef ULPHOUND_SETS_THREADS
+    omp_set_num_threads(count);
+#endif
+  }
+};
+
+}  // namespace
+}  // namespace ulphound::onednn
+
+ULPHOUND_WORKER(ulphound::onednn::OneDnnBackend)

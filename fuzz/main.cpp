@@ -1,0 +1,108 @@
+// The command line of the ulphound program.
+#include <CLI/CLI.hpp>
+#include <exception>
+#include <iostream>
+
+#include "commands.hpp"
+#include "ulphound/core/error.hpp"
+
+namespace ulphound::cli {
+namespace {
+
+constexpr const char* backend_help = "A built-in backend's name, or a worker's command line";
+
+void add_worker_options(CLI::App& command, WorkerArguments& arguments) {
+  command.add_option("--case-timeout", arguments.case_timeout, "How long a small case may run")->capture_default_str();
+  command.add_option("--memory-limit", arguments.memory_limit_mib, "A worker's resident memory, in MiB")
+      ->check(CLI::Range(1, 1 << 24))
+      ->capture_default_str();
+  command.add_flag("--require", arguments.require, "Exit with 3, not 77, if the backend cannot run here");
+  command.add_flag("--json", arguments.json, "Print one JSON object on stdout");
+}
+
+CLI::App* add_fuzz(CLI::App& app, FuzzArguments& arguments) {
+  CLI::App* command = app.add_subcommand("fuzz", "Generate cases, and shrink and report each fault");
+  command->footer("Example:\n  ulphound fuzz --backend onednn --time 5m --ops conv,add,relu --dtypes f32,bf16");
+  command->add_option("--backend", arguments.backend, backend_help)->capture_default_str();
+  command->add_option("--seed", arguments.seed, "Decides the cases; drawn afresh if not given")
+      ->check(CLI::NonNegativeNumber);
+  command->add_option("--cases", arguments.cases, "Stop after this many cases")->check(CLI::NonNegativeNumber);
+  command->add_option("--time", arguments.time, "Stop after this long: 90s, 10m, 8h (60s without --cases)");
+  command->add_option("--ops", arguments.ops, "Draw only these ops")->delimiter(',');
+  command->add_option("--dtypes", arguments.dtypes, "Draw only these dtypes")->delimiter(',');
+  command->add_option("--nodes", arguments.nodes, "Ops in a graph: N or MIN..MAX")->capture_default_str();
+  command->add_option("--jobs", arguments.jobs, "Cases at a time; one for each core if not given")
+      ->check(CLI::Range(1, 1024));
+  command->add_option("--shard", arguments.shard, "I/N: take the cases whose index is I modulo N");
+  command->add_option("--known", arguments.known, "A folder of case files whose faults do not fail the run");
+  command->add_option("--out", arguments.out, "The campaign's folder; one that exists is resumed");
+  add_worker_options(*command, arguments);
+  return command;
+}
+
+CLI::App* add_run(CLI::App& app, RunArguments& arguments) {
+  CLI::App* command = app.add_subcommand("run", "Run case files and judge them");
+  command->footer("Example:\n  ulphound run case.ulp --backend onednn --backend eigen");
+  command->add_option("files", arguments.files, "Case files")->required();
+  command->add_option("--backend", arguments.backends, backend_help)->allow_extra_args(false)->default_str("eigen");
+  add_worker_options(*command, arguments);
+  return command;
+}
+
+CLI::App* add_shrink(CLI::App& app, ShrinkArguments& arguments) {
+  CLI::App* command = app.add_subcommand("shrink", "Shrink a failing case, and explain its fault");
+  command->footer("Example:\n  ulphound shrink big.ulp --backend onednn -o small.ulp");
+  command->add_option("file", arguments.file, "A case file")->required();
+  command->add_option("--backend", arguments.backend, backend_help)->capture_default_str();
+  command->add_option("-o,--output", arguments.output, "Where to write the shrunk case");
+  command->add_option("--time", arguments.time, "Settle for the best so far after this long")->capture_default_str();
+  add_worker_options(*command, arguments);
+  return command;
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Finds faults in tensor kernels, and shrinks each to a minimal case.", "ulphound");
+  app.set_version_flag("--version", "ulphound " ULPHOUND_VERSION);
+  app.require_subcommand(1);
+  FuzzArguments fuzzing;
+  RunArguments running;
+  ShrinkArguments shrinking;
+  bool json = false;
+  bool markdown = false;
+  const CLI::App* fuzz_command = add_fuzz(app, fuzzing);
+  const CLI::App* run_command = add_run(app, running);
+  const CLI::App* shrink_command = add_shrink(app, shrinking);
+  CLI::App* backends = app.add_subcommand("backends", "List the built-in backends, and whether each can run here");
+  backends->footer("Example:\n  ulphound backends --json");
+  backends->add_flag("--json", json, "Print one JSON object on stdout");
+  CLI::App* ops = app.add_subcommand("ops", "List the ops and their attributes");
+  ops->footer("Example:\n  ulphound ops --json");
+  ops->add_flag("--markdown", markdown, "Print the manual's page")
+      ->excludes(ops->add_flag("--json", json, "Print one JSON object on stdout"));
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? no_fault : bad_input;
+  }
+  try {
+    if (*fuzz_command) return fuzz(fuzzing);
+    if (*run_command) return run(running);
+    if (*shrink_command) return shrink(shrinking);
+    return *backends ? list_backends(json) : list_ops(json, markdown);
+  } catch (const Unavailable& reason) {
+    std::cerr << reason.what() << '\n';
+    return fuzzing.require || running.require || shrinking.require ? checked_nothing : cannot_run_here;
+  }
+}
+
+}  // namespace
+}  // namespace ulphound::cli
+
+int main(int argc, char** argv) {
+  try {
+    return ulphound::cli::dispatch(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return ulphound::cli::bad_input;
+  }
+}

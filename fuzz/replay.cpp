@@ -1,0 +1,131 @@
+// ulphound run, and ulphound shrink
+#include <cstdio>
+
+#include "setup.hpp"
+#include "ulphound/run/folder.hpp"
+
+namespace ulphound::cli {
+namespace {
+
+using detail::Json;
+
+struct Row {
+  std::string file;
+  std::size_t number = 1;  ///< Within its file.
+  std::string label;
+  Case which;
+  std::vector<Result> results;  ///< One for each backend.
+};
+
+std::vector<Row> load_rows(const std::vector<std::string>& files) {
+  std::vector<Row> rows;
+  for (const std::string& file : files) {
+    std::vector<Case> cases = load_cases(file, ops());
+    for (std::size_t i = 0; i < cases.size(); ++i) {
+      rows.push_back(
+          {file, i + 1, cases.size() == 1 ? file : fmt::format("{} (case {})", file, i + 1), std::move(cases[i]), {}});
+    }
+  }
+  return rows;
+}
+
+/// The cases of one file share a worker, so that one can leave something behind for the next. A new file does not.
+Result replay(const Row& row, const Checker& checker) {
+  for (const std::string& name : checker.ignored_options(row.which)) {
+    fmt::print(stderr, "{}",
+               detail::printable(fmt::format("note: {}: {} has no option '{}', and ignores it\n", row.label,
+                                             checker.identity().name, name)));
+  }
+  if (row.number == 1) checker.executor().forget(row.which.options);
+  return checker.replay(row.which);
+}
+
+void print_result(const Row& row, const Result& result, const std::string& backend) {
+  std::string text = fmt::format("{}: {}", row.label, headline(result, backend));
+  if (result.is_fault()) {
+    text += "\n  " + symptom(result) + describe(result.evidence);
+  } else if (result.verdict == Verdict::pass) {
+    text += fmt::format(" ({} exact, {} tight, {} wide)\n", result.tally.exact, result.tally.tight, result.tally.wide);
+  } else {
+    text += fmt::format(": {}\n", result.message);
+  }
+  fmt::print("{}", detail::printable(text));
+}
+
+void print_table(const std::vector<Row>& rows, const std::vector<std::string>& backends) {
+  std::size_t width = 4;
+  for (const Row& row : rows) width = std::max(width, row.label.size());
+  const auto print_line = [&](std::string_view first, const auto& cell) {
+    std::string line = fmt::format("{:<{}}", first, width);
+    for (std::size_t i = 0; i < backends.size(); ++i)
+      line += fmt::format("  {:<{}}", cell(i), std::max<std::size_t>(backends[i].size(), 13));
+    fmt::print("{}\n", detail::printable(line.erase(line.find_last_not_of(' ') + 1)));
+  };
+  print_line("case", [&](std::size_t i) { return backends[i]; });
+  for (const Row& row : rows) print_line(row.label, [&](std::size_t i) { return name_of(row.results[i].verdict); });
+}
+
+}  // namespace
+
+Status run(const RunArguments& arguments) {
+  const std::vector<std::string> backends =
+      arguments.backends.empty() ? std::vector<std::string>{"eigen"} : arguments.backends;
+  const Seconds time_limit = parse_duration("--case-timeout", arguments.case_timeout);
+  std::vector<Row> rows = load_rows(arguments.files);
+  std::vector<std::string> titles;
+  for (const std::string& backend : backends) {
+    Isolated executor(worker_settings(backend, arguments));
+    const Checker checker(executor, ops(), time_limit);
+    titles.push_back(checker.identity().title());
+    for (Row& row : rows) row.results.push_back(replay(row, checker));
+  }
+
+  const bool tabled = backends.size() > 1 && !arguments.json;
+  if (tabled) print_table(rows, backends);
+  Json results = Json::array();
+  Status status = no_fault;
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < backends.size(); ++i) {
+      const Result& result = row.results[i];
+      if (result.is_fault()) status = fault;
+      results.push_back({{"file", row.file}, {"case", row.number}, {"backend", backends[i]}});
+      results.back().update(detail::json_of(result));
+      if (tabled && result.is_fault()) fmt::print("\n");
+      if (!arguments.json && (!tabled || result.is_fault())) print_result(row, result, titles[i]);
+    }
+  }
+  if (arguments.json) fmt::print("{}", detail::json_text({{"results", results}}));
+  return status;
+}
+
+Status shrink(const ShrinkArguments& arguments) {
+  const ShrinkLimits limits{parse_duration("--time", arguments.time), was_interrupted};
+  const std::vector<Row> rows = load_rows({arguments.file});
+  Isolated executor(worker_settings(arguments.backend, arguments));
+  const Checker checker(executor, ops(), parse_duration("--case-timeout", arguments.case_timeout));
+  std::FILE* prose = arguments.json ? stderr : stdout;
+  Result result;
+  for (const Row& row : rows) {
+    result = replay(row, checker);
+    if (!result.is_fault()) continue;
+    catch_interrupts();
+    const Finding finding = investigate(row.which, result, checker, limits);
+    fmt::print(prose, "{}", describe(finding, ops()));
+    Json json = detail::json_of(finding);
+    if (finding.rate.failures == 0) {
+      fmt::print(stderr, "{} does not fail by itself, so it cannot be shrunk\n", row.label);
+    } else if (!arguments.output.empty()) {
+      write_file(arguments.output, case_text(finding, ops()));
+      fmt::print(prose, "{}", replay_line(arguments.output, arguments.backend));
+      json["file"] = arguments.output;
+    }
+    if (arguments.json) fmt::print("{}", detail::json_text(json));
+    return fault;
+  }
+  fmt::print(prose, "{}: {}, so there is nothing to shrink\n", arguments.file,
+             detail::printable(headline(result, checker.identity().title())));
+  if (arguments.json) fmt::print("{}", detail::json_text(detail::json_of(result)));
+  return no_fault;
+}
+
+}  // namespace ulphound::cli

@@ -1,0 +1,35 @@
+// What the commands share: the op table, finding a backend's worker, and reading durations.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "commands.hpp"
+#include "ulphound/graph/op.hpp"
+#include "ulphound/run/isolated.hpp"
+
+namespace ulphound::cli {
+
+/// The built-in table. It is compiled in one file, as it brings in Eigen.
+const OpTable& ops();
+
+struct BuiltIn {
+  std::string_view name;
+  std::string_view needs;
+};
+
+inline constexpr std::array<BuiltIn, 2> built_in_backends{{{"eigen", "Eigen"}, {"onednn", "oneDNN"}}};
+
+/// Splits a command line as a shell would, but runs no shell. A built-in name stands for the worker beside this
+/// program; if that was not built, this throws Unavailable.
+WorkerSettings worker_settings(const std::string& backend, const WorkerArguments& arguments = {});
+
+/// "90", "90s", "500ms", "10m" or "8h".
+Seconds parse_duration(std::string_view flag, std::string_view text);
+
+/// From now on, the first Ctrl-C or SIGTERM only makes `was_interrupted` true. A second one ends the program.
+void catch_interrupts();
+bool was_interrupted();
+
+}  // namespace ulphound::cli

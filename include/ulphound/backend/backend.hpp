@@ -1,0 +1,58 @@
+// The class that a backend implements.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "ulphound/backend/identity.hpp"
+#include "ulphound/backend/run.hpp"
+
+namespace ulphound {
+
+/// Thrown by a backend to end a run with a verdict of its own. Any other exception is an `error`.
+class Stop : public std::runtime_error {
+ public:
+  Stop(Verdict verdict, const std::string& message) : std::runtime_error(message), verdict_(verdict) {}
+  Verdict verdict() const { return verdict_; }
+
+ private:
+  Verdict verdict_;
+};
+
+/// Refuses a case. Call it before any work, and name what is lacking.
+template <class... Args>
+[[noreturn]] void unsupported(fmt::format_string<Args...> what, Args&&... args) {
+  throw Stop(Verdict::unsupported, fmt::format(what, std::forward<Args>(args)...));
+}
+
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  /// Called once, first, with the per-process options that are not at their defaults.
+  virtual Identity start(const Options& options) = 0;
+
+  /// What the generator should draw from, under the options given to `start`.
+  virtual Support support() = 0;
+
+  /// Runs the whole graph, and leaves each output in `run.tensor(id)`.
+  virtual void run(Run& run) = 0;
+};
+
+/// Runs a job in this process. A crash is the caller's own: use it in a worker, or under a debugger.
+inline Reply execute(Backend& backend, const Job& job, detail::BufferPool& pool, const StepListener& listener) {
+  try {
+    Run run(job, pool, listener);
+    backend.run(run);
+    return run.finish();
+  } catch (const Stop& stop) {
+    return {stop.verdict(), stop.what(), {}, {}};
+  } catch (const std::exception& error) {
+    return {Verdict::error, error.what(), {}, {}};
+  }
+}
+
+}  // namespace ulphound

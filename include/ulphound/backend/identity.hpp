@@ -1,0 +1,31 @@
+// What a backend says about itself when it starts.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ulphound/core/contract.hpp"
+#include "ulphound/graph/support.hpp"
+
+namespace ulphound {
+
+struct Identity {
+  std::string name;
+  std::string version;
+  std::vector<OptionSpec> options;
+  Contract contract;
+  /// For kernels that differ from `contract`. A Step names the one that it keeps.
+  std::map<std::string, Contract, std::less<>> kernel_contracts;
+  /// Why the backend cannot run on this machine, or with these options. Empty if it can.
+  std::string unavailable;
+
+  const OptionSpec* option(std::string_view wanted) const {
+    const auto found = std::ranges::find(options, wanted, &OptionSpec::name);
+    return found == options.end() ? nullptr : &*found;
+  }
+
+  std::string title() const { return version.empty() ? name : name + " " + version; }
+};
+
+}  // namespace ulphound

@@ -1,0 +1,46 @@
+// One run of one case: what the backend is given, what it says on the way, and what comes back.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "ulphound/graph/graph.hpp"
+#include "ulphound/graph/verdict.hpp"
+
+namespace ulphound {
+
+/// Which end of each buffer touches a guard page.
+enum class Placement : std::uint8_t { end, front };
+
+struct Job {
+  Graph graph;
+  Options options;
+  std::vector<Tensor> leaves;  ///< In the order of the nodes.
+  Placement placement = Placement::end;
+};
+
+/// A kernel that is about to run.
+struct Step {
+  std::string primitive;  ///< The library's name for the operation, such as "convolution".
+  std::string kernel;     ///< Its name for this implementation, such as "jit:avx2".
+  Ints nodes;             ///< The indices of the nodes that it computes or serves.
+  /// The library's other kernels for the same problem. The option `kernel` asks for one by name.
+  std::vector<std::string> alternatives;
+  std::string contract;  ///< A key of Identity::kernel_contracts, or empty.
+  bool helper = false;   ///< It only prepares or delivers data, as a reorder does.
+
+  std::string label() const { return primitive.empty() ? kernel : primitive + " " + kernel; }
+};
+
+using StepListener = std::function<void(const Step&)>;
+
+struct Reply {
+  Verdict verdict = Verdict::pass;  ///< `pass` means only that the outputs are there to be judged.
+  std::string message;
+  std::string buffer;           ///< For `memory`: the one that was harmed.
+  std::vector<Tensor> outputs;  ///< In the order of Graph::outputs.
+};
+
+}  // namespace ulphound

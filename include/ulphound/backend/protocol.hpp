@@ -1,0 +1,121 @@
+// The messages between the harness and a worker, and their framing. docs/backends.md specifies them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "ulphound/backend/identity.hpp"
+#include "ulphound/backend/job.hpp"
+#include "ulphound/backend/wire.hpp"
+
+namespace ulphound::detail {
+
+inline constexpr Index protocol_version = 1;
+
+/// The harness's first message. The worker answers with Welcome.
+struct Hello {
+  Index protocol = protocol_version;
+  Options options;
+};
+
+struct Welcome {
+  Index protocol = protocol_version;
+  Identity identity;
+};
+
+/// Answered with Support. A Job is answered with any number of Steps, and then a Reply.
+struct SupportQuery {};
+
+using Message = std::variant<Hello, Welcome, SupportQuery, Support, Job, Step, Reply>;
+
+// A dying worker can build no message, so it writes these marks to stderr.
+inline constexpr std::string_view overrun_mark = "ulphound: overrun: ";
+inline constexpr std::string_view backtrace_mark = "ulphound: backtrace:\n";
+
+template <>
+inline constexpr DType last_member<DType> = all_dtypes.back();
+template <>
+inline constexpr Overflow last_member<Overflow> = Overflow::undefined;
+template <>
+inline constexpr Layout::Kind last_member<Layout::Kind> = Layout::Kind::blocked;
+template <>
+inline constexpr Placement last_member<Placement> = Placement::front;
+template <>
+inline constexpr Verdict last_member<Verdict> = Verdict::missing_gradient;
+
+#define ULPHOUND_RECORD(Name, ...)                                              \
+  template <>                                                                   \
+  struct Record<Name> {                                                         \
+    static void fields([[maybe_unused]] auto& r, auto& io) { io(__VA_ARGS__); } \
+  }
+
+ULPHOUND_RECORD(Type, r.dtype, r.shape);
+ULPHOUND_RECORD(Tensor, r.type, r.bytes);
+ULPHOUND_RECORD(Block, r.axis, r.size);
+ULPHOUND_RECORD(Layout, r.kind, r.strides, r.order, r.blocks, r.offset);
+ULPHOUND_RECORD(Value, r.name, r.type, r.layout);
+ULPHOUND_RECORD(Node, r.op, r.operands, r.results, r.attributes);
+ULPHOUND_RECORD(Graph, r.values, r.nodes, r.outputs);
+ULPHOUND_RECORD(Budget, r.relative, r.absolute, r.per_input);
+ULPHOUND_RECORD(Contract, r.accumulator, r.accumulator_truncates, r.operand_precision, r.faithful_stores,
+                r.flushes_subnormals, r.special_values, r.float_overflow, r.integer_overflow,
+                r.integer_accumulator_bits, r.integers_through_float, r.int8_pairs_saturate, r.int8_weights_halved,
+                r.rereads_outputs, r.budgets);
+ULPHOUND_RECORD(OptionSpec, r.name, r.values, r.per_process);
+ULPHOUND_RECORD(Identity, r.name, r.version, r.options, r.contract, r.kernel_contracts, r.unavailable);
+ULPHOUND_RECORD(DTypeSet, r.mask);
+ULPHOUND_RECORD(Signature, r.op, r.operands, r.result);
+ULPHOUND_RECORD(LayoutSupport, r.permuted, r.gaps, r.offsets, r.zero_strides, r.negative_strides, r.blocked, r.any);
+ULPHOUND_RECORD(Hello, r.protocol, r.options);
+ULPHOUND_RECORD(Welcome, r.protocol, r.identity);
+ULPHOUND_RECORD(SupportQuery, );
+ULPHOUND_RECORD(Support, r.signatures, r.layouts);
+ULPHOUND_RECORD(Job, r.graph, r.options, r.leaves, r.placement);
+ULPHOUND_RECORD(Step, r.primitive, r.kernel, r.nodes, r.alternatives, r.contract, r.helper);
+ULPHOUND_RECORD(Reply, r.verdict, r.message, r.buffer, r.outputs);
+
+#undef ULPHOUND_RECORD
+
+/// Opens every frame. What comes between frames is a library's own printing, and is skipped.
+inline constexpr std::string_view frame_mark{"\0ULPHND\0", 8};
+
+template <class T, class... Ts>
+constexpr std::uint64_t index_in(const std::variant<Ts...>* /*variant*/) {
+  std::uint64_t index = 0;
+  static_cast<void>(((std::is_same_v<T, Ts> || (++index, false)) || ...));
+  return index;
+}
+
+/// The mark, the message's number, and its record.
+template <class Body>
+std::string frame_of(const Body& body) {
+  Encoder encoder{std::string(frame_mark)};
+  encoder(index_in<Body>(static_cast<const Message*>(nullptr)), body);
+  return std::move(encoder.bytes);
+}
+
+/// Takes the first whole message out of the bytes received so far.
+inline std::optional<Message> take_message(std::string& received) {
+  constexpr std::size_t header = frame_mark.size() + 16;
+  constexpr std::uint64_t largest = std::uint64_t{1} << 36;
+  const std::size_t start = received.find(frame_mark);
+  if (start == std::string::npos) {
+    received.erase(0, received.size() - std::min(received.size(), frame_mark.size()));
+    return std::nullopt;
+  }
+  received.erase(0, start);
+  if (received.size() < header) return std::nullopt;
+  std::uint64_t size = 0;
+  Decoder(std::string_view(received).substr(header - 8))(size);
+  if (size > largest) throw ProtocolError("a message claims an absurd size");
+  if (received.size() - header < size) return std::nullopt;
+  Message message;
+  Decoder(std::string_view(received).substr(frame_mark.size(), 16 + size))(message);
+  received.erase(0, header + size);
+  return message;
+}
+
+}  // namespace ulphound::detail

@@ -1,0 +1,159 @@
+// A backend's view of one run: the graph, its tensors in guarded memory, and scratch space.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ulphound/backend/guarded.hpp"
+
+namespace ulphound {
+
+struct TensorView {
+  Type type;
+  Layout layout;         ///< Strided or blocked. Its offset is 0, as `data` has been moved by it.
+  void* data = nullptr;  ///< Element 0.
+};
+
+class Run {
+ public:
+  Run(const Job& job, detail::BufferPool& pool, const StepListener& listener)
+      : job_(job), pool_(pool), listener_(listener), leaves_(job.graph.values.size()) {
+    auto leaf = job.leaves.begin();
+    for (const Node& node : job.graph.nodes) {
+      if (node.is_leaf()) leaves_[node.result()] = &*leaf++;
+    }
+  }
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  ~Run() { pool_.release_all(); }
+
+  const Graph& graph() const { return job_.graph; }
+
+  std::string option(std::string_view name, std::string_view fallback = {}) const {
+    const auto found = job_.options.find(name);
+    return std::string(found == job_.options.end() ? fallback : found->second);
+  }
+
+  /// A value in its own layout, or row-major if it has none. A leaf holds its data; anything else holds poison.
+  /// A library that counts a trailing gap as part of the tensor says so, at the first call, in `bytes_from_data`.
+  TensorView tensor(ValueId id, std::size_t bytes_from_data = 0) {
+    const Value& value = graph().values[id];
+    auto placed = placed_.find(id);
+    if (placed == placed_.end()) placed = placed_.emplace(id, place(id, bytes_from_data)).first;
+    TensorView view{value.type, made_explicit(value.layout, value.type.shape),
+                    placed->second.buffer->bytes.data() + value.layout.offset * size_of(value.type.dtype)};
+    view.layout.offset = 0;
+    return view;
+  }
+
+  /// Poisoned, guarded memory that lasts until the run ends. A finding shows its name.
+  std::span<std::byte> scratch(std::string name, std::size_t size) {
+    return pool_.acquire(std::move(name), size, job_.placement, float_poison).bytes;
+  }
+
+  /// Call this before each kernel, so that a crash is laid at its door.
+  void announce(const Step& step) const { listener_(step); }
+
+  /// Checks that nothing was written but the results, and collects the outputs.
+  Reply finish() {
+    for (const ValueId id : graph().outputs) tensor(id);
+    for (const detail::GuardedBuffer& buffer : pool_.live()) {
+      if (const auto distance = buffer.stray_write()) {
+        return harmed(buffer, overrun_text("write", *distance, buffer.name));
+      }
+    }
+    std::map<ValueId, Tensor> results;
+    for (const auto& [id, placed] : placed_) {
+      const Tensor& values = results[id] = lift(id, placed);
+      if (leaves_[id] != nullptr && values != *leaves_[id]) {
+        return harmed(*placed.buffer, fmt::format("the input {} was changed", placed.buffer->name));
+      }
+      if (auto harm = harm_between_elements(id, placed)) return harmed(*placed.buffer, *harm);
+    }
+    Reply reply;
+    for (const ValueId id : graph().outputs) reply.outputs.push_back(std::move(results[id]));
+    return reply;
+  }
+
+  static std::string overrun_text(std::string_view access, std::ptrdiff_t distance, std::string_view buffer) {
+    if (distance < 0) return fmt::format("{} at byte {} before the start of {}", access, -distance, buffer);
+    return fmt::format("{} at byte {} past the end of {}", access, distance + 1, buffer);
+  }
+
+ private:
+  /// NaN in every float format.
+  static constexpr std::byte float_poison{0xff};
+
+  struct Placed {
+    detail::GuardedBuffer* buffer = nullptr;
+    Ints offsets;
+  };
+
+  static Reply harmed(const detail::GuardedBuffer& buffer, std::string message) {
+    return {Verdict::memory, std::move(message), buffer.name, {}};
+  }
+
+  Placed place(ValueId id, std::size_t bytes_from_data) {
+    const auto& [name, type, layout] = graph().values[id];
+    const std::size_t size = size_of(type.dtype);
+    const std::size_t stored = storage_size(type.shape, layout) * size;
+    // Every integer pattern is some test's right answer, so the two placements use two.
+    const std::byte poison = is_float(type.dtype)               ? float_poison
+                             : job_.placement == Placement::end ? std::byte{0xa5}
+                                                                : std::byte{0x5a};
+    const std::size_t bytes = std::max(stored, layout.offset * size + bytes_from_data);
+    Placed placed{&pool_.acquire(name, bytes, job_.placement, poison), element_offsets(type.shape, layout)};
+    if (leaves_[id] == nullptr) return placed;
+    std::byte* base = placed.buffer->bytes.data();
+    if (layout.is_blocked()) std::fill(base + layout.offset * size, base + stored, std::byte{0});
+    for (std::size_t i = 0; i < placed.offsets.size(); ++i) {
+      detail::copy_element(base + placed.offsets[i] * size, &leaves_[id]->bytes[i * size], size);
+    }
+    return placed;
+  }
+
+  Tensor lift(ValueId id, const Placed& placed) const {
+    Tensor tensor(graph().type(id));
+    const std::size_t size = size_of(tensor.type.dtype);
+    for (std::size_t i = 0; i < placed.offsets.size(); ++i) {
+      detail::copy_element(&tensor.bytes[i * size], placed.buffer->bytes.data() + placed.offsets[i] * size, size);
+    }
+    return tensor;
+  }
+
+  /// Gaps must still hold poison, and the padding of blocks must be zero, of either sign.
+  std::optional<std::string> harm_between_elements(ValueId id, const Placed& placed) const {
+    const auto& [name, type, layout] = graph().values[id];
+    const std::span<std::byte> bytes = placed.buffer->bytes;
+    const std::size_t size = size_of(type.dtype);
+    if (!layout.is_explicit() && bytes.size() == placed.offsets.size() * size) return std::nullopt;
+    std::vector<bool> used(bytes.size() / size);
+    for (const Index offset : placed.offsets) used[offset] = true;
+    const Index stored = storage_size(type.shape, layout);
+    Tensor one({type.dtype, {}});
+    for (Index slot = 0; slot < std::ssize(used); ++slot) {
+      if (used[slot]) continue;
+      detail::copy_element(one.bytes.data(), &bytes[slot * size], size);
+      if (layout.is_blocked() && slot >= layout.offset && slot < stored) {
+        if (one.real(0) != 0) return fmt::format("the padding of {} is {}, not 0", name, element_text(one, 0));
+      } else if (std::ranges::count(one.bytes, placed.buffer->poison) != std::ssize(one.bytes)) {
+        return fmt::format("write to a gap of {}, at element {} of its buffer", name, slot);
+      }
+    }
+    return std::nullopt;
+  }
+
+  const Job& job_;
+  detail::BufferPool& pool_;
+  const StepListener& listener_;
+  std::vector<const Tensor*> leaves_;
+  std::map<ValueId, Placed> placed_;
+};
+
+}  // namespace ulphound

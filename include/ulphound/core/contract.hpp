@@ -1,0 +1,57 @@
+// What a backend promises about its arithmetic. The oracle admits every result that keeps the promise, and no other.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "ulphound/core/shape.hpp"
+
+namespace ulphound {
+
+/// The error allowed in y = f(x): e (relative |y| + absolute + per_input |x|), where e is the accumulator's epsilon.
+struct Budget {
+  double relative = 4;
+  double absolute = 0;
+  double per_input = 0;
+  bool operator==(const Budget&) const = default;
+};
+
+enum class Overflow : std::uint8_t {
+  natural,  ///< Floats become infinite (NaN in f8e4m3). Integer arithmetic wraps; a float out of range is undefined.
+  saturate,
+  undefined,
+};
+
+/// The defaults describe careful IEEE code that sums in any order, and fuses as it likes.
+struct Contract {
+  /// The format of sums and intermediate results. An f64 operand makes it f64.
+  DType accumulator = f32;
+  /// Arithmetic may round in any direction, as tensor cores do.
+  bool accumulator_truncates = false;
+  /// The significand bits that a product's operands keep: 11 for TF32, 0 for all.
+  Index operand_precision = 0;
+  /// A conversion to a narrower dtype may give either neighbour. So may a cast from a float to an integer.
+  bool faithful_stores = false;
+  /// The accumulator's subnormals may be read or written as 0.
+  bool flushes_subnormals = false;
+  /// NaN and infinity propagate as in IEEE 754, through min and max too. If not, what they touch is undecided.
+  bool special_values = true;
+  Overflow float_overflow = Overflow::natural;
+  Overflow integer_overflow = Overflow::natural;
+  Index integer_accumulator_bits = 64;
+  /// Integers pass through the float accumulator everywhere but inside a dot product.
+  bool integers_through_float = false;
+  /// Two neighbouring products of 8-bit integers may saturate to 16 bits; a signed first operand has 128 added.
+  bool int8_pairs_saturate = false;
+  /// The second operand of an 8-bit dot product may be rounded to even numbers.
+  bool int8_weights_halved = false;
+  /// An op that follows an output reads what was stored, never the unrounded value.
+  bool rereads_outputs = false;
+  /// By op name. An op that is not listed has the budget that its rule gives.
+  std::map<std::string, Budget, std::less<>> budgets;
+
+  bool operator==(const Contract&) const = default;
+};
+
+}  // namespace ulphound

@@ -1,0 +1,114 @@
+// Element types: their names, sizes and ranges, sets of them, and promotion.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ulphound/core/error.hpp"
+#include "ulphound/core/float_format.hpp"
+
+namespace ulphound {
+
+/// The numbers travel in the worker protocol: new dtypes go last.
+enum class DType : std::uint8_t { f64, f32, f16, bf16, f8e4m3, f8e5m2, i64, i32, i8, u8, boolean };
+using enum DType;
+
+inline constexpr std::array all_dtypes{f64, f32, f16, bf16, f8e4m3, f8e5m2, i64, i32, i8, u8, boolean};
+
+namespace detail {
+
+struct DTypeFacts {
+  std::string_view name;
+  std::string_view long_name;
+  std::size_t size;
+  FloatFormat format;
+  std::int64_t min;
+  std::int64_t max;
+};
+
+inline constexpr std::array<DTypeFacts, all_dtypes.size()> dtype_facts{{
+    {"f64", "float64", 8, {64, 53, -1022, std::numeric_limits<double>::max()}, 0, 0},
+    {"f32", "float32", 4, {32, 24, -126, 0x1.fffffep127}, 0, 0},
+    {"f16", "float16", 2, {16, 11, -14, 65504}, 0, 0},
+    {"bf16", "bfloat16", 2, {16, 8, -126, 0x1.fep127}, 0, 0},
+    {"f8e4m3", "float8_e4m3fn", 1, {8, 4, -6, 448, false}, 0, 0},
+    {"f8e5m2", "float8_e5m2", 1, {8, 3, -14, 57344}, 0, 0},
+    {"i64", "int64", 8, {}, INT64_MIN, INT64_MAX},
+    {"i32", "int32", 4, {}, INT32_MIN, INT32_MAX},
+    {"i8", "int8", 1, {}, -128, 127},
+    {"u8", "uint8", 1, {}, 0, 255},
+    {"bool", "boolean", 1, {}, 0, 1},
+}};
+
+constexpr const DTypeFacts& facts(DType dtype) { return dtype_facts[static_cast<std::size_t>(dtype)]; }
+
+}  // namespace detail
+
+constexpr std::string_view name_of(DType dtype) { return detail::facts(dtype).name; }
+constexpr std::size_t size_of(DType dtype) { return detail::facts(dtype).size; }
+constexpr const FloatFormat& format_of(DType dtype) { return detail::facts(dtype).format; }
+constexpr bool is_float(DType dtype) { return format_of(dtype).bits != 0; }
+constexpr std::int64_t min_of(DType integer) { return detail::facts(integer).min; }
+constexpr std::int64_t max_of(DType integer) { return detail::facts(integer).max; }
+
+/// Reads "f32", "F32" or "float32".
+inline DType parse_dtype(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  std::vector<std::string> names;
+  for (const DType dtype : all_dtypes) {
+    if (lower == name_of(dtype) || lower == detail::facts(dtype).long_name) return dtype;
+    names.emplace_back(name_of(dtype));
+  }
+  throw InputError(detail::unknown_name("dtype", text, names));
+}
+
+/// The dtype of a result whose operands differ: a float beats an integer, and wider beats narrower.
+constexpr DType promote(DType a, DType b) {
+  if (a == b || b == boolean) return a;
+  if (a == boolean) return b;
+  if (is_float(a) != is_float(b)) return is_float(a) ? a : b;
+  if (size_of(a) != size_of(b)) return size_of(a) > size_of(b) ? a : b;
+  if (!is_float(a)) return i32;
+  return size_of(a) == 1 ? f16 : f32;
+}
+
+struct DTypeSet {
+  std::uint32_t mask = 0;
+
+  constexpr DTypeSet() = default;
+  constexpr DTypeSet(std::initializer_list<DType> members) {
+    for (const DType dtype : members) mask |= 1U << static_cast<unsigned>(dtype);
+  }
+  static constexpr DTypeSet all() { return of((1U << all_dtypes.size()) - 1); }
+
+  constexpr bool has(DType dtype) const { return !(*this & DTypeSet{dtype}).empty(); }
+  constexpr bool empty() const { return mask == 0; }
+  std::vector<DType> members() const {
+    std::vector<DType> found;
+    std::ranges::copy_if(all_dtypes, std::back_inserter(found), [&](DType dtype) { return has(dtype); });
+    return found;
+  }
+
+  friend constexpr DTypeSet operator|(DTypeSet a, DTypeSet b) { return of(a.mask | b.mask); }
+  friend constexpr DTypeSet operator&(DTypeSet a, DTypeSet b) { return of(a.mask & b.mask); }
+  friend constexpr DTypeSet operator-(DTypeSet a, DTypeSet b) { return of(a.mask & ~b.mask); }
+  bool operator==(const DTypeSet&) const = default;
+
+ private:
+  static constexpr DTypeSet of(std::uint32_t bits) {
+    DTypeSet set;
+    set.mask = bits;
+    return set;
+  }
+};
+
+}  // namespace ulphound

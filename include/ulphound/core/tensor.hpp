@@ -1,0 +1,109 @@
+// A tensor's values as bytes, in logical row-major order.
+#pragma once
+
+#include <bit>
+#include <charconv>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ulphound/core/shape.hpp"
+
+namespace ulphound {
+
+static_assert(std::endian::native == std::endian::little, "tensor bytes and the worker protocol are little-endian");
+
+namespace detail {
+
+/// memcpy of one element. Constant sizes let the compiler turn it into one move.
+inline void copy_element(void* to, const void* from, std::size_t size) {
+  switch (size) {
+    case 1: std::memcpy(to, from, 1); break;
+    case 2: std::memcpy(to, from, 2); break;
+    case 4: std::memcpy(to, from, 4); break;
+    default: std::memcpy(to, from, 8);
+  }
+}
+
+}  // namespace detail
+
+struct Tensor {
+  Type type;
+  std::vector<std::byte> bytes;
+
+  Tensor() = default;
+  explicit Tensor(Type of) : type(std::move(of)), bytes(type.count() * size_of(type.dtype)) {}
+
+  Index count() const { return static_cast<Index>(bytes.size() / size_of(type.dtype)); }
+
+  std::uint64_t bits(Index i) const {
+    std::uint64_t pattern = 0;
+    detail::copy_element(&pattern, &bytes[i * size_of(type.dtype)], size_of(type.dtype));
+    return pattern;
+  }
+  void set_bits(Index i, std::uint64_t pattern) {
+    detail::copy_element(&bytes[i * size_of(type.dtype)], &pattern, size_of(type.dtype));
+  }
+
+  /// Element i of an integer or bool tensor.
+  std::int64_t integer(Index i) const {
+    if (type.dtype == i8) return static_cast<std::int8_t>(bits(i));
+    if (type.dtype == i32) return static_cast<std::int32_t>(bits(i));
+    return static_cast<std::int64_t>(bits(i));
+  }
+  void set_integer(Index i, std::int64_t value) { set_bits(i, static_cast<std::uint64_t>(value)); }
+
+  /// Element i of any tensor; exact, but for an i64 past 2^53.
+  double real(Index i) const {
+    return is_float(type.dtype) ? format_of(type.dtype).decode(bits(i)) : static_cast<double>(integer(i));
+  }
+
+  /// Stores the nearest value of the dtype. Integers saturate, and take NaN as 0.
+  void set_real(Index i, double value) {
+    const DType dtype = type.dtype;
+    if (is_float(dtype)) {
+      set_bits(i, format_of(dtype).encode(value));
+    } else if (value >= static_cast<double>(max_of(dtype))) {
+      set_integer(i, max_of(dtype));
+    } else if (value <= static_cast<double>(min_of(dtype))) {
+      set_integer(i, min_of(dtype));
+    } else {
+      set_integer(i, std::isnan(value) ? 0 : std::llrint(value));
+    }
+  }
+
+  bool operator==(const Tensor&) const = default;
+};
+
+inline Tensor take(const Tensor& from, const Ints& positions, Shape shape) {
+  Tensor taken({from.type.dtype, std::move(shape)});
+  for (Index i = 0; i < std::ssize(positions); ++i) taken.set_bits(i, from.bits(positions[i]));
+  return taken;
+}
+
+/// A short decimal that reads back as the same number of a float dtype.
+inline std::string number_text(double value, DType dtype) {
+  if (std::isnan(value)) return "nan";
+  const bool plain_integer = std::fabs(value) < 1e9 && value == std::trunc(value);
+  if (dtype != f64 && !plain_integer && std::isfinite(value)) {
+    const FloatFormat& format = format_of(dtype);
+    // Never fewer than 5 digits: 0.3 would name the f8 number 0.3125, and mislead.
+    for (int digits = 5; digits < 10; ++digits) {
+      std::string text = fmt::format("{:.{}g}", value, digits);
+      double read = 0;
+      std::from_chars(text.data(), text.data() + text.size(), read);
+      if (format.round(read) == value) return text;
+    }
+  }
+  return fmt::format("{}", value);
+}
+
+inline std::string element_text(const Tensor& tensor, Index i) {
+  return is_float(tensor.type.dtype) ? number_text(tensor.real(i), tensor.type.dtype)
+                                     : std::to_string(tensor.integer(i));
+}
+
+}  // namespace ulphound

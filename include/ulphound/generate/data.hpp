@@ -1,0 +1,86 @@
+// Chooses the data of generated leaves. No one kind of data shows every fault, so each case draws a theme.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+
+#include "ulphound/core/fill.hpp"
+#include "ulphound/graph/op.hpp"
+
+namespace ulphound::detail {
+
+/// Where a new leaf is used.
+struct LeafUse {
+  DType dtype = f32;
+  Growth growth = Growth::selects;
+  std::size_t slot = 0;
+  Index terms = 1;
+  bool all_integer = false;  ///< So are the op's other operands.
+};
+
+class DataPlan {
+ public:
+  explicit DataPlan(Random& random) {
+    using enum Fill::Kind;
+    constexpr std::array themes{small, wide, normal, sparse, positive, full};
+    theme_ = themes[random.weighted({22, 8, 44, 8, 12, 6})];
+    if (random.chance(0.3)) scale_ = random.pick({0x1p-7, 0x1p-3, 4.0, 32.0});
+    if (random.chance(0.15)) offset_ = random.pick({-100.0, 3.0, 100.0, 1000.0});
+  }
+
+  Fill draw_fill(Draw& draw, const LeafUse& use) const {
+    Fill fill{theme_, draw.random.next() >> 44};
+    const bool is_weight = use.growth == Growth::multiplies && use.slot == 1;
+    const int log_terms = std::bit_width(static_cast<std::uint64_t>(std::max<Index>(use.terms, 1) - 1));
+    if (use.growth == Growth::divides && use.slot == 1) {
+      fill.kind = is_exact() ? Fill::Kind::small : Fill::Kind::positive;
+    } else if (theme_ == Fill::Kind::wide) {
+      // As many bits as a sum can hold exactly, against factors of +-1.
+      const int precision =
+          is_float(use.dtype) ? format_of(use.dtype).precision : 8 * static_cast<int>(size_of(use.dtype)) - 1;
+      fill.kind = is_weight ? Fill::Kind::unit : Fill::Kind::wide;
+      if (!is_weight) fill.bits = std::clamp(std::max(precision, 24) - log_terms - 1, 1, std::min(precision, 52));
+    } else if (!is_float(use.dtype)) {
+      if (!is_exact() && (use.all_integer || size_of(use.dtype) == 1) && draw.uses("full-range integers")) {
+        fill.kind = Fill::Kind::full;
+      } else if (theme_ == Fill::Kind::full || !use.all_integer) {
+        fill.kind = Fill::Kind::small;
+      }
+      // Some 8-bit kernels are exact only for even weights of 7 bits.
+      if (is_weight && draw.uses("even weights", 0.6)) fill = {Fill::Kind::small, fill.seed, 2};
+    } else if (!is_exact()) {
+      shape_real_data(fill, use, is_weight, log_terms);
+      if (offset_ != 0 && !is_weight && format_of(use.dtype).precision >= 8 && draw.random.chance(0.5)) {
+        fill.offset = offset_;
+      }
+    }
+    return fill;
+  }
+
+ private:
+  bool is_exact() const { return theme_ == Fill::Kind::small || theme_ == Fill::Kind::wide; }
+
+  void shape_real_data(Fill& fill, const LeafUse& use, bool is_weight, int log_terms) const {
+    const bool narrow_range = size_of(use.dtype) == 1;
+    if (theme_ == Fill::Kind::sparse) {
+      const bool thinned = use.slot == 0 && log_terms > 2;
+      fill.kind = thinned ? Fill::Kind::sparse : Fill::Kind::normal;
+      if (thinned) fill.density = std::ldexp(1.0, 2 - log_terms);
+    } else if (is_weight) {
+      // Weights keep the size of what passes through them.
+      if (theme_ == Fill::Kind::full) fill.kind = Fill::Kind::normal;
+      if (!narrow_range) fill.scale = std::ldexp(1.0, theme_ == Fill::Kind::positive ? -log_terms : -log_terms / 2);
+    } else if (theme_ == Fill::Kind::normal && !narrow_range) {
+      fill.scale = scale_;
+    }
+  }
+
+  Fill::Kind theme_ = Fill::Kind::small;
+  double scale_ = 1;
+  double offset_ = 0;
+};
+
+}  // namespace ulphound::detail

@@ -1,0 +1,81 @@
+// Makes random valid cases. A case depends on its seed and the settings, and on nothing else.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "ulphound/generate/growth.hpp"
+#include "ulphound/generate/layouts.hpp"
+
+namespace ulphound {
+
+inline constexpr Index max_generated_nodes = 1000;
+
+class Generator {
+ public:
+  /// `ops` must outlive the generator.
+  explicit Generator(const OpTable& ops, GeneratorSettings settings = {}) : ops_(&ops), settings_(std::move(settings)) {
+    const Scope& scope = settings_.scope;
+    for (const std::string& name : scope.ops) ops.at(name);
+    require(!scope.dtypes.empty(), "there is no dtype to draw from");
+    require(scope.min_nodes >= 1 && scope.min_nodes <= scope.max_nodes && scope.max_nodes <= max_generated_nodes,
+            "the number of nodes must be a range within 1..{}", max_generated_nodes);
+    const Support everything = detail::support_for_everything(ops);
+    wild_ = {{}, everything.layouts, detail::make_menu(ops, everything, scope)};
+    require(!wild_.menu.empty(), "none of these ops can be drawn by itself");
+    for (const Profile& profile : settings_.profiles) {
+      detail::Menu menu = detail::make_menu(ops, profile.support, scope);
+      if (!menu.empty()) sources_.push_back({profile.options, profile.support.layouts, std::move(menu)});
+    }
+  }
+
+  Case operator()(std::uint64_t seed) const {
+    Random random(seed);
+    const Source& source = draw_source(random);
+    const Index nodes = draw_node_count(random);
+    const Index budget = Index{16} << (2 * random.weighted({3, 6, 6, 4, nodes < 4 ? 2 : 0, nodes < 3 ? 1 : 0}));
+    Draw draw(random.next(), budget);
+    Case drawn{detail::Grower(*ops_, source.menu, settings_.scope.dtypes, draw).grow(nodes), source.options};
+    detail::LayoutPlan(draw, source.layouts).apply(drawn.graph, *ops_);
+    name_values(drawn.graph);
+    for (const OptionSpec& option : settings_.options) {
+      if (option.values.size() < 2 || !random.chance(0.3)) continue;
+      drawn.options[option.name] = option.values[random.between(1, std::ssize(option.values) - 1)];
+    }
+    return drawn;
+  }
+
+  /// Case `index` of the campaign with this seed.
+  Case operator()(std::uint64_t seed, Index index) const {
+    return (*this)(mix(seed, static_cast<std::uint64_t>(index)));
+  }
+
+ private:
+  struct Source {
+    Options options;
+    LayoutSupport layouts;
+    detail::Menu menu;
+  };
+
+  /// A few cases ignore what the backend supports, to see that it refuses them cleanly.
+  const Source& draw_source(Random& random) const {
+    if (sources_.empty() || random.chance(0.005)) return wild_;
+    return sources_[random.chance(0.2) ? 0 : random.between(0, std::ssize(sources_) - 1)];
+  }
+
+  /// Most faults need one or two ops, and a small graph costs less.
+  Index draw_node_count(Random& random) const {
+    const Scope& scope = settings_.scope;
+    if (random.chance(0.08)) return random.between(scope.min_nodes, scope.max_nodes);
+    return std::min(scope.min_nodes + static_cast<Index>(random.weighted({42, 26, 14, 8, 5, 3})), scope.max_nodes);
+  }
+
+  const OpTable* ops_;
+  GeneratorSettings settings_;
+  Source wild_;
+  std::vector<Source> sources_;
+};
+
+}  // namespace ulphound

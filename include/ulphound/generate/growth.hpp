@@ -1,0 +1,215 @@
+// Grows a graph one node at a time. A node that is invalid, too costly or too uncertain is taken back.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "ulphound/generate/data.hpp"
+#include "ulphound/generate/estimate.hpp"
+#include "ulphound/generate/menu.hpp"
+#include "ulphound/graph/infer.hpp"
+
+namespace ulphound::detail {
+
+class Grower {
+ public:
+  Grower(const OpTable& ops, const Menu& menu, DTypeSet dtypes, Draw& draw)
+      : ops_(ops),
+        menu_(menu),
+        dtypes_(dtypes),
+        draw_(draw),
+        random_(draw.random),
+        data_(draw.random),
+        theme_(draw_dtype(draw.random, dtypes)),
+        hiding_(draw.random.pick({0.3, 0.75, 1.0, 1.0})) {}
+
+  Graph grow(Index nodes) {
+    for (Index grown = 0; grown < nodes; ++grown) {
+      for (int attempt = 0; !try_node(attempt < 24 ? draw_subject() : omitted); ++attempt) {
+        // The case's data theme may suit none of the few ops in scope.
+        if (attempt % 64 == 63) data_ = DataPlan(random_);
+        require(attempt < 4096, "no valid node can be drawn from these ops and dtypes");
+      }
+    }
+    for (ValueId id = 0; id < std::ssize(facts_); ++id) {
+      if (!facts_[id].leaf && (facts_[id].exposed || !facts_[id].read)) graph_.outputs.push_back(id);
+    }
+    return std::move(graph_);
+  }
+
+ private:
+  struct Facts {
+    Estimate computed;
+    bool leaf = false;
+    bool converted = false;
+    bool exposed = false;
+    bool read = false;
+  };
+
+  /// Mostly the newest result, which makes chains.
+  ValueId draw_subject() {
+    const Index count = std::ssize(facts_);
+    if (count == 0 || random_.chance(0.04)) return omitted;
+    return random_.chance(0.85) ? count - 1 : random_.between(0, count - 1);
+  }
+
+  const MenuEntry& draw_entry(bool follows) {
+    const bool epilogue = follows && draw_.now("epilogues", 0.7, 0.8);
+    std::vector<int> weights;
+    for (const MenuEntry& entry : menu_) {
+      weights.push_back(entry.op->traits.weight * (epilogue && entry.op->traits.elementwise ? 20 : 1));
+    }
+    return menu_[random_.weighted(weights)];
+  }
+
+  bool try_node(ValueId subject) {
+    const std::size_t values = graph_.values.size();
+    const std::size_t nodes = graph_.nodes.size();
+    try {
+      if (add_node(draw_entry(subject != omitted), subject)) return true;
+    } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): `infer` refused the proposal, so draw another.
+    }
+    graph_.values.resize(values);
+    graph_.nodes.resize(nodes);
+    facts_.resize(values);
+    return false;
+  }
+
+  bool add_node(const MenuEntry& entry, ValueId subject) {
+    const Op& op = *entry.op;
+    draw_.subject = subject == omitted ? std::nullopt : std::optional(graph_.shape(subject));
+    std::optional<Proposal> proposal = op.propose(draw_);
+    if (!proposal) return false;
+    const ValueId first_new = std::ssize(graph_.values);
+    DTypeChoice choice(entry);
+    Node node{op.name, std::vector<ValueId>(proposal->operands.size(), omitted), {}, proposal->attributes, {}};
+    if (!add_operands(*proposal, subject, choice, node)) return false;
+
+    const Inferred inferred = infer_node(graph_, node, ops_);
+    if (inferred.types[0].count() > 4 * draw_.budget() ||
+        inferred.work() > 96.0 * static_cast<double>(draw_.budget())) {
+      return false;
+    }
+    fill_new_leaves(node, first_new, op, inferred.terms);
+    const std::optional<DType> dtype = draw_result(op, inferred.types[0].dtype, choice.for_result());
+    if (!dtype) return false;
+
+    for (const bool expose : {false, true}) {
+      if (!expose && !random_.chance(hiding_)) continue;
+      const Estimate estimate = estimate_of(op.traits.growth, operand_estimates(node, expose), inferred.terms);
+      if (!estimate.is_clear() || !fits(estimate, *dtype) || overflows(node, estimate, *dtype)) continue;
+      commit(std::move(node), inferred.types, *dtype, {estimate, false, op.traits.converts}, expose);
+      return true;
+    }
+    return false;
+  }
+
+  /// The subject's slot goes first, so that the other dtypes suit it.
+  bool add_operands(const Proposal& proposal, ValueId subject, DTypeChoice& choice, Node& node) {
+    Ints slots = first_integers(std::ssize(proposal.operands));
+    std::swap(slots[0], slots[proposal.subject]);
+    DType usual = theme_;
+    for (const Index slot : slots) {
+      const Shape& shape = proposal.operands[slot];
+      const DTypeSet allowed = choice.for_operand(slot);
+      if (allowed.empty() || element_count(shape) > 16 * draw_.budget()) return false;
+      ValueId id = slot == slots[0] ? subject : draw_reused(shape, allowed);
+      if (id == omitted) {
+        const bool keep = allowed.has(usual) && (slot == slots[0] || !draw_.now("mixed dtypes", 0.3, 0.5));
+        id = add_leaf({keep ? usual : draw_dtype(random_, allowed), shape});
+      }
+      if (!allowed.has(graph_.type(id).dtype)) return false;
+      if (slot == slots[0]) usual = graph_.type(id).dtype;
+      choice.fix(slot, graph_.type(id).dtype);
+      node.operands[slot] = id;
+    }
+    return true;
+  }
+
+  ValueId draw_reused(const Shape& shape, DTypeSet allowed) {
+    if (!draw_.now("shared values", 0.4, 0.5)) return omitted;
+    Ints fitting;
+    for (ValueId id = 0; id < std::ssize(facts_); ++id) {
+      if (graph_.shape(id) == shape && allowed.has(graph_.type(id).dtype)) fitting.push_back(id);
+    }
+    return fitting.empty() ? omitted : random_.pick(fitting);
+  }
+
+  ValueId add_leaf(Type type) {
+    facts_.push_back({{}, true});
+    return graph_.add_leaf({{}, std::move(type), {}}, Fill{}, draw_.now("constants", 0.2) ? "constant" : "input");
+  }
+
+  bool is_all_integer(const Node& node) const {
+    return std::ranges::none_of(node.operands, [&](ValueId id) { return is_float(graph_.type(id).dtype); });
+  }
+
+  void fill_new_leaves(const Node& node, ValueId first_new, const Op& op, Index terms) {
+    for (std::size_t slot = 0; slot < node.operands.size(); ++slot) {
+      const ValueId id = node.operands[slot];
+      if (id < first_new) continue;
+      const DType dtype = graph_.type(id).dtype;
+      const Fill fill = data_.draw_fill(draw_, {dtype, op.traits.growth, slot, terms, is_all_integer(node)});
+      graph_.nodes[graph_.producer(id)].data = fill;
+      facts_[id].computed = estimate_of(fill, dtype);
+    }
+  }
+
+  /// The default dtype may lie outside the scope, as i32 does for a product of 8-bit integers.
+  std::optional<DType> draw_result(const Op& op, DType usual, DTypeSet supported) {
+    const DTypeSet others = (supported & dtypes_) - (op.traits.converts ? DTypeSet{usual} : DTypeSet{boolean});
+    // Integer kernels mostly store a result in some other dtype than the one that they compute in.
+    const bool departs =
+        op.traits.converts || (usual == i32 ? random_.chance(0.6) : draw_.now("mixed results", 0.25, 0.5));
+    if (supported.has(usual) && (!departs || others.empty())) return usual;
+    return others.empty() ? std::nullopt : std::optional(draw_dtype(random_, others));
+  }
+
+  std::vector<Estimate> operand_estimates(const Node& node, bool expose) const {
+    std::vector<Estimate> estimates;
+    for (const ValueId id : node.operands) {
+      const Facts& facts = facts_[id];
+      const DType dtype = graph_.type(id).dtype;
+      estimates.push_back(facts.leaf ? facts.computed
+                                     : once_stored(facts.computed, dtype, expose || facts.exposed, facts.converted));
+    }
+    return estimates;
+  }
+
+  /// Integer arithmetic that wraps or saturates is well defined, but a float that is out of range may not be.
+  bool overflows(const Node& node, const Estimate& estimate, DType dtype) const {
+    const bool exact = is_all_integer(node) && estimate.integral;
+    if (is_float(dtype) || dtype == boolean)
+      return is_all_integer(node) && estimate.peak() > 0x1p63 && estimate.size > 0x1p62;
+    if (exact || draw_.uses("floats out of range", 0.02)) return false;
+    return estimate.peak() > static_cast<double>(max_of(dtype)) || (dtype == u8 && !estimate.biased);
+  }
+
+  void commit(Node node, const std::vector<Type>& types, DType dtype, const Facts& facts, bool expose) {
+    for (const ValueId id : node.operands) {
+      facts_[id].read = true;
+      facts_[id].exposed = facts_[id].exposed || expose;
+    }
+    for (const Type& type : types) {
+      node.results.push_back(graph_.add_value({{}, {node.results.empty() ? dtype : type.dtype, type.shape}, {}}));
+      facts_.push_back(facts);
+    }
+    graph_.nodes.push_back(std::move(node));
+  }
+
+  const OpTable& ops_;
+  const Menu& menu_;
+  DTypeSet dtypes_;
+  Draw& draw_;
+  Random& random_;
+  DataPlan data_;
+  DType theme_;
+  double hiding_;  ///< How often a value that could stay hidden does.
+  Graph graph_;
+  std::vector<Facts> facts_;
+};
+
+}  // namespace ulphound::detail

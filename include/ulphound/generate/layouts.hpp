@@ -1,0 +1,95 @@
+// Gives the values of a generated graph their layouts.
+//
+// Most tensors of a case follow one theme, as a library's fast kernels expect. A few then depart from it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "ulphound/core/layout_recipe.hpp"
+#include "ulphound/graph/op.hpp"
+#include "ulphound/graph/support.hpp"
+
+namespace ulphound::detail {
+
+class LayoutPlan {
+ public:
+  LayoutPlan(Draw& draw, const LayoutSupport& support) : draw_(draw), random_(draw.random), support_(support) {
+    theme_ = static_cast<Theme>(
+        random_.weighted({40, support.permuted ? 25 : 0, support.blocked ? 10 : 0, support.any ? 25 : 0}));
+    block_ = random_.pick<Index>({4, 8, 8, 16, 16});
+  }
+
+  void apply(Graph& graph, const OpTable& ops) {
+    std::vector<bool> is_weight(graph.values.size());
+    for (const Node& node : graph.nodes) {
+      if (node.is_leaf() || node.operands.size() < 2) continue;
+      const Traits& traits = ops.at(node.op).traits;
+      if (traits.growth == Growth::multiplies && !traits.elementwise) is_weight[node.operands[1]] = true;
+    }
+    const double oddness = draw_.uses("odd layouts") ? std::min(0.45, 2.0 / static_cast<double>(is_weight.size())) : 0;
+    for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
+      Value& value = graph.values[id];
+      const Shape& shape = value.type.shape;
+      if (graph.is_hidden(id) && !draw_.now("laid-out hidden values", 0.1, 0.4)) continue;
+      value.layout = themed(shape);
+      if (support_.any && (is_weight[id] ? draw_.now("packed weights", 0.8, 0.85) : draw_.now("any", 0.3, 0.3))) {
+        value.layout = Layout::any();
+      } else if (random_.chance(oddness)) {
+        value.layout = odd(shape, value.layout, graph.is_leaf(id));
+      }
+      value.layout = plainest_spelling(value.layout, shape);
+    }
+  }
+
+ private:
+  enum class Theme : std::uint8_t { row_major, channels_last, blocked, any };
+
+  Layout themed(const Shape& shape) const {
+    if (theme_ == Theme::any) return Layout::any();
+    if (shape.size() < 3 || theme_ == Theme::row_major) return {};
+    if (theme_ == Theme::channels_last) return channels_last(shape);
+    return Layout::blocked(first_integers(std::ssize(shape)), {{1, block_}});
+  }
+
+  Layout blocked_anyhow(Index rank) {
+    const Index size = random_.pick<Index>({4, 8, 16});
+    const std::vector<Block> blocks = random_.pick<std::vector<Block>>(
+        {{{1, size}}, {{1, size}}, {{0, size}}, {{1, size}, {0, size}}, {{0, size}, {1, size}}});
+    return Layout::blocked(first_integers(rank), blocks);
+  }
+
+  Layout odd(const Shape& shape, const Layout& usual, bool read_only) {
+    if (support_.blocked && shape.size() > 1 && random_.chance(0.12)) return blocked_anyhow(std::ssize(shape));
+    LayoutRecipe recipe = LayoutRecipe::of(shape, usual.is_strided() ? usual : Layout{});
+    if (support_.permuted && shape.size() > 1 && random_.chance(0.4)) {
+      if (random_.chance(0.5)) {
+        std::swap(recipe.axes[0], recipe.axes[1]);
+      } else {
+        random_.shuffle(recipe.axes);
+      }
+    }
+    for (LayoutRecipe::Axis& level : recipe.axes) {
+      const Index extent = shape[level.axis];
+      if (support_.gaps && draw_.now("gaps", 0.5, &level == recipe.axes.data() ? 0.15 : 0.4)) {
+        level.gap = random_.pick<Index>({1, 1, 2, 3, 8, 16});
+      }
+      if (support_.gaps && extent == 1 && draw_.now("strides on unit axes", 0.4)) {
+        level.gap = random_.pick<Index>({-max_elements, 1, 2, element_count(shape)});
+      }
+      level.reversed = support_.negative_strides && extent > 1 && draw_.now("negative strides", 0.2, 0.4);
+      level.repeated = support_.zero_strides && read_only && draw_.now("zero strides", 0.12, 0.35);
+    }
+    if (support_.offsets && draw_.now("offsets", 0.35)) recipe.offset = random_.between(1, 3);
+    return recipe.apply(shape);
+  }
+
+  Draw& draw_;
+  Random& random_;
+  const LayoutSupport& support_;
+  Theme theme_ = Theme::row_major;
+  Index block_ = 8;
+};
+
+}  // namespace ulphound::detail

@@ -1,0 +1,31 @@
+// All that a generated case depends on, beside its seed.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ulphound/graph/support.hpp"
+
+namespace ulphound {
+
+/// What a backend supports under one choice of its per-process options.
+struct Profile {
+  Options options;
+  Support support;
+};
+
+/// What the user narrows a campaign to.
+struct Scope {
+  std::vector<std::string> ops;  ///< Empty for all.
+  DTypeSet dtypes = DTypeSet::all();
+  Index min_nodes = 1;
+  Index max_nodes = 30;
+};
+
+struct GeneratorSettings {
+  Scope scope;
+  std::vector<Profile> profiles;    ///< The default first. With none, every op is drawn in every dtype.
+  std::vector<OptionSpec> options;  ///< Those that can change from case to case.
+};
+
+}  // namespace ulphound

@@ -1,0 +1,130 @@
+// The Case: one plain value that holds a graph, its data, its layouts and its run options.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "ulphound/core/fill.hpp"
+#include "ulphound/core/layout.hpp"
+#include "ulphound/graph/attributes.hpp"
+
+namespace ulphound {
+
+/// An index into Graph::values.
+using ValueId = Index;
+inline constexpr ValueId omitted = -1;
+
+struct Value {
+  std::string name;
+  Type type;
+  Layout layout;
+  bool operator==(const Value&) const = default;
+};
+
+/// A leaf's values: a fill, a tensor of the leaf's type, or one number for every element.
+using Data = std::variant<Fill, Tensor>;
+
+inline bool is_leaf_op(std::string_view op) { return op == "input" || op == "constant" || op == "param"; }
+
+struct Node {
+  std::string op;
+  std::vector<ValueId> operands;
+  std::vector<ValueId> results;
+  Attributes attributes;
+  Data data;  ///< Leaves only.
+
+  bool is_leaf() const { return is_leaf_op(op); }
+  ValueId result() const { return results.front(); }
+  bool has_operand(std::size_t slot) const { return slot < operands.size() && operands[slot] != omitted; }
+  bool operator==(const Node&) const = default;
+};
+
+/// Each node comes after the nodes that make its operands. A value that is no leaf and no output is hidden.
+struct Graph {
+  std::vector<Value> values;
+  std::vector<Node> nodes;
+  std::vector<ValueId> outputs;
+
+  const Type& type(ValueId id) const { return values[id].type; }
+  const Shape& shape(ValueId id) const { return values[id].type.shape; }
+  bool is_output(ValueId id) const { return detail::contains(outputs, id); }
+
+  /// The index of the node that makes a value.
+  Index producer(ValueId id) const {
+    const auto makes = [&](const Node& node) { return detail::contains(node.results, id); };
+    return std::ranges::find_if(nodes, makes) - nodes.begin();
+  }
+  bool is_leaf(ValueId id) const { return nodes[producer(id)].is_leaf(); }
+  bool is_hidden(ValueId id) const { return !is_output(id) && !is_leaf(id); }
+
+  Index use_count(ValueId id) const {
+    Index uses = 0;
+    for (const Node& node : nodes) uses += std::ranges::count(node.operands, id);
+    return uses;
+  }
+
+  /// Nodes that are not leaves.
+  Index op_count() const {
+    return std::ranges::count_if(nodes, [](const Node& node) { return !node.is_leaf(); });
+  }
+
+  Index leaf_elements() const {
+    Index elements = 0;
+    for (const Node& node : nodes) elements += node.is_leaf() ? type(node.result()).count() : 0;
+    return elements;
+  }
+
+  ValueId add_value(Value value) {
+    values.push_back(std::move(value));
+    return std::ssize(values) - 1;
+  }
+
+  ValueId add_leaf(Value value, Data data, std::string op = "input") {
+    const ValueId id = add_value(std::move(value));
+    nodes.push_back({std::move(op), {}, {id}, {}, std::move(data)});
+    return id;
+  }
+
+  bool operator==(const Graph&) const = default;
+};
+
+using Options = std::map<std::string, std::string, std::less<>>;
+
+/// The option that pins one kernel. Without it, a case is tried on every kernel that the library has for it.
+inline constexpr const char* kernel_option = "kernel";
+
+struct Case {
+  Graph graph;
+  Options options;
+  bool operator==(const Case&) const = default;
+};
+
+/// The values of a leaf. Elements that share an address take the value of the first of them.
+inline Tensor leaf_tensor(const Value& leaf, const Data& data) {
+  const Shape& shape = leaf.type.shape;
+  const auto* literal = std::get_if<Tensor>(&data);
+  Tensor tensor = literal == nullptr ? make_tensor(leaf.type, std::get<Fill>(data))
+                                     : take(*literal, broadcast_positions(literal->type.shape, shape), shape);
+  if (!overlaps_itself(shape, leaf.layout)) return tensor;
+  std::unordered_map<Index, Index> first_at;
+  Ints firsts = element_offsets(shape, leaf.layout);
+  for (Index i = 0; i < std::ssize(firsts); ++i) firsts[i] = first_at.try_emplace(firsts[i], i).first->second;
+  return take(tensor, firsts, shape);
+}
+
+/// The values of every leaf, in the order of the nodes.
+inline std::vector<Tensor> leaf_tensors(const Graph& graph) {
+  std::vector<Tensor> tensors;
+  for (const Node& node : graph.nodes) {
+    if (node.is_leaf()) tensors.push_back(leaf_tensor(graph.values[node.result()], node.data));
+  }
+  return tensors;
+}
+
+}  // namespace ulphound

@@ -1,0 +1,132 @@
+// Types and validity of nodes and whole graphs.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "ulphound/graph/op.hpp"
+
+namespace ulphound {
+
+struct Inferred {
+  std::vector<Type> types;
+  Index terms = 1;  ///< Gathered by each element of the result.
+
+  double work() const { return static_cast<double>(types.front().count()) * static_cast<double>(terms); }
+};
+
+namespace detail {
+
+inline void check_attribute_name(const Op& op, std::string_view name) {
+  if (op.attribute(name) != nullptr) return;
+  std::vector<std::string> names;
+  for (const AttributeSpec& spec : op.attributes) names.push_back(spec.name);
+  throw InputError(unknown_name("attribute", name, names));
+}
+
+inline void check_signature(const Op& op, const Node& node) {
+  const std::size_t given = node.operands.size();
+  if (given < op.arity.min || given > op.arity.max) {
+    const std::string range = op.arity.min == op.arity.max ? "" : fmt::format(" to {}", op.arity.max);
+    reject("takes {}{} operand{}, not {}", op.arity.min, range, op.arity.max == 1 ? "" : "s", given);
+  }
+  for (std::size_t slot = 0; slot < op.arity.min; ++slot) {
+    require(node.has_operand(slot), "operand {} cannot be omitted", slot + 1);
+  }
+  for (const auto& [name, value] : node.attributes) check_attribute_name(op, name);
+}
+
+}  // namespace detail
+
+/// What a node gives, from the types of its operands. An error starts with the op's name.
+inline Inferred infer_node(const Graph& graph, const Node& node, const OpTable& ops, std::vector<Tie>* ties = nullptr) {
+  const Op& op = ops.at(node.op);
+  try {
+    detail::check_signature(op, node);
+    Operands operands(graph, node, ties);
+    Inferred inferred{op.infer(node.attributes, operands)};
+    inferred.terms = operands.terms();
+    for (const Type& type : inferred.types) check_shape(type.shape);
+    return inferred;
+  } catch (const InputError& error) {
+    reject("{}: {}", node.op, error.what());
+  }
+}
+
+/// Throws InputError unless the shapes, layouts and outputs of the graph are all valid.
+inline void validate(const Graph& graph, const OpTable& ops) {
+  require(!graph.outputs.empty(), "the case has no output");
+  std::vector<bool> made(graph.values.size());
+  const auto is_made = [&](ValueId id) { return id >= 0 && id < std::ssize(made) && made[id]; };
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.operands) require(id == omitted || is_made(id), "{} reads an unmade value", node.op);
+    const std::vector<Type> types = node.is_leaf() ? std::vector<Type>(1) : infer_node(graph, node, ops).types;
+    require(types.size() == node.results.size(), "{} has {} results", node.op, types.size());
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      const Value& value = graph.values.at(node.results[i]);
+      check_shape(value.type.shape);
+      check_layout(value.type.shape, value.layout);
+      made[node.results[i]] = true;
+      if (node.is_leaf()) continue;
+      require(value.type.shape == types[i].shape, "'{}' does not have the shape that {} gives", value.name, node.op);
+      require(!overlaps_itself(value.type.shape, value.layout), "the strides of '{}' overlap", value.name);
+    }
+  }
+  for (const ValueId id : graph.outputs) require(is_made(id), "an output is never made");
+}
+
+/// About how many arithmetic steps the graph takes.
+inline double work_of(const Graph& graph, const OpTable& ops) {
+  double work = 0;
+  for (const Node& node : graph.nodes) work += node.is_leaf() ? 0 : infer_node(graph, node, ops).work();
+  return work;
+}
+
+/// Drops what no output depends on, and numbers the values in the order in which they are made.
+inline void prune(Graph& graph) {
+  std::vector<bool> live(graph.values.size());
+  for (const ValueId id : graph.outputs) live[id] = true;
+  const auto is_live = [&](const Node& node) {
+    return std::ranges::any_of(node.results, [&](ValueId id) { return live[id]; });
+  };
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (!is_live(*node)) continue;
+    for (const ValueId id : node->operands) {
+      if (id != omitted) live[id] = true;
+    }
+  }
+  Graph kept;
+  std::vector<ValueId> renumbered(graph.values.size(), omitted);
+  for (Node& node : graph.nodes) {
+    if (!is_live(node)) continue;
+    for (ValueId& id : node.operands) id = id == omitted ? omitted : renumbered[id];
+    for (ValueId& id : node.results) id = renumbered[id] = kept.add_value(std::move(graph.values[id]));
+    kept.nodes.push_back(std::move(node));
+  }
+  for (const ValueId id : graph.outputs) {
+    if (!kept.is_output(renumbered[id])) kept.outputs.push_back(renumbered[id]);
+  }
+  graph = std::move(kept);
+}
+
+/// Names the leaves a, b, c, ..., hidden values t, t2, ... and outputs y, y2, ...
+inline void name_values(Graph& graph) {
+  Index leaves = 0;
+  Index hidden = 0;
+  Index outputs = 0;
+  const auto numbered = [](char letter, Index n) { return letter + (n == 1 ? "" : std::to_string(n)); };
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.results) {
+      std::string& name = graph.values[id].name;
+      if (node.is_leaf()) {
+        name = numbered(static_cast<char>('a' + leaves % 8), 1 + leaves / 8);
+        ++leaves;
+      } else {
+        name = graph.is_output(id) ? numbered('y', ++outputs) : numbered('t', ++hidden);
+      }
+    }
+  }
+}
+
+}  // namespace ulphound

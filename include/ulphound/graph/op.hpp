@@ -1,0 +1,104 @@
+// An op as a value, and the table of ops. The generator, the shrinker and the oracle know ops only through this.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "ulphound/graph/operands.hpp"
+#include "ulphound/graph/proposal.hpp"
+
+namespace ulphound {
+
+struct Bound;
+class Evaluation;
+
+struct Arity {
+  std::size_t min = 1;
+  std::size_t max = 1;
+};
+
+/// How the size of a result, and of its uncertainty, follows from the operands'. It steers the choice of data.
+enum class Growth : std::uint8_t { selects, adds, averages, multiplies, divides, exponential, squashes, normalises };
+
+struct Traits {
+  /// Ops of one kind take the same operands and are likely to share a kernel. The table lists the plainest first.
+  std::string_view kind;
+  /// How often the generator draws the op.
+  int weight = 1;
+  Growth growth = Growth::selects;
+  /// Libraries fuse such an op into the one before it.
+  bool elementwise = false;
+  /// The result's dtype is the op's whole point: it is always stated, and always rounded to.
+  bool converts = false;
+};
+
+struct Op {
+  std::string name;
+  std::string spec;
+  Arity arity;
+  Traits traits;
+  std::vector<AttributeSpec> attributes;
+
+  /// The types of the results, with their default dtypes. It throws InputError, and is the only definition of validity.
+  std::vector<Type> (*infer)(const Attributes&, Operands&) = nullptr;
+  std::optional<Proposal> (*propose)(Draw&) = nullptr;
+  /// Bounds on the results before they are stored.
+  std::vector<Bound> (*reference)(const Attributes&, const Evaluation&) = nullptr;
+  /// Optional: the same node in plainer attributes, such as pads for auto_pad.
+  Attributes (*respell)(const Attributes&, const Operands&) = nullptr;
+
+  const AttributeSpec* attribute(std::string_view wanted) const {
+    const auto found = std::ranges::find(attributes, wanted, &AttributeSpec::name);
+    return found == attributes.end() ? nullptr : &*found;
+  }
+};
+
+class OpTable {
+ public:
+  OpTable() = default;
+  explicit OpTable(std::vector<Op> ops) {
+    for (Op& op : ops) add(std::move(op));
+  }
+
+  void add(Op op) {
+    require(find(op.name) == nullptr && !is_leaf_op(op.name), "there is already an op named '{}'", op.name);
+    by_name_[op.name] = ops_.size();
+    ops_.push_back(std::move(op));
+  }
+
+  const Op* find(std::string_view name) const {
+    const auto found = by_name_.find(name);
+    return found == by_name_.end() ? nullptr : &ops_[found->second];
+  }
+
+  const Op& at(std::string_view name) const {
+    if (const Op* op = find(name)) return *op;
+    std::vector<std::string> names{"input", "constant", "param"};
+    for (const Op& op : ops_) names.push_back(op.name);
+    throw InputError(detail::unknown_name("op", name, names));
+  }
+
+  /// The ops of the same kind that stand before `op`.
+  std::vector<const Op*> plainer_than(const Op& op) const {
+    std::vector<const Op*> plainer;
+    for (const Op& other : ops_) {
+      if (other.name == op.name) break;
+      if (other.traits.kind == op.traits.kind) plainer.push_back(&other);
+    }
+    return plainer;
+  }
+
+  auto begin() const { return ops_.begin(); }
+  auto end() const { return ops_.end(); }
+
+ private:
+  std::vector<Op> ops_;
+  std::map<std::string, std::size_t, std::less<>> by_name_;
+};
+
+}  // namespace ulphound

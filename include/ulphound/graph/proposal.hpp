@@ -1,0 +1,104 @@
+// What an op's `propose` draws from, and what it hands back to the generator.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "ulphound/core/random.hpp"
+#include "ulphound/graph/attributes.hpp"
+
+namespace ulphound {
+
+/// Attributes and operand shapes. The generator adds dtypes, data and layouts.
+struct Proposal {
+  Attributes attributes;
+  std::vector<Shape> operands;
+  std::size_t subject = 0;  ///< The operand that has the shape of Draw::subject.
+};
+
+class Draw {
+ public:
+  Draw(std::uint64_t seed, Index element_budget) : random(seed), swarm_(random.next()), budget_(element_budget) {}
+
+  Random random;
+
+  /// The shape of the value that the new node must read, if the graph is growing from one.
+  std::optional<Shape> subject;
+
+  /// About the most elements that a tensor may have.
+  Index budget() const { return budget_; }
+
+  /// Whether this case uses a feature. The answer holds for the whole case, so that rare features meet often.
+  bool uses(std::string_view feature, double share = 0.5) const {
+    return Random(mix(swarm_, hash_text(feature))).chance(share);
+  }
+
+  /// Whether to use a feature here: never in a case that does not use it, and often in one that does.
+  bool now(std::string_view feature, double share = 0.5, double often = 0.6) {
+    return uses(feature, share) && random.chance(often);
+  }
+
+  /// An extent of at least 1: mostly small, else beside a multiple of a vector's width.
+  Index positive_extent() {
+    if (now("unit axes", 0.5, 0.45)) return 1;
+    if (now("vector tails", 0.6, 0.45)) {
+      const Index width = random.pick<Index>({4, 8, 8, 16, 16, 16, 32, 32, 48, 64, 128});
+      return width + random.pick<Index>({-1, 0, 0, 1});
+    }
+    return random.between(1, now("odd sizes", 0.4, 0.4) ? 40 : 6);
+  }
+
+  Index extent() { return now("empty axes", 0.03, 0.25) ? 0 : positive_extent(); }
+
+  /// A shape within the budget.
+  Shape shape(Index rank) {
+    Shape drawn(rank);
+    for (Index& each : drawn) each = extent();
+    return within_budget(std::move(drawn));
+  }
+
+  /// Lowers extents at random until the shape is within the budget. The others keep their exact sizes.
+  Shape within_budget(Shape shape) {
+    while (element_count(shape) > budget_) {
+      Index& lowered = shape[random.between(0, std::ssize(shape) - 1)];
+      lowered = random.between(1, std::clamp<Index>(lowered - 1, 1, 4));
+    }
+    return shape;
+  }
+
+  /// The subject's shape, or else a new one. Nothing, if the subject's rank is out of range.
+  std::optional<Shape> first_operand(Index lowest_rank, Index highest_rank) {
+    if (subject) {
+      const Index rank = std::ssize(*subject);
+      return rank >= lowest_rank && rank <= highest_rank ? subject : std::nullopt;
+    }
+    const auto rank = static_cast<Index>(random.weighted({1, 3, 6, 6, 9, 4, 1}));
+    return shape(std::clamp(rank, lowest_rank, highest_rank));
+  }
+
+  /// A shape that broadcasts to `full`: a scalar, one axis kept, or any set of axes kept.
+  Shape broadcast_to(Shape full) {
+    const auto style = random.weighted({1, 3, 4});
+    const Index kept = random.between(0, std::max<Index>(std::ssize(full) - 1, 0));
+    for (Index axis = 0; axis < std::ssize(full); ++axis) {
+      const bool keep = style == 2 ? random.chance(0.5) : style == 1 && axis == kept;
+      if (!keep) full[axis] = 1;
+    }
+    const bool lower_rank = random.chance(0.25);
+    while (lower_rank && !full.empty() && full.front() == 1) full.erase(full.begin());
+    return full;
+  }
+
+  /// An axis, sometimes counted from the back.
+  Index spelling_of(Index axis, Index rank) { return random.chance(0.25) ? axis - rank : axis; }
+
+ private:
+  std::uint64_t swarm_;
+  Index budget_;
+};
+
+}  // namespace ulphound

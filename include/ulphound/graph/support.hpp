@@ -1,0 +1,49 @@
+// What a backend says that it supports. The generator draws mostly from this.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "ulphound/graph/graph.hpp"
+
+namespace ulphound {
+
+/// Any choice of one dtype from each set is supported. Operands past the last set use the last.
+struct Signature {
+  std::string op;
+  std::vector<DTypeSet> operands;
+  DTypeSet result;
+
+  DTypeSet operand(std::size_t slot) const { return operands[std::min(slot, operands.size() - 1)]; }
+  bool operator==(const Signature&) const = default;
+};
+
+/// The layouts that a backend takes, beside row-major.
+struct LayoutSupport {
+  bool permuted = true;
+  bool gaps = true;
+  bool offsets = true;
+  bool zero_strides = true;
+  bool negative_strides = true;
+  bool blocked = false;
+  bool any = false;
+  bool operator==(const LayoutSupport&) const = default;
+};
+
+struct Support {
+  std::vector<Signature> signatures;
+  LayoutSupport layouts;
+  bool operator==(const Support&) const = default;
+};
+
+/// A run option, such as a thread count or an instruction set.
+struct OptionSpec {
+  std::string name;
+  std::vector<std::string> values;  ///< What the generator draws from. The first is the default.
+  bool per_process = false;         ///< Fixed once a worker has started, so each value has a worker of its own.
+  bool operator==(const OptionSpec&) const = default;
+};
+
+}  // namespace ulphound

@@ -1,0 +1,88 @@
+// The error model of a contract's accumulator: one operation, a sum of many, and a library function.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "ulphound/core/contract.hpp"
+#include "ulphound/numeric/bound.hpp"
+
+namespace ulphound {
+
+class Arithmetic {
+ public:
+  Arithmetic(const Contract& contract, DType accumulator) : contract_(contract), format_(format_of(accumulator)) {}
+
+  const Contract& contract() const { return contract_; }
+  const FloatFormat& format() const { return format_; }
+
+  /// u, the relative error of one operation.
+  double unit() const { return format_.epsilon() / (contract_.accumulator_truncates ? 1 : 2); }
+
+  /// g(n) = nu / (1 - nu), the relative error of n operations in a row.
+  double gamma(double n) const { return gamma(n, unit()); }
+  static double gamma(double n, double unit) { return n * unit < 1 ? n * unit / (1 - n * unit) : infinity; }
+
+  /// The absolute error of one operation that underflows.
+  double tiny() const { return format_.min_normal() * (contract_.flushes_subnormals ? 1 : format_.epsilon()); }
+
+  /// The result of one operation. It holds the unrounded value too, since the next operation may be fused with it.
+  Interval rounded(Interval exact) const {
+    if (!exact.is_finite()) return contract_.special_values ? exact : Interval::undecided();
+    const bool any = contract_.accumulator_truncates;
+    Interval x{std::min(exact.lo, format_.round(exact.lo, any ? Rounding::down : Rounding::nearest_even)),
+               std::max(exact.hi, format_.round(exact.hi, any ? Rounding::up : Rounding::nearest_even))};
+    if (x.magnitude() > format_.max) {
+      if (!contract_.special_values) return Interval::undecided();
+      x = {x.lo < -format_.max ? -infinity : x.lo, x.hi > format_.max ? infinity : x.hi};
+    }
+    const bool flushable = contract_.flushes_subnormals && x.lo < format_.min_normal() && x.hi > -format_.min_normal();
+    return flushable ? hull(x, Interval::point(0)) : x;
+  }
+
+  /// Whether the integer accumulator holds every value of x.
+  bool holds(Whole x) const {
+    const Int128 limit = Int128{1} << (contract_.integer_accumulator_bits - 1);
+    return x.lo >= -limit && x.hi < limit;
+  }
+
+  Interval converted(Whole x) const { return holds(x) ? rounded(to_interval(x)) : Interval::undecided(); }
+
+  /// A bound as this arithmetic reads it.
+  Reals read(const Bound& bound) const {
+    if (bound.is_whole()) return map_each(bound.wholes(), [&](Whole x) { return converted(x); });
+    return map_each(bound.reals(), [&](Interval x) { return rounded(x); });
+  }
+
+  /// A factor of a dot product, which may first be rounded, either way, to fewer bits.
+  Interval narrowed(Interval x) const {
+    if (contract_.operand_precision == 0 || format_.bits == 64) return x;
+    FloatFormat narrow = format_;
+    narrow.precision = static_cast<int>(contract_.operand_precision);
+    return {narrow.round(x.lo, Rounding::down), narrow.round(x.hi, Rounding::up)};
+  }
+
+  /// Whether no order of summing can round: every partial sum is a multiple of the quantum, and at most 2^p of them.
+  bool is_exact(const PartialSum& sum) const {
+    if (sum.magnitude == 0) return true;
+    return sum.quantum >= tiny() && sum.magnitude < std::ldexp(sum.quantum, format_.precision);
+  }
+
+  /// The rounding error of a sum of products in any order: g(n) S + n tiny (Higham, Accuracy and Stability, 3.1).
+  double error_of(const PartialSum& sum) const {
+    if (!(sum.magnitude <= format_.max)) return infinity;
+    return is_exact(sum) ? 0 : gamma(sum.terms) * sum.magnitude + sum.terms * tiny();
+  }
+
+  /// The error of a library function: its budget, the reference's own 4 ULP, and underflow near the smallest normal.
+  double error_of(const Budget& budget, double x, double y) const {
+    const double allowed = budget.relative * std::fabs(y) + budget.absolute + budget.per_input * std::fabs(x);
+    return format_.epsilon() * allowed + 4 * format_of(f64).epsilon() * std::fabs(y) + 2 * format_.min_normal();
+  }
+
+ private:
+  const Contract& contract_;
+  const FloatFormat& format_;
+};
+
+}  // namespace ulphound

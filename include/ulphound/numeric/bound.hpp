@@ -1,0 +1,91 @@
+// A bound: for each element of a tensor, every value that a correct backend may hold there.
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "ulphound/core/tensor.hpp"
+#include "ulphound/numeric/interval.hpp"
+
+namespace ulphound {
+
+/// One element of a sum that a kernel may still be accumulating when a later addend arrives.
+struct PartialSum {
+  double magnitude = 0;  ///< S, the sum of the terms' absolute values.
+  double terms = 0;      ///< n, how many are not zero.
+  double quantum = 0;    ///< A power of two that divides every term; 0 if a term is uncertain.
+  double allowed = 0;    ///< The rounding error that the element's interval already includes.
+};
+
+struct Bound {
+  std::variant<Reals, Wholes> values;
+  std::vector<PartialSum> open_sum;  ///< Empty, unless the value is a sum that is still open.
+
+  Bound() = default;
+  Bound(Reals reals) : values(std::move(reals)) {}     // NOLINT(*-explicit-*): a rule returns its intervals.
+  Bound(Wholes wholes) : values(std::move(wholes)) {}  // NOLINT(*-explicit-*)
+
+  bool is_whole() const { return std::holds_alternative<Wholes>(values); }
+  const Reals& reals() const { return std::get<Reals>(values); }
+  const Wholes& wholes() const { return std::get<Wholes>(values); }
+
+  Index size() const { return is_whole() ? std::ssize(wholes()) : std::ssize(reals()); }
+  Interval interval(Index i) const { return is_whole() ? to_interval(wholes()[i]) : reals()[i]; }
+  bool is_point(Index i) const { return is_whole() ? wholes()[i].is_point() : reals()[i].is_point(); }
+
+  bool admits(const Tensor& actual, Index i) const {
+    return is_whole() ? wholes()[i].contains(actual.integer(i)) : reals()[i].contains(actual.real(i));
+  }
+};
+
+/// f of each item.
+template <class Item, class F>
+auto map_each(const std::vector<Item>& items, const F& f) {
+  std::vector<decltype(f(items[0]))> results;
+  results.reserve(items.size());
+  for (const Item& item : items) results.push_back(f(item));
+  return results;
+}
+
+/// f of each pair of items.
+template <class A, class B, class F>
+auto map_each(const std::vector<A>& a, const std::vector<B>& b, const F& f) {
+  std::vector<decltype(f(a[0], b[0]))> results;
+  results.reserve(a.size());
+  for (std::size_t i = 0; i < a.size(); ++i) results.push_back(f(a[i], b[i]));
+  return results;
+}
+
+inline Bound exact_bound(const Tensor& tensor) {
+  if (is_float(tensor.type.dtype)) {
+    Reals reals(tensor.count());
+    for (Index i = 0; i < std::ssize(reals); ++i) reals[i] = Interval::point(tensor.real(i));
+    return reals;
+  }
+  Wholes wholes(tensor.count());
+  for (Index i = 0; i < std::ssize(wholes); ++i) wholes[i] = Whole::point(tensor.integer(i));
+  return wholes;
+}
+
+inline Bound take(const Bound& from, const Ints& positions) {
+  Bound taken = std::visit([&](const auto& values) { return Bound(take(values, positions)); }, from.values);
+  if (!from.open_sum.empty()) taken.open_sum = take(from.open_sum, positions);
+  return taken;
+}
+
+/// A tensor that lies inside a stored bound. An undecided element becomes 1.
+inline Tensor representative(const Bound& bound, const Type& type) {
+  Tensor tensor(type);
+  for (Index i = 0; i < bound.size(); ++i) {
+    if (bound.is_whole()) {
+      tensor.set_integer(i, static_cast<std::int64_t>((bound.wholes()[i].lo + bound.wholes()[i].hi) / 2));
+    } else {
+      tensor.set_real(i, bound.reals()[i].is_undecided() ? 1 : bound.reals()[i].middle());
+    }
+  }
+  return tensor;
+}
+
+}  // namespace ulphound

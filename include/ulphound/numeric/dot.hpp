@@ -1,0 +1,169 @@
+// Bounds on sums of products: the core of every convolution, matmul, sum and mean.
+//
+// For factors with midpoints a, b and radii ra, rb:
+//   m = sum ab                          the result, if nothing were uncertain
+//   P = sum |a| rb + ra (|b| + rb)      how far the uncertainty of the factors can move it
+//   S = sum (|a| + ra)(|b| + rb)        what the rounding error is proportional to
+// Each is one call of the op's own bilinear map, so an op need only say which products it sums.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "ulphound/numeric/arithmetic.hpp"
+
+namespace ulphound {
+
+using Doubles = std::vector<double>;
+
+/// A map whose every output is a sum of at most `terms` products a[i] b[j].
+struct Bilinear {
+  std::function<Doubles(const Doubles& a, const Doubles& b)> apply;
+  Index terms = 0;
+};
+
+namespace detail {
+
+/// The largest power of two that divides x; infinity for 0.
+inline double quantum_of(double x) {
+  if (x == 0) return infinity;
+  const auto bits = std::bit_cast<std::uint64_t>(std::fabs(x));
+  const bool power_of_two = (bits << 12) == 0;
+  return std::fabs(x) - (power_of_two ? 0 : std::bit_cast<double>(bits & (bits - 1)));
+}
+
+/// One operand of a dot product, as midpoints and radii. An element that is not finite counts as 0.
+struct Factor {
+  Doubles middle;
+  Doubles radius;
+  Doubles size;               ///< |middle| + radius.
+  double quantum = infinity;  ///< Divides every element that is certain.
+  bool uncertain = false;
+  bool has_zeros = false;
+  bool all_finite = true;
+
+  explicit Factor(const Reals& x) : middle(x.size()), radius(x.size()), size(x.size()) {
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      all_finite = all_finite && x[i].is_finite();
+      if (!x[i].is_finite()) continue;
+      middle[i] = x[i].middle();
+      if (x[i].is_point()) {
+        quantum = std::min(quantum, quantum_of(middle[i]));
+      } else {
+        radius[i] = std::max(sum_of(x[i].hi, -middle[i]).hi, sum_of(middle[i], -x[i].lo).hi);
+        uncertain = true;
+      }
+      size[i] = std::fabs(middle[i]) + radius[i];
+      has_zeros = has_zeros || size[i] == 0;
+    }
+  }
+};
+
+/// 1 where the test holds, else 0.
+template <class Item, class Test>
+Doubles indicator(const std::vector<Item>& items, const Test& test) {
+  return map_each(items, [&](const Item& item) { return test(item) ? 1.0 : 0.0; });
+}
+
+/// For each output, how many of its products have a marked factor.
+template <class Item, class Test>
+Doubles count_marked(const Bilinear& map, const std::vector<Item>& a, const std::vector<Item>& b, const Test& marked) {
+  return map_each(map.apply(indicator(a, marked), Doubles(b.size(), 1)),
+                  map.apply(Doubles(a.size(), 1), indicator(b, marked)), std::plus());
+}
+
+struct Moments {
+  Doubles middle;     ///< m
+  Doubles spread;     ///< P
+  Doubles magnitude;  ///< S
+
+  Moments(const Bilinear& map, const Factor& a, const Factor& b)
+      : middle(map.apply(a.middle, b.middle)), spread(middle.size()), magnitude(map.apply(a.size, b.size)) {
+    if (a.uncertain) spread = map.apply(a.radius, b.size);
+    if (!b.uncertain) return;
+    const Doubles absolute = map_each(a.middle, [](double x) { return std::fabs(x); });
+    spread = map_each(spread, map.apply(absolute, b.radius), std::plus());
+  }
+};
+
+/// Replaces the elements that a NaN, an infinity or an undecided factor reaches.
+inline void follow_specials(const Bilinear& map, const Reals& a, const Reals& b, Reals& y) {
+  const Doubles nans = count_marked(map, a, b, [](Interval x) { return x.is_nan(); });
+  const Doubles open = count_marked(map, a, b, [](Interval x) { return !x.is_finite() && !x.is_point(); });
+  const Doubles infinite = count_marked(map, a, b, [](Interval x) { return !x.is_finite(); });
+  // Finite factors matter only by their signs. One that may be zero could turn an infinity into NaN.
+  const auto sign = [](Interval x) { return !x.is_finite() ? x.hi : x.contains(0) ? 0.0 : std::copysign(1.0, x.lo); };
+  const Doubles signs = map.apply(map_each(a, sign), map_each(b, sign));
+  for (std::size_t i = 0; i < y.size(); ++i) {
+    if (nans[i] > 0) {
+      y[i] = Interval::point(not_a_number);
+    } else if (open[i] > 0 || std::isnan(signs[i])) {
+      // This includes padding times a special weight, which one kernel skips and another multiplies.
+      y[i] = Interval::undecided();
+    } else if (infinite[i] > 0 && y[i].is_finite()) {
+      y[i] = Interval::point(signs[i]);
+    }
+  }
+}
+
+inline PartialSum as_term(Interval x) {
+  return {x.magnitude(), x.magnitude() == 0 ? 0.0 : 1.0, x.is_point() ? quantum_of(x.lo) : 0, 0};
+}
+
+}  // namespace detail
+
+/// Every result of summing the products in any order, with or without fused multiply-adds. The sum stays open.
+inline Bound real_dot(const Bilinear& map, const Reals& left, const Reals& right, const Arithmetic& arithmetic) {
+  const detail::Factor a(left);
+  const detail::Factor b(right);
+  const detail::Moments moments(map, a, b);
+  const auto nonzero = [](double size) { return size != 0; };
+  const Doubles terms = a.has_zeros || b.has_zeros
+                            ? map.apply(detail::indicator(a.size, nonzero), detail::indicator(b.size, nonzero))
+                            : Doubles(moments.middle.size(), static_cast<double>(map.terms));
+  const Arithmetic reference(arithmetic.contract(), f64);
+  Reals y(terms.size());
+  std::vector<PartialSum> sums(terms.size());
+  for (std::size_t i = 0; i < y.size(); ++i) {
+    PartialSum& sum = sums[i];
+    sum = {moments.magnitude[i], terms[i], moments.spread[i] == 0 ? a.quantum * b.quantum : 0, 0};
+    sum.allowed = arithmetic.error_of(sum);
+    // The reference has rounding errors too: in m, and in P and S themselves.
+    const double radius = moments.spread[i] + sum.allowed + reference.error_of(sum);
+    y[i] = widened(detail::finite_or_undecided(Interval::point(moments.middle[i])),
+                   radius * (1 + reference.gamma(terms[i] + 8)));
+  }
+  if (!a.all_finite || !b.all_finite) detail::follow_specials(map, left, right, y);
+  Bound bound(std::move(y));
+  bound.open_sum = std::move(sums);
+  return bound;
+}
+
+/// a + b. If either is an open sum, the other may join it at any point: a kernel can start its accumulator at the bias.
+/// The terms of both then form one sum, whose error replaces what each was allowed alone.
+inline Bound joined_sum(const Bound& a, const Bound& b, const Arithmetic& arithmetic) {
+  const Reals left = arithmetic.read(a);
+  const Reals right = arithmetic.read(b);
+  Reals y = map_each(left, right, std::plus());
+  if (a.open_sum.empty() && b.open_sum.empty()) return y;
+  std::vector<PartialSum> sums(y.size());
+  for (std::size_t i = 0; i < y.size(); ++i) {
+    const PartialSum p = a.open_sum.empty() ? detail::as_term(left[i]) : a.open_sum[i];
+    const PartialSum q = b.open_sum.empty() ? detail::as_term(right[i]) : b.open_sum[i];
+    sums[i] = {p.magnitude + q.magnitude, p.terms + q.terms, std::min(p.quantum, q.quantum), p.allowed + q.allowed};
+    if (!y[i].is_finite()) continue;
+    const double needed = arithmetic.error_of(sums[i]);
+    y[i] = widened(y[i], std::max(needed - sums[i].allowed, 0.0));
+    sums[i].allowed = std::max(needed, sums[i].allowed);
+  }
+  Bound bound(std::move(y));
+  bound.open_sum = std::move(sums);
+  return bound;
+}
+
+}  // namespace ulphound

@@ -1,0 +1,175 @@
+// Intervals of reals and of integers. Real arithmetic rounds outward, and only where it was inexact.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "ulphound/core/float_format.hpp"
+
+#ifdef __FAST_MATH__
+#error "ulphound's oracle needs IEEE arithmetic: compile this file without -ffast-math"
+#endif
+
+namespace ulphound {
+
+/// The values that an element may have. NaN at both ends means NaN; the whole line means anything, NaN included.
+struct Interval {
+  double lo = 0;
+  double hi = 0;
+
+  static Interval point(double x) { return {x, x}; }
+  static Interval undecided() { return {-infinity, infinity}; }
+
+  bool is_nan() const { return std::isnan(lo); }
+  bool is_point() const { return lo == hi || is_nan(); }
+  bool is_finite() const { return std::isfinite(lo) && std::isfinite(hi); }
+  bool is_undecided() const { return lo == -infinity && hi == infinity; }
+  bool contains(double x) const { return is_undecided() || (is_nan() ? std::isnan(x) : lo <= x && x <= hi); }
+
+  double magnitude() const { return std::max(std::fabs(lo), std::fabs(hi)); }
+  double middle() const { return lo == hi ? lo : lo / 2 + hi / 2; }
+};
+
+__extension__ using Int128 = __int128;
+__extension__ using Uint128 = unsigned __int128;
+
+/// An interval of integers, wide enough for any sum or product of two stored values.
+struct Whole {
+  Int128 lo = 0;
+  Int128 hi = 0;
+
+  static Whole point(Int128 x) { return {x, x}; }
+  static Whole undecided() { return {-(Int128{1} << 120), Int128{1} << 120}; }
+
+  bool is_point() const { return lo == hi; }
+  bool contains(Int128 x) const { return lo <= x && x <= hi; }
+};
+
+using Reals = std::vector<Interval>;
+using Wholes = std::vector<Whole>;
+
+namespace detail {
+
+/// The doubles on either side of `rounded + error`, of which only the sign of `error` matters.
+inline Interval around(double rounded, double error) {
+  return {error < 0 ? std::nextafter(rounded, -infinity) : rounded,
+          error > 0 ? std::nextafter(rounded, infinity) : rounded};
+}
+
+inline Interval neighbours(double x) { return {around(x, -1).lo, around(x, 1).hi}; }
+
+/// Below this size, the error of a product or quotient can itself underflow.
+inline constexpr double error_underflows = 0x1p-960;
+
+inline Interval sum_of(double a, double b) {
+  const double sum = a + b;
+  const double b_part = sum - a;
+  return around(sum, (a - (sum - b_part)) + (b - b_part));
+}
+
+inline Interval product_of(double a, double b) {
+  const double product = a * b;
+  if (std::fabs(product) < error_underflows && a != 0 && b != 0) return neighbours(product);
+  return around(product, std::fma(a, b, -product));
+}
+
+inline Interval quotient_of(double a, double b) {
+  const double quotient = a / b;
+  if (std::min(std::fabs(quotient), std::fabs(a)) < error_underflows && a != 0) return neighbours(quotient);
+  const double remainder = std::fma(-quotient, b, a);
+  return around(quotient, b > 0 ? remainder : -remainder);
+}
+
+/// Overflow of the reference's own doubles decides nothing.
+inline Interval finite_or_undecided(Interval x) { return x.is_finite() ? x : Interval::undecided(); }
+
+/// With a NaN or an infinity in play, only single values are followed; NaN absorbs anything.
+template <class Operation>
+Interval special_result(Interval a, Interval b, const Operation& operation) {
+  if (a.is_nan() || b.is_nan()) return Interval::point(not_a_number);
+  return a.is_point() && b.is_point() ? Interval::point(operation(a.lo, b.lo)) : Interval::undecided();
+}
+
+template <class Range, class Operation>
+Range over_corners(Range a, Range b, const Operation& operation) {
+  Range all = operation(a.lo, b.lo);
+  if (a.is_point() && b.is_point()) return all;
+  for (const Range corner : {operation(a.lo, b.hi), operation(a.hi, b.lo), operation(a.hi, b.hi)}) {
+    all = {std::min(all.lo, corner.lo), std::max(all.hi, corner.hi)};
+  }
+  return all;
+}
+
+}  // namespace detail
+
+inline Interval hull(Interval a, Interval b) {
+  if (a.is_nan() || b.is_nan()) return a.is_nan() && b.is_nan() ? a : Interval::undecided();
+  return {std::min(a.lo, b.lo), std::max(a.hi, b.hi)};
+}
+
+inline Interval operator-(Interval a) { return {-a.hi, -a.lo}; }
+
+inline Interval operator+(Interval a, Interval b) {
+  if (a.is_finite() && b.is_finite()) {
+    return detail::finite_or_undecided({detail::sum_of(a.lo, b.lo).lo, detail::sum_of(a.hi, b.hi).hi});
+  }
+  if (a.is_finite() && b.is_point()) return b;
+  if (b.is_finite() && a.is_point()) return a;
+  return detail::special_result(a, b, std::plus());
+}
+
+inline Interval operator-(Interval a, Interval b) { return a + -b; }
+
+inline Interval operator*(Interval a, Interval b) {
+  if (!a.is_finite() || !b.is_finite()) return detail::special_result(a, b, std::multiplies());
+  return detail::finite_or_undecided(detail::over_corners(a, b, detail::product_of));
+}
+
+inline Interval operator/(Interval a, Interval b) {
+  // Signed zeros count as equal, so the sign of x / 0 is open.
+  if (b.contains(0) && !a.is_nan()) return Interval::undecided();
+  if (!a.is_finite() || !b.is_finite()) return detail::special_result(a, b, std::divides());
+  return detail::finite_or_undecided(detail::over_corners(a, b, detail::quotient_of));
+}
+
+inline Interval greater_of(Interval a, Interval b) {
+  if (a.is_nan() || b.is_nan()) return Interval::point(not_a_number);
+  if (a.is_undecided() || b.is_undecided()) return Interval::undecided();
+  return {std::max(a.lo, b.lo), std::max(a.hi, b.hi)};
+}
+
+inline Interval widened(Interval x, double radius) { return radius == 0 ? x : x + Interval{-radius, radius}; }
+
+inline Whole operator-(Whole a) { return {-a.hi, -a.lo}; }
+inline Whole operator+(Whole a, Whole b) { return {a.lo + b.lo, a.hi + b.hi}; }
+inline Whole operator-(Whole a, Whole b) { return a + -b; }
+inline Whole greater_of(Whole a, Whole b) { return {std::max(a.lo, b.lo), std::max(a.hi, b.hi)}; }
+
+inline Whole operator*(Whole a, Whole b) {
+  return detail::over_corners(a, b, [](Int128 x, Int128 y) { return Whole::point(x * y); });
+}
+
+/// Truncates.
+inline Whole operator/(Whole a, Whole b) {
+  if (b.contains(0)) return Whole::undecided();
+  return detail::over_corners(a, b, [](Int128 x, Int128 y) { return Whole::point(x / y); });
+}
+
+template <class Range>
+Range lesser_of(Range a, Range b) {
+  return -greater_of(-a, -b);
+}
+
+/// The least interval of doubles that holds the integers.
+inline Interval to_interval(Whole x) {
+  const auto enclose = [](Int128 n) {
+    const auto rounded = static_cast<double>(n);
+    return detail::around(rounded, static_cast<double>(n - static_cast<Int128>(rounded)));
+  };
+  return {enclose(x.lo).lo, enclose(x.hi).hi};
+}
+
+}  // namespace ulphound

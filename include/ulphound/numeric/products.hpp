@@ -1,0 +1,34 @@
+// The reference's matrix products. This is the one place where the oracle uses Eigen, and only in double.
+#pragma once
+
+#include <Eigen/Core>
+
+#include "ulphound/core/shape.hpp"
+
+namespace ulphound::detail {
+
+/// A dense row-major matrix that someone else owns.
+struct MatrixView {
+  const double* data = nullptr;
+  Index rows = 0;
+  Index columns = 0;
+};
+
+/// c += a b, where c is dense and row-major.
+inline void add_product(MatrixView a, MatrixView b, double* c) {  // NOLINT(readability-non-const-parameter)
+  using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+  if (a.rows == 0 || a.columns == 0 || b.columns == 0) return;
+  Eigen::Map<Matrix>(c, a.rows, b.columns).noalias() +=
+      Eigen::Map<const Matrix>(a.data, a.rows, a.columns) * Eigen::Map<const Matrix>(b.data, b.rows, b.columns);
+}
+
+inline std::vector<double> transposed(MatrixView a) {
+  std::vector<double> result(a.rows * a.columns);
+  for (Index row = 0; row < a.rows; ++row) {
+    for (Index column = 0; column < a.columns; ++column)
+      result[column * a.rows + row] = a.data[row * a.columns + column];
+  }
+  return result;
+}
+
+}  // namespace ulphound::detail

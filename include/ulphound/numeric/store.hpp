@@ -1,0 +1,124 @@
+// From a computed bound to what memory may hold, and to what later ops may read.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "ulphound/numeric/arithmetic.hpp"
+
+namespace ulphound::detail {
+
+class Store {
+ public:
+  /// `truncates`: a float goes to an integer toward zero, as in a cast, and not to the nearest.
+  Store(const Arithmetic& arithmetic, DType dtype, bool truncates)
+      : arithmetic_(arithmetic), contract_(arithmetic.contract()), dtype_(dtype), truncates_(truncates) {}
+
+  /// What the tensor may hold.
+  Bound stored(const Bound& computed) const {
+    if (is_float(dtype_)) return map_each(unrounded(computed), [&](Interval x) { return to_float(x); });
+    if (computed.is_whole()) return map_each(computed.wholes(), [&](Whole x) { return to_integer(x); });
+    return map_each(unrounded(computed), [&](Interval x) { return to_integer(x); });
+  }
+
+  /// What a reader of a hidden value may see: a fused kernel skips the rounding of a float.
+  Bound hidden(const Bound& computed, const Bound& stored) const {
+    if (!is_float(dtype_)) return stored;
+    Bound seen = map_each(unrounded(computed), stored.reals(), [](Interval a, Interval b) { return hull(a, b); });
+    seen.open_sum = computed.open_sum;
+    return seen;
+  }
+
+  /// What a reader of an output may see, now that the backend has shown it. A fused kernel may have stored a rounded
+  /// copy and gone on with the unrounded value, which is then one of those that round to the copy.
+  Bound anchored(const Bound& computed, const Tensor& actual) const {
+    if (!is_float(dtype_) || contract_.rereads_outputs) return exact_bound(actual);
+    const FloatFormat& format = format_of(dtype_);
+    Reals seen = unrounded(computed);
+    for (Index i = 0; i < std::ssize(seen); ++i) {
+      const double y = actual.real(i);
+      if (std::fabs(y) < format.max && !seen[i].is_nan()) {
+        const double reach = format.spacing(y) * (is_faithful() ? 1 : 0.5) + arithmetic_.format().spacing(y);
+        const Interval cell = widened(Interval::point(y), reach);
+        seen[i] = {std::max(seen[i].lo, cell.lo), std::min(seen[i].hi, cell.hi)};
+      }
+      seen[i] = hull(seen[i], Interval::point(y));
+    }
+    return seen;
+  }
+
+ private:
+  /// A value may pass through the accumulator's format on its way to memory.
+  Reals unrounded(const Bound& computed) const { return arithmetic_.read(computed); }
+
+  bool is_faithful() const {
+    return contract_.faithful_stores && format_of(dtype_).precision < arithmetic_.format().precision;
+  }
+
+  Interval to_float(Interval x) const {
+    if (x.is_nan() || x.is_undecided()) return x;
+    const FloatFormat& format = format_of(dtype_);
+    const Interval y{format.round(x.lo, is_faithful() ? Rounding::down : Rounding::nearest_even),
+                     format.round(x.hi, is_faithful() ? Rounding::up : Rounding::nearest_even)};
+    if (y.magnitude() <= format.max) return y;
+    if (contract_.float_overflow == Overflow::undefined) return Interval::undecided();
+    if (contract_.float_overflow == Overflow::saturate) {
+      const Interval clamped{std::clamp(y.lo, -format.max, format.max), std::clamp(y.hi, -format.max, format.max)};
+      return y.is_finite() ? clamped : hull(clamped, format.has_infinity ? y : Interval::point(not_a_number));
+    }
+    if (!format.has_infinity) {
+      return y.lo > format.max || y.hi < -format.max ? Interval::point(not_a_number) : Interval::undecided();
+    }
+    const auto overflowed = [&](double end) { return std::fabs(end) > format.max ? end * infinity : end; };
+    return {overflowed(y.lo), overflowed(y.hi)};
+  }
+
+  Whole anything() const { return {min_of(dtype_), max_of(dtype_)}; }
+  bool fits(Whole x) const { return x.lo >= min_of(dtype_) && x.hi <= max_of(dtype_); }
+
+  Whole saturated(Whole x) const {
+    const Whole range = anything();
+    Whole y{std::clamp(x.lo, range.lo, range.hi), std::clamp(x.hi, range.lo, range.hi)};
+    if (contract_.integers_through_float) {
+      // A float clamp stops at the last float that is in range: 2^31 - 128 for i32.
+      const double last = arithmetic_.format().round(to_interval(Whole::point(range.hi)).lo, Rounding::down);
+      y.lo = std::min(y.lo, static_cast<Int128>(last));
+    }
+    return y;
+  }
+
+  Whole to_integer(Interval x) const {
+    if (x.is_undecided()) return anything();
+    if (dtype_ == boolean) return {x.contains(0) ? 0 : 1, x.lo == 0 && x.hi == 0 ? 0 : 1};
+    if (x.is_nan()) return anything();
+    const Rounding usual = truncates_ ? Rounding::toward_zero : Rounding::nearest_even;
+    const auto end = [&](double value, Rounding outward) {
+      const double rounded = round_to_integer(value, contract_.faithful_stores ? outward : usual);
+      return static_cast<Int128>(std::clamp(rounded, -0x1p100, 0x1p100));
+    };
+    const Whole y{end(x.lo, Rounding::down), end(x.hi, Rounding::up)};
+    if (contract_.integer_overflow == Overflow::saturate) return saturated(y);
+    return fits(y) ? y : anything();
+  }
+
+  Whole to_integer(Whole x) const {
+    if (contract_.integers_through_float && dtype_ != boolean) return to_integer(arithmetic_.converted(x));
+    const auto bits = static_cast<Index>(8 * size_of(dtype_));
+    const bool wraps = contract_.integer_overflow == Overflow::natural && dtype_ != boolean;
+    // Wrapping in the accumulator is harmless only if the store wraps as well, to as few bits or fewer.
+    if (!arithmetic_.holds(x) && !(wraps && bits <= contract_.integer_accumulator_bits)) return anything();
+    if (dtype_ == boolean) return {x.contains(0) ? 0 : 1, x.lo == 0 && x.hi == 0 ? 0 : 1};
+    if (fits(x)) return x;
+    if (contract_.integer_overflow == Overflow::saturate) return saturated(x);
+    const Int128 turns = (x.lo - min_of(dtype_)) >> bits;
+    const Whole wrapped = x - Whole::point(turns * (Int128{1} << bits));
+    return wraps && fits(wrapped) ? wrapped : anything();
+  }
+
+  const Arithmetic& arithmetic_;
+  const Contract& contract_;
+  DType dtype_;
+  bool truncates_;
+};
+
+}  // namespace ulphound::detail

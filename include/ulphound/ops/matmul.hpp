@@ -1,0 +1,48 @@
+// Matrix products.
+#pragma once
+
+#include <string_view>
+
+#include "ulphound/graph/op.hpp"
+
+namespace ulphound {
+
+struct Matmul {
+  static constexpr std::string_view name = "matmul";
+  static constexpr std::string_view spec = "matmul(a[...,M,K], b[...,K,N]): NumPy's product; batch axes broadcast";
+  static constexpr Arity arity{2, 2};
+
+  /// An operand as a batch of matrices.
+  struct Matrices {
+    Shape batch;
+    Index rows = 1;
+    Index columns = 1;
+  };
+
+  /// A vector is one row on the left, and one column on the right.
+  static Matrices left(const Shape& a) { return a.size() == 1 ? Matrices{{}, 1, a[0]} : stacked(a); }
+  static Matrices right(const Shape& b) { return b.size() == 1 ? Matrices{{}, b[0], 1} : stacked(b); }
+
+  /// The batch axes of a result.
+  static Shape batch_of(const Shape& y, const Shape& a, const Shape& b) {
+    return {y.begin(), y.end() - (a.size() > 1 ? 1 : 0) - (b.size() > 1 ? 1 : 0)};
+  }
+
+  static Type infer(Operands& in) {
+    require(in[0].rank() > 0 && in[1].rank() > 0, "an operand is a scalar");
+    const Matrices a = left(in[0].shape);
+    const Matrices b = right(in[1].shape);
+    in.gathers(in.same(a.columns, b.rows, "the inner extents"));
+    Shape shape = in.broadcast(a.batch, b.batch);
+    if (in[0].rank() > 1) shape.push_back(a.rows);
+    if (in[1].rank() > 1) shape.push_back(b.columns);
+    return {product_result(in[0].dtype, in[1].dtype), shape};
+  }
+
+ private:
+  static Matrices stacked(const Shape& shape) {
+    return {{shape.begin(), shape.end() - 2}, shape[shape.size() - 2], shape.back()};
+  }
+};
+
+}  // namespace ulphound

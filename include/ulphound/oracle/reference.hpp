@@ -1,0 +1,76 @@
+// The reference interpreter: it carries bounds through a graph, one node at a time.
+#pragma once
+
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "ulphound/graph/op.hpp"
+#include "ulphound/numeric/evaluation.hpp"
+#include "ulphound/numeric/store.hpp"
+
+namespace ulphound {
+
+/// The contract under which a node ran, by the node's index.
+using ContractOf = std::function<const Contract&(Index node)>;
+
+/// Shown what each value that is no leaf may hold. It returns the backend's own tensor for later nodes to go on from,
+/// which must lie inside the bound, or null for them to go on from the bound.
+using Inspector = std::function<const Tensor*(ValueId, const Bound& stored)>;
+
+inline void interpret(const Graph& graph, const OpTable& ops, const std::vector<Tensor>& leaves,
+                      const ContractOf& contract_of, const Inspector& inspect) {
+  std::vector<Index> readers(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.operands) {
+      if (id != omitted) ++readers[id];
+    }
+  }
+  std::vector<Bound> seen(graph.values.size());
+  auto leaf = leaves.begin();
+  for (Index index = 0; index < std::ssize(graph.nodes); ++index) {
+    const Node& node = graph.nodes[index];
+    if (node.is_leaf()) {
+      seen[node.result()] = exact_bound(*leaf++);
+      if (graph.is_output(node.result())) inspect(node.result(), seen[node.result()]);
+      continue;
+    }
+    const Op& op = ops.at(node.op);
+    const auto operand = [&](ValueId id) {
+      return id == omitted ? Evaluation::Operand{} : Evaluation::Operand{&graph.type(id), &seen[id]};
+    };
+    const Evaluation in(map_each(node.operands, operand), graph.type(node.result()), contract_of(index));
+    const std::vector<Bound> computed = op.reference(node.attributes, in);
+    for (std::size_t i = 0; i < computed.size(); ++i) {
+      const ValueId id = node.results[i];
+      const detail::Store store(in.arithmetic(), graph.type(id).dtype, op.traits.converts);
+      Bound stored = store.stored(computed[i]);
+      const Tensor* actual = inspect(id, stored);
+      if (readers[id] == 0) continue;
+      if (op.traits.converts) {
+        seen[id] = actual == nullptr ? std::move(stored) : exact_bound(*actual);
+      } else {
+        seen[id] = actual == nullptr ? store.hidden(computed[i], stored) : store.anchored(computed[i], *actual);
+      }
+    }
+    for (const ValueId id : node.operands) {
+      if (id != omitted && --readers[id] == 0) seen[id] = {};
+    }
+  }
+}
+
+/// For each value, a tensor that a backend keeping the contract may give.
+inline std::vector<Tensor> reference_values(const Graph& graph, const OpTable& ops, const Contract& contract = {}) {
+  const std::vector<Tensor> leaves = leaf_tensors(graph);
+  std::vector<Tensor> values(graph.values.size());
+  auto leaf = leaves.begin();
+  for (const Node& node : graph.nodes) {
+    if (node.is_leaf()) values[node.result()] = *leaf++;
+  }
+  interpret(
+      graph, ops, leaves, [&](Index) -> const Contract& { return contract; },
+      [&](ValueId id, const Bound& stored) { return &(values[id] = representative(stored, graph.type(id))); });
+  return values;
+}
+
+}  // namespace ulphound

@@ -1,0 +1,58 @@
+// How an op's definition and its rule become one entry of the table.
+#pragma once
+
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "ulphound/graph/op.hpp"
+#include "ulphound/numeric/evaluation.hpp"
+
+namespace ulphound {
+
+/// How an op is tested. A specialisation has:
+///
+///     static constexpr Traits traits;
+///     static std::optional<Proposal> propose(Draw&);
+///     static Bound reference(const OpType&, const Evaluation&);   // or a vector, for several results
+///     static OpType respell(OpType, const Operands&);             // optional
+template <class OpType>
+struct Rule;
+
+namespace detail {
+
+template <class Item, class OneOrMany>
+std::vector<Item> as_list(OneOrMany given) {
+  if constexpr (std::is_same_v<OneOrMany, std::vector<Item>>) {
+    return given;
+  } else {
+    std::vector<Item> list;
+    list.emplace_back(std::move(given));
+    return list;
+  }
+}
+
+}  // namespace detail
+
+template <class OpType>
+Op make_op() {
+  Op op{std::string(OpType::name), std::string(OpType::spec), OpType::arity, Rule<OpType>::traits,
+        detail::attribute_specs<OpType>()};
+  op.infer = [](const Attributes& attributes, Operands& in) {
+    const auto typed = attributes_as<OpType>(attributes);
+    return detail::as_list<Type>(typed.infer(in));  // NOLINT(readability-static-accessed-through-instance)
+  };
+  op.propose = &Rule<OpType>::propose;
+  op.reference = [](const Attributes& attributes, const Evaluation& in) {
+    return detail::as_list<Bound>(Rule<OpType>::reference(attributes_as<OpType>(attributes), in));
+  };
+  if constexpr (requires { &Rule<OpType>::respell; }) {
+    op.respell = [](const Attributes& attributes, const Operands& in) {
+      return attributes_of(Rule<OpType>::respell(attributes_as<OpType>(attributes), in));
+    };
+  }
+  return op;
+}
+
+}  // namespace ulphound

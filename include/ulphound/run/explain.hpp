@@ -1,0 +1,124 @@
+// Explains a shrunk fault: which features of the case it needs, and which of the library's kernels share it.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "ulphound/run/trail.hpp"
+#include "ulphound/shrink/data_passes.hpp"
+#include "ulphound/shrink/features.hpp"
+
+namespace ulphound {
+
+struct Explanation {
+  std::vector<std::string> needs;        ///< In words, for this case.
+  std::vector<std::string> indifferent;  ///< Options under whose every value it fails.
+  std::set<std::string> right_kernels;
+  std::set<std::string> wrong_kernels;  ///< As Step::label gives them, under any per-process option.
+
+  /// The needs without which the same kernel runs and is right. The others only steer the library to that kernel.
+  std::set<std::string> triggers;
+  std::set<std::string> features;  ///< All that the case has, in the same terms as `triggers`.
+};
+
+namespace detail {
+
+inline constexpr const char* particular_values = "particular values";
+
+inline std::string culprit_of(const Result& fault) {
+  return fault.suspects.empty() ? "" : fault.suspects.back().label();
+}
+
+/// What becomes of the fault without a feature. Nothing, if the feature cannot be taken away.
+inline std::optional<Sighting> sighting_without(const Feature& feature, const Case& which, const Trail& trail,
+                                                const OpTable& ops) {
+  std::optional<Sighting> best;
+  for (const Edit& removal : feature.removals) {
+    const std::optional<Case> varied = edited(which, removal, ops);
+    if (!varied || *varied == which) continue;
+    best = std::min(best.value_or(Sighting::out_of_reach), trail.look(*varied));
+    if (best == Sighting::seen) break;
+  }
+  return best;
+}
+
+inline void find_needs(const Case& shrunk, const Trail& trail, const OpTable& ops, Explanation& into) {
+  // The shrunk data is only just enough to show the fault, and would hide it from many a variation.
+  std::optional<Case> base;
+  for (const Edit& refill : use_ramps(shrunk, {ops, {}, {}})) {
+    if (base) break;
+    base = edited(shrunk, refill, ops);
+    if (base && trail.look(*base) != Sighting::seen) base.reset();
+  }
+  const std::vector<Feature> features = features_of(base.value_or(shrunk), ops);
+  into.features = feature_keys(features);
+  for (const Feature& feature : features) {
+    if (contains(into.needs, feature.text) && into.triggers.contains(feature.key)) continue;
+    const std::optional<Sighting> sighting = sighting_without(feature, base.value_or(shrunk), trail, ops);
+    if (!sighting || sighting == Sighting::seen) continue;
+    if (sighting == Sighting::gone) into.triggers.insert(feature.key);
+    if (!contains(into.needs, feature.text)) into.needs.push_back(feature.text);
+  }
+  if (base) return;
+  into.needs.emplace_back(particular_values);
+  into.triggers.insert(particular_values);
+  into.features.insert(particular_values);
+}
+
+/// Runs each kernel that the library has for the case. Returns whether any is wrong.
+inline bool survey_kernels(const Case& which, const Result& fault, const Checker& checker, std::set<std::string>& wrong,
+                           std::set<std::string>* right) {
+  const auto is_rival = [&](const Step& step) {
+    return !fault.suspects.empty() && !step.helper && step.primitive == fault.suspects.back().primitive;
+  };
+  bool any_wrong = false;
+  std::vector<std::string> kernels{""};
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    const Result result = checker.check_one(pinned_to(which, kernels[i]), fault.placement, true);
+    for (const Step& step : result.steps) {
+      if (!is_rival(step)) continue;
+      if (i == 0) kernels.insert(kernels.end(), step.alternatives.begin(), step.alternatives.end());
+      if (right != nullptr && result.verdict == Verdict::pass && !wrong.contains(step.label()))
+        right->insert(step.kernel);
+    }
+    if (result.is_fault()) wrong.insert(culprit_of(result));
+    any_wrong = any_wrong || result.is_fault();
+  }
+  return any_wrong;
+}
+
+}  // namespace detail
+
+/// `fault` is the result of running `shrunk`. `tries` is how often a case must pass for the fault to count as gone.
+inline Explanation explain(const Case& shrunk, const Result& fault, const Checker& checker, int tries = 1) {
+  const detail::Trail trail(checker, fault, tries, false);
+  Explanation explanation;
+  detail::find_needs(detail::pinned_to(shrunk, ""), trail, checker.ops(), explanation);
+  explanation.wrong_kernels.insert(detail::culprit_of(fault));
+  detail::survey_kernels(shrunk, fault, checker, explanation.wrong_kernels, &explanation.right_kernels);
+  for (const OptionSpec& option : checker.identity().options) {
+    bool always = option.values.size() > 1;
+    for (const std::string& value : option.values) {
+      Case varied = shrunk;
+      varied.options[option.name] = value;
+      // Another instruction set names its kernels differently, though they may share the faulty source.
+      always = (option.per_process ? detail::survey_kernels(varied, fault, checker, explanation.wrong_kernels, nullptr)
+                                   : always && trail.look(varied) == detail::Sighting::seen) &&
+               always;
+    }
+    if (always) explanation.indifferent.push_back(option.name);
+  }
+  return explanation;
+}
+
+/// Two findings are one family if they share a wrong kernel, and either's triggers hold in the other.
+inline bool same_family(const Explanation& a, const Explanation& b) {
+  const bool shared =
+      std::ranges::any_of(a.wrong_kernels, [&](const std::string& k) { return b.wrong_kernels.contains(k); });
+  return shared && (std::ranges::includes(b.features, a.triggers) || std::ranges::includes(a.features, b.triggers));
+}
+
+}  // namespace ulphound

@@ -1,0 +1,133 @@
+// From a failing case to a finding: confirmed, shrunk, replayed and explained.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "ulphound/io/print.hpp"
+#include "ulphound/run/explain.hpp"
+#include "ulphound/shrink/reducer.hpp"
+
+namespace ulphound {
+
+/// How often a case failed when it was run again.
+struct FailureRate {
+  int failures = 0;
+  int runs = 0;
+
+  bool is_flaky() const { return failures < runs; }
+  /// How many runs it takes to see the fault about nine times in ten.
+  int tries() const { return is_flaky() ? std::clamp(2 * runs / std::max(failures, 1), 2, 12) : 1; }
+};
+
+struct Finding {
+  std::string id;
+  std::string backend;
+  Case original;
+  Case shrunk;
+  Result result;  ///< Of the shrunk case.
+  Explanation explanation;
+  FailureRate rate;
+};
+
+struct ShrinkLimits {
+  Seconds time{20};
+  std::function<bool()> interrupted;
+};
+
+namespace detail {
+
+/// Runs a case a few times, starting in a fresh worker, and more often if it does not always fail.
+/// `fault` becomes the latest failure.
+inline FailureRate measure_rate(const Case& which, Result& fault, const Checker& checker) {
+  const int steady_runs = fault.verdict == Verdict::hang ? 1 : 2;
+  constexpr int flaky_runs = 12;
+  const Case pinned = pinned_to(which, fault.pinned_kernel);
+  checker.executor().forget(pinned.options);
+  FailureRate rate;
+  for (; rate.runs < (rate.is_flaky() ? flaky_runs : steady_runs); ++rate.runs) {
+    Result result = checker.check_one(pinned, fault.placement);
+    if (!result.is_fault()) continue;
+    checker.executor().forget(pinned.options);
+    ++rate.failures;
+    fault = std::move(result);
+  }
+  return rate;
+}
+
+/// Shrinks into `finding`. Returns false, and changes nothing, if the result does not fail in a fresh worker.
+inline bool shrink_into(Finding& finding, const Checker& checker, const ShrinkLimits& limits, bool careful) {
+  const OpTable& ops = checker.ops();
+  const ShrinkContext context{ops, checker.identity().options, [&](const Graph& graph) {
+                                return reference_values(graph, ops, checker.identity().contract);
+                              }};
+  Trail trail(checker, finding.result, finding.rate.tries(), careful);
+  const auto deadline = std::chrono::steady_clock::now() + limits.time;
+  const Case shrunk = shrink(
+      pinned_to(finding.original, ""), context, [&](const Case& candidate) { return trail.follow(candidate); },
+      [&] { return std::chrono::steady_clock::now() > deadline || (limits.interrupted && limits.interrupted()); });
+
+  // A pin is kept only where the library would not choose that kernel by itself.
+  Result fault = trail.last();
+  const Result unpinned = checker.check_one(shrunk, fault.placement, true);
+  if (unpinned.is_fault() && culprit_of(unpinned) == culprit_of(fault)) fault.pinned_kernel.clear();
+  const FailureRate rate = measure_rate(shrunk, fault, checker);
+  if (rate.failures == 0) return false;
+  finding.shrunk = pinned_to(shrunk, fault.pinned_kernel);
+  finding.result = std::move(fault);
+  finding.rate = rate;
+  return true;
+}
+
+inline std::string finding_id(const Case& shrunk, const OpTable& ops) {
+  return fmt::format("{:08x}", hash_text(to_text(shrunk, ops)) >> 32);
+}
+
+}  // namespace detail
+
+/// `fault` is the result of checking `failing`. A case that never fails again is kept whole, with its first result.
+inline Finding investigate(const Case& failing, Result fault, const Checker& checker, const ShrinkLimits& limits = {}) {
+  Finding finding;
+  finding.backend = checker.identity().title();
+  finding.rate = detail::measure_rate(failing, fault, checker);
+  finding.original = finding.shrunk = detail::pinned_to(failing, fault.pinned_kernel);
+  finding.result = std::move(fault);
+  if (finding.rate.failures == 0) {
+    finding.explanation.needs = {"something that earlier cases left in the worker, or rare luck"};
+    finding.explanation.triggers = finding.explanation.features = {"does not recur"};
+    finding.explanation.wrong_kernels = {detail::culprit_of(finding.result)};
+  } else {
+    // Shrinking in a used worker is much quicker, but damage from one candidate can make the next one fail.
+    if (!detail::shrink_into(finding, checker, limits, false)) detail::shrink_into(finding, checker, limits, true);
+    finding.explanation = explain(finding.shrunk, finding.result, checker, finding.rate.tries());
+    checker.executor().forget(finding.shrunk.options);
+  }
+  finding.id = detail::finding_id(finding.shrunk, checker.ops());
+  return finding;
+}
+
+/// Whether a new failure is one more hit of a known family: it has the family's triggers, in one of its kernels, and
+/// is cured by taking any of them away. This costs a few runs, where shrinking costs hundreds.
+inline bool belongs_to(const Explanation& family, const Case& failing, const Result& fault, const Checker& checker) {
+  Result narrowed = fault;
+  std::erase_if(narrowed.suspects, [&](const Step& step) { return !family.wrong_kernels.contains(step.label()); });
+  if (fault.suspects.empty() ? !family.wrong_kernels.contains("") : narrowed.suspects.empty()) return false;
+  const std::vector<detail::Feature> features = detail::features_of(failing, checker.ops());
+  if (!std::ranges::includes(detail::feature_keys(features), family.triggers)) return false;
+
+  const detail::Trail trail(checker, narrowed, 1, false);
+  const auto cures = [&](const std::string& trigger) {
+    return std::ranges::any_of(features, [&](const detail::Feature& feature) {
+      return feature.key == trigger &&
+             (feature.is_size ||
+              detail::sighting_without(feature, failing, trail, checker.ops()) != detail::Sighting::seen);
+    });
+  };
+  return std::ranges::all_of(family.triggers, cures);
+}
+
+}  // namespace ulphound

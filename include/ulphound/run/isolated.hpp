@@ -1,0 +1,108 @@
+// Runs jobs in worker processes, which last from case to case and are replaced when they die.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <shared_mutex>
+#include <utility>
+
+#include "ulphound/run/worker.hpp"
+
+namespace ulphound {
+namespace detail {
+
+/// Lets the jobs of this process run side by side, or one of them alone.
+class Floor {
+ public:
+  static Floor& instance() {
+    static Floor floor;
+    return floor;
+  }
+
+  /// The door keeps newcomers out while someone waits to be alone, who would otherwise wait for ever.
+  template <class Lock>
+  Lock enter() {
+    const std::scoped_lock door(door_);
+    return Lock(room_);
+  }
+
+ private:
+  std::mutex door_;
+  std::shared_mutex room_;
+};
+
+}  // namespace detail
+
+/// Use each from one thread only.
+class Isolated : public Executor {
+ public:
+  /// Throws Unavailable if the backend cannot run here, and InputError if the command is no worker.
+  explicit Isolated(WorkerSettings settings) : settings_(std::move(settings)) {
+    const Identity& first = worker_for({}).identity;
+    if (!first.unavailable.empty()) throw Unavailable(first.unavailable);
+    specs_ = first.options;
+  }
+
+  const Identity& identity(const Options& options) override {
+    const Options key = per_process(options);
+    if (!identities_.contains(key)) worker_for(key);
+    return identities_.at(key);
+  }
+
+  Support support(const Options& options) override { return worker_for(per_process(options)).support(); }
+
+  void forget(const Options& options) override {
+    if (const auto found = workers_.find(per_process(options)); found != workers_.end()) {
+      found->second->kill();
+      workers_.erase(found);
+    }
+  }
+
+  Outcome execute(const Job& job, const Patience& patience) override {
+    const Options key = per_process(job.options);
+    Outcome outcome = attempt<std::shared_lock<std::shared_mutex>>(key, job, patience.limit);
+    // Memory may have leaked over many cases, so only a fresh worker can lay it at this one's door.
+    const bool doubtful =
+        outcome.reply.verdict == Verdict::hang ? patience.confirms_hangs : workers_.at(key)->ran_out_of_memory();
+    if (!doubtful) return outcome;
+    return attempt<std::unique_lock<std::shared_mutex>>(key, job, patience.limit * longer);
+  }
+
+ private:
+  static constexpr int longer = 3;
+
+  template <class Lock>
+  Outcome attempt(const Options& key, const Job& job, Seconds limit) {
+    detail::Worker& worker = worker_for(key);
+    const Lock place = detail::Floor::instance().enter<Lock>();
+    return worker.execute(job, limit);
+  }
+
+  /// The options that choose a worker.
+  Options per_process(const Options& options) const {
+    Options key;
+    for (const OptionSpec& spec : specs_) {
+      const auto found = options.find(spec.name);
+      if (!spec.per_process || found == options.end()) continue;
+      if (spec.values.empty() || found->second != spec.values.front()) key.insert(*found);
+    }
+    return key;
+  }
+
+  detail::Worker& worker_for(const Options& key) {
+    std::unique_ptr<detail::Worker>& worker = workers_[key];
+    if (!worker || !worker->is_alive()) {
+      worker = std::make_unique<detail::Worker>(settings_, key);
+      identities_.try_emplace(key, worker->identity);
+    }
+    return *worker;
+  }
+
+  WorkerSettings settings_;
+  std::vector<OptionSpec> specs_;
+  std::map<Options, Identity> identities_;
+  std::map<Options, std::unique_ptr<detail::Worker>> workers_;
+};
+
+}  // namespace ulphound

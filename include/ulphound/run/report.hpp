@@ -1,0 +1,112 @@
+// A finding in words.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ulphound/run/finding.hpp"
+
+namespace ulphound {
+namespace detail {
+
+inline std::string with_commas(Index n) {
+  std::string digits = std::to_string(n);
+  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, ",");
+  return digits;
+}
+
+inline std::string counted(Index n, std::string_view noun) {
+  return fmt::format("{} {}{}", with_commas(n), noun, n == 1 ? "" : "s");
+}
+
+/// One line, with a remark set off to the right.
+inline std::string remarked(const std::string& text, const std::string& remark) {
+  return printable(remark.empty() ? text : fmt::format("{:<56}  {}", text, remark)) + "\n";
+}
+
+/// A word that a shell passes on as it is.
+inline std::string shell_word(std::string_view word) {
+  const auto is_safe = [](char c) { return is_word_part(c) || c == '/' || c == ':' || c == '=' || c == ','; };
+  if (!word.empty() && std::ranges::all_of(word, is_safe)) return std::string(word);
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
+  return quoted + "'";
+}
+
+inline std::string needs_text(const Explanation& explanation) {
+  std::vector<std::string> parts = explanation.needs;
+  if (parts.empty()) parts.emplace_back("nothing special");
+  for (const std::string& option : explanation.indifferent) parts.push_back("any " + option);
+  return fmt::format("needs: {}", fmt::join(parts, "; "));
+}
+
+inline std::string right_kernels_text(const std::set<std::string>& kernels) {
+  if (kernels.empty()) return "";
+  const bool one = kernels.size() == 1;
+  return fmt::format("kernel{} {} {} right", one ? "" : "s", fmt::join(kernels, ", "), one ? "is" : "are");
+}
+
+}  // namespace detail
+
+/// "mismatch in onednn 3.13.4, kernel jit:uni"
+inline std::string headline(const Result& result, std::string_view backend) {
+  const std::string opening = fmt::format("{} in {}", name_of(result.verdict), backend);
+  return result.suspects.empty() ? opening : fmt::format("{}, kernel {}", opening, result.suspects.back().kernel);
+}
+
+/// What went wrong, on one line.
+inline std::string symptom(const Result& result) {
+  std::string remark;
+  if (result.wrong_elements > 0) {
+    remark = fmt::format("{} of {} {} wrong", detail::with_commas(result.wrong_elements),
+                         detail::counted(result.elements, "element"), result.wrong_elements == 1 ? "is" : "are");
+  }
+  return detail::remarked(result.message, result.verdict == Verdict::memory ? result.evidence.signal : remark);
+}
+
+/// The finding in a few lines. Long data is cut short here; the case file has all of it.
+inline std::string describe(const Finding& finding, const OpTable& ops) {
+  using detail::counted;
+  const Graph& from = finding.original.graph;
+  const std::string origin =
+      fmt::format("shrunk from {} and {}", counted(from.op_count(), "op"), counted(from.leaf_elements(), "element"));
+  std::string text =
+      detail::remarked(headline(finding.result, finding.backend), finding.rate.failures > 0 ? origin : "");
+  for (std::string& line : statements(finding.shrunk, ops)) {
+    constexpr std::size_t longest = 160;
+    if (line.size() > longest && line.ends_with("])")) line.replace(line.rfind(',', longest), line.size(), ",...])");
+    text += "  " + detail::printable(line) + "\n";
+  }
+  text += symptom(finding.result);
+  text += detail::remarked(detail::needs_text(finding.explanation),
+                           detail::right_kernels_text(finding.explanation.right_kernels));
+  if (finding.rate.is_flaky())
+    text += fmt::format("flaky: it failed in {} of {} replays\n", finding.rate.failures, finding.rate.runs);
+  return text;
+}
+
+/// The shrunk case as a file, with what went wrong in its opening comment.
+inline std::string case_text(const Finding& finding, const OpTable& ops) {
+  return to_text(finding.shrunk, ops,
+                 fmt::format("{}: {}\n{}", headline(finding.result, finding.backend), finding.result.message,
+                             detail::needs_text(finding.explanation)));
+}
+
+inline std::string replay_line(std::string_view file, std::string_view backend) {
+  const std::string line =
+      fmt::format("replay: ulphound run {} --backend {}\n", detail::shell_word(file), detail::shell_word(backend));
+  return detail::printable(line);
+}
+
+/// The signal, the worker's stderr and its backtrace, where there are any.
+inline std::string describe(const Evidence& evidence) {
+  std::string text;
+  if (!evidence.signal.empty()) text += fmt::format("signal: {}\n", evidence.signal);
+  if (!evidence.standard_error.empty()) text += fmt::format("stderr:\n{}\n", evidence.standard_error);
+  if (!evidence.backtrace.empty()) text += fmt::format("backtrace:\n  {}\n", fmt::join(evidence.backtrace, "\n  "));
+  return detail::printable(text);
+}
+
+}  // namespace ulphound

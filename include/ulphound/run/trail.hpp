@@ -1,0 +1,99 @@
+// Follows one fault from case to case, so that shrinking does not slide to another.
+//
+// A fault is known by its kernel, not by its symptom: one overrun shows as a crash, a hang or a wrong value.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ulphound/run/checker.hpp"
+
+namespace ulphound::detail {
+
+enum class Sighting : std::uint8_t {
+  seen,
+  gone,         ///< The kernel ran, and was right.
+  out_of_reach  ///< The library would not run that kernel on this case, or the run told nothing.
+};
+
+inline Case pinned_to(Case which, const std::string& kernel) {
+  which.options.erase(kernel_option);
+  if (!kernel.empty()) which.options[kernel_option] = kernel;
+  return which;
+}
+
+class Trail {
+ public:
+  /// `tries`: how often a case runs before the fault counts as gone. A `careful` trail uses a fresh worker after each
+  /// fault, and confirms hangs.
+  Trail(const Checker& checker, Result fault, int tries, bool careful)
+      : checker_(checker), last_(std::move(fault)), tries_(tries), careful_(careful) {}
+
+  const Result& last() const { return last_; }
+
+  /// Whether the case shows the fault. If so, the trail goes on from there.
+  bool follow(const Case& which) {
+    Result result;
+    if (look(which, result) != Sighting::seen) return false;
+    std::erase_if(result.suspects, [&](const Step& step) { return !is_suspect(step); });
+    last_ = std::move(result);
+    return true;
+  }
+
+  Sighting look(const Case& which) const {
+    Result result;
+    return look(which, result);
+  }
+
+ private:
+  bool is_suspect(const Step& step) const {
+    return std::ranges::any_of(last_.suspects, [&](const Step& suspect) { return suspect.label() == step.label(); });
+  }
+
+  Sighting look(const Case& which, Result& result) const {
+    Sighting sighting = run(which, last_.pinned_kernel, result);
+    if (sighting != Sighting::out_of_reach || !last_.pinned_kernel.empty()) return sighting;
+    // The library now prefers another kernel, but may still offer the suspect.
+    const std::set<std::string> offered = result.alternatives();
+    for (const Step& suspect : last_.suspects) {
+      if (sighting == Sighting::out_of_reach && offered.contains(suspect.kernel))
+        sighting = run(which, suspect.kernel, result);
+    }
+    return sighting;
+  }
+
+  Sighting run(const Case& which, const std::string& kernel, Result& result) const {
+    const Case pinned = pinned_to(which, kernel);
+    Sighting sighting = Sighting::gone;
+    for (int i = 0; i < tries_ && sighting == Sighting::gone; ++i) {
+      result = checker_.check_one(pinned, last_.placement, !careful_);
+      if (careful_ && result.is_fault()) checker_.executor().forget(pinned.options);
+      sighting = classify(result);
+    }
+    return sighting;
+  }
+
+  Sighting classify(const Result& result) const {
+    const auto any_suspect = [&](const std::vector<Step>& steps) {
+      return std::ranges::any_of(steps, [&](const Step& step) { return is_suspect(step); });
+    };
+    if (!result.is_fault()) {
+      const bool ran = result.verdict == Verdict::pass || result.verdict == Verdict::unchecked;
+      return ran && (last_.suspects.empty() || any_suspect(result.steps)) ? Sighting::gone : Sighting::out_of_reach;
+    }
+    const bool same = last_.suspects.empty() ? result.suspects.empty() : any_suspect(result.suspects);
+    // Each sighting of a hang costs the whole time limit, so a fault does not move on to one.
+    const bool newly_hangs = result.verdict == Verdict::hang && last_.verdict != Verdict::hang;
+    return same && !newly_hangs ? Sighting::seen : Sighting::out_of_reach;
+  }
+
+  const Checker& checker_;
+  Result last_;
+  int tries_;
+  bool careful_;
+};
+
+}  // namespace ulphound::detail

@@ -1,0 +1,207 @@
+// The harness's side of the conversation with one worker process, under a time limit and a memory limit.
+#pragma once
+
+#include <poll.h>
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <thread>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "ulphound/run/post_mortem.hpp"
+#include "ulphound/run/process.hpp"
+
+namespace ulphound {
+
+struct WorkerSettings {
+  std::vector<std::string> command;
+  std::size_t memory_limit = std::size_t{4} << 30;  ///< Resident bytes.
+  Seconds start_limit{60};
+};
+
+namespace detail {
+
+class Worker {
+ public:
+  /// Throws InputError if the command is no worker.
+  Worker(const WorkerSettings& settings, const Options& options) : settings_(settings), process_(settings.command) {
+    auto welcome = ask<Welcome>(Hello{protocol_version, options});
+    require(welcome.protocol == protocol_version, "'{}' speaks protocol {}, and this ulphound speaks {}",
+            settings.command[0], welcome.protocol, protocol_version);
+    identity = std::move(welcome.identity);
+  }
+
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+
+  /// Hanging up lets the worker exit by itself, which a sanitizer or a profiler needs for its report.
+  ~Worker() {
+    process_.input = Descriptor();
+    linger(Seconds(0.5));
+  }
+
+  Identity identity;
+
+  Support support() { return ask<Support>(SupportQuery{}); }
+  bool is_alive() const { return alive_; }
+  bool ran_out_of_memory() const { return ending_ == Ending::memory; }
+  void kill() { process_.finish(); }
+
+  Outcome execute(const Job& job, Seconds limit) {
+    Outcome outcome;
+    begin(frame_of(job), limit);
+    while (std::optional<Message> message = receive()) {
+      if (auto* step = std::get_if<Step>(&*message)) {
+        std::erase_if(step->nodes, [&](Index node) { return node < 0 || node >= std::ssize(job.graph.nodes); });
+        outcome.steps.push_back(std::move(*step));
+      } else if (auto* reply = std::get_if<Reply>(&*message); reply != nullptr && is_well_formed(*reply)) {
+        outcome.reply = std::move(*reply);
+        if (is_fault(outcome.reply.verdict)) read_errors();
+        outcome.evidence.standard_error = std::move(errors_);
+        return outcome;
+      } else {
+        ending_ = Ending::nonsense;
+        break;
+      }
+    }
+    bury(outcome);
+    return outcome;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  enum class Ending : std::uint8_t { none, died, time, memory, nonsense };
+
+  static bool is_well_formed(const Reply& reply) {
+    return std::ranges::all_of(reply.outputs, [](const Tensor& tensor) {
+      double bytes = static_cast<double>(size_of(tensor.type.dtype));
+      for (const Index extent : tensor.type.shape) bytes *= static_cast<double>(extent);
+      return bytes == static_cast<double>(tensor.bytes.size());
+    });
+  }
+
+  template <class Answer>
+  Answer ask(const auto& question) {
+    begin(frame_of(question), settings_.start_limit);
+    std::optional<Message> message = receive();
+    if (message && std::holds_alternative<Answer>(*message)) return std::get<Answer>(std::move(*message));
+    if (message) ending_ = Ending::nonsense;
+    Outcome outcome;
+    bury(outcome);
+    const std::string& said = outcome.evidence.standard_error;
+    reject("'{}' did not start as a worker: {}{}", fmt::join(settings_.command, " "), outcome.reply.message,
+           said.empty() ? "" : "\n" + printable(said));
+  }
+
+  void begin(std::string frame, Seconds limit) {
+    unsent_ = std::move(frame);
+    sent_ = 0;
+    errors_.clear();
+    limit_ = limit;
+    started_ = checked_ = Clock::now();
+    starved_before_.reset();
+    send_some();
+  }
+
+  void send_some() {
+    const ssize_t count =
+        ::send(process_.input.get(), &unsent_[sent_], unsent_.size() - sent_, MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (count >= 0) sent_ += static_cast<std::size_t>(count);
+    if (count < 0 && errno != EAGAIN && errno != EINTR) sent_ = unsent_.size();
+  }
+
+  /// Keeps only the end of what a chatty library prints.
+  void read_errors() {
+    constexpr std::size_t kept = 1 << 15;
+    for (int reads = 0; reads < 4 && process_.errors; ++reads) {
+      const ssize_t count = process_.errors.read_into(errors_);
+      if (count == 0) process_.errors = Descriptor();
+      if (count <= 0) break;
+    }
+    if (errors_.size() > 2 * kept) errors_.erase(0, errors_.size() - kept);
+  }
+
+  /// The next message, or nothing once `ending_` says why none will come.
+  std::optional<Message> receive() {
+    while (ending_ == Ending::none) {
+      try {
+        if (std::optional<Message> message = take_message(received_)) return message;
+      } catch (const ProtocolError&) {
+        ending_ = Ending::nonsense;
+        break;
+      }
+      std::array<pollfd, 3> streams{{{process_.output.get(), POLLIN, 0},
+                                     {process_.errors.get(), POLLIN, 0},
+                                     {sent_ < unsent_.size() ? process_.input.get() : -1, POLLOUT, 0}}};
+      const int ready = ::poll(streams.data(), streams.size(), tick.count());
+      if (streams[1].revents != 0) read_errors();
+      if (streams[2].revents != 0) send_some();
+      if (streams[0].revents != 0 && process_.output.read_into(received_) <= 0) ending_ = Ending::died;
+      if (ready == 0 && process_.has_ended()) ending_ = Ending::died;
+      if (ending_ == Ending::none && Clock::now() - checked_ >= tick) check_limits();
+    }
+    return std::nullopt;
+  }
+
+  /// Time spent waiting for a core does not count, up to ten times the limit.
+  void check_limits() {
+    checked_ = Clock::now();
+    const double starved = process_.seconds_starved();
+    if (!starved_before_) starved_before_ = starved;
+    if (checked_ - started_ > limit_ + std::min(Seconds(starved - *starved_before_), 10 * limit_))
+      ending_ = Ending::time;
+    if (process_.resident_bytes() > settings_.memory_limit) ending_ = Ending::memory;
+  }
+
+  /// Waits a little for the process to end by itself.
+  void linger(Seconds most) {
+    const auto start = Clock::now();
+    while (!process_.has_ended() && Clock::now() - start < most) {
+      read_errors();
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+  }
+
+  void bury(Outcome& outcome) {
+    alive_ = false;
+    if (ending_ == Ending::time) process_.signal(SIGQUIT);
+    if (ending_ == Ending::time || ending_ == Ending::died) linger(Seconds(0.5));
+    const int status = process_.finish();
+    read_errors();
+    read_last_words(status, std::move(errors_), outcome);
+    if (ending_ == Ending::died) return;
+    outcome.evidence.signal.clear();
+    if (ending_ == Ending::time) {
+      outcome.reply = {Verdict::hang, fmt::format("no answer within {:.3g} s", limit_.count()), {}, {}};
+    } else if (ending_ == Ending::memory) {
+      outcome.reply.message =
+          fmt::format("the worker went over its memory limit of {} MiB", settings_.memory_limit >> 20);
+    } else {
+      outcome.reply.message = "the worker sent a message that the protocol does not allow";
+    }
+  }
+
+  static constexpr std::chrono::milliseconds tick{20};
+
+  const WorkerSettings& settings_;
+  Process process_;
+  std::string unsent_;
+  std::size_t sent_ = 0;
+  std::string received_;
+  std::string errors_;
+  Seconds limit_{};
+  Clock::time_point started_;
+  Clock::time_point checked_;
+  std::optional<double> starved_before_;
+  Ending ending_ = Ending::none;
+  bool alive_ = true;
+};
+
+}  // namespace detail
+}  // namespace ulphound

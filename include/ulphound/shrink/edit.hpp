@@ -1,0 +1,131 @@
+// An edit to a case, and the upkeep that keeps an edited case whole.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "ulphound/core/layout_recipe.hpp"
+#include "ulphound/graph/infer.hpp"
+#include "ulphound/graph/support.hpp"
+
+namespace ulphound {
+
+/// What the shrinker may know. It knows no backend.
+struct ShrinkContext {
+  const OpTable& ops;
+  std::vector<OptionSpec> options;
+  /// A tensor for each value of a graph. Without it, a node that is cut to an input gets only plain data.
+  std::function<std::vector<Tensor>(const Graph&)> values;
+};
+
+namespace detail {
+
+/// Changes a case in place. It may leave the case invalid, or throw InputError: either way it is dropped.
+using Edit = std::function<void(Case&)>;
+using Edits = std::vector<Edit>;
+
+/// The axis whose removal turns one shape into the other; `likely` wins a tie.
+inline std::optional<Index> dropped_axis(const Shape& from, const Shape& to, Index likely) {
+  if (from.size() != to.size() + 1) return std::nullopt;
+  const auto fits = [&](Index axis) {
+    return std::equal(to.begin(), to.begin() + axis, from.begin()) &&
+           std::equal(to.begin() + axis, to.end(), from.begin() + axis + 1);
+  };
+  likely = std::clamp<Index>(likely, 0, std::ssize(to));
+  for (Index axis = 0; axis < std::ssize(from) && !fits(likely); ++axis) {
+    if (fits(axis)) return axis;
+  }
+  return likely;
+}
+
+/// The same kind of layout for a new shape, which has the old rank or has lost `dropped`.
+inline Layout refitted(Layout layout, const Shape& from, const Shape& to, std::optional<Index> dropped) {
+  if (!layout.is_explicit()) return layout;
+  if (from.size() != to.size() && !dropped) return {};
+  const auto drop = [&](auto& items, auto axis_of) {
+    if (!dropped) return;
+    std::erase_if(items, [&](auto item) { return axis_of(item) == *dropped; });
+    for (auto& item : items) axis_of(item) -= axis_of(item) > *dropped ? 1 : 0;
+  };
+  const auto member = [](auto& item) -> Index& { return item.axis; };
+  if (layout.is_blocked()) {
+    drop(layout.order, [](Index& axis) -> Index& { return axis; });
+    drop(layout.blocks, member);
+    return layout.blocks.empty() ? Layout{} : layout;
+  }
+  if (layout == channels_last(from) && (!dropped || *dropped > 1)) return plainest_spelling(channels_last(to), to);
+  LayoutRecipe recipe = LayoutRecipe::of(from, layout);
+  drop(recipe.axes, member);
+  return plainest_spelling(recipe.apply(to), to);
+}
+
+/// Gives a result a new shape. `from_back` guesses at the axis that it lost, if any: 1 is the last.
+inline void reshape_value(Value& value, const Shape& shape, Index from_back = 0) {
+  if (value.type.shape == shape) return;
+  const auto dropped = dropped_axis(value.type.shape, shape, value.type.rank() - from_back);
+  value.layout = refitted(value.layout, value.type.shape, shape, dropped);
+  value.type.shape = shape;
+}
+
+/// Gives a leaf a new shape. Elements that survive keep their values, and new ones repeat them.
+inline void reshape_leaf(Graph& graph, Node& leaf, const Shape& shape, Index from_back = 0) {
+  check_shape(shape);
+  Value& value = graph.values[leaf.result()];
+  const Shape old = value.type.shape;
+  const auto* literal = std::get_if<Tensor>(&leaf.data);
+  if (literal != nullptr && !literal->type.shape.empty() && old != shape) {
+    Ints strides = row_major_strides(old);
+    Shape kept = old;
+    if (const auto dropped = dropped_axis(old, shape, std::ssize(old) - from_back)) {
+      strides.erase(strides.begin() + *dropped);
+      kept.erase(kept.begin() + *dropped);
+    }
+    if (literal->count() == 0 || kept.size() != shape.size()) {
+      leaf.data = Fill{Fill::Kind::ramp};
+    } else {
+      const auto source = [&](Index axis, Index i) { return i % kept[axis] * strides[axis]; };
+      leaf.data = take(*literal, sum_over_axes(shape, Index{0}, source), shape);
+    }
+  }
+  reshape_value(value, shape, from_back);
+}
+
+inline void retype(Graph& graph, ValueId id, DType dtype) {
+  graph.values[id].type.dtype = dtype;
+  auto* literal = std::get_if<Tensor>(&graph.nodes[graph.producer(id)].data);
+  if (literal == nullptr || literal->type.dtype == dtype) return;
+  Tensor converted({dtype, literal->type.shape});
+  for (Index i = 0; i < converted.count(); ++i) converted.set_real(i, literal->real(i));
+  *literal = std::move(converted);
+}
+
+/// Brings the shape of every result up to date.
+inline void infer_shapes(Graph& graph, const OpTable& ops, Index from_back = 0) {
+  for (const Node& node : graph.nodes) {
+    if (node.is_leaf()) continue;
+    const std::vector<Type> types = infer_node(graph, node, ops).types;
+    require(types.size() == node.results.size(), "{} has another number of results now", node.op);
+    for (std::size_t i = 0; i < types.size(); ++i)
+      reshape_value(graph.values[node.results[i]], types[i].shape, from_back);
+  }
+}
+
+/// The edited case, if it is valid and still computes something.
+inline std::optional<Case> edited(Case which, const Edit& edit, const OpTable& ops) {
+  try {
+    edit(which);
+    prune(which.graph);
+    infer_shapes(which.graph, ops);
+    validate(which.graph, ops);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  return which.graph.op_count() > 0 ? std::optional(std::move(which)) : std::nullopt;
+}
+
+}  // namespace detail
+}  // namespace ulphound

@@ -1,0 +1,117 @@
+// Passes that remove or replace nodes. A pass lists edits, boldest first; the reducer keeps those that help.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "ulphound/shrink/edit.hpp"
+
+namespace ulphound::detail {
+
+/// Keeps one output, or stops the graph early at any one value; then drops outputs one at a time.
+inline Edits keep_one_output(const Case& which, const ShrinkContext& /*context*/) {
+  const Graph& graph = which.graph;
+  Edits edits;
+  for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
+    if (graph.is_leaf(id)) continue;
+    edits.emplace_back([id](Case& c) { c.graph.outputs = {id}; });
+    if (!graph.is_hidden(id) || graph.values[id].layout != Layout{}) continue;
+    // While it was hidden, the library chose its layout.
+    edits.emplace_back([id](Case& c) {
+      c.graph.outputs = {id};
+      c.graph.values[id].layout = Layout::any();
+    });
+  }
+  for (const ValueId id : graph.outputs) {
+    edits.emplace_back([id](Case& c) { std::erase(c.graph.outputs, id); });
+  }
+  return edits;
+}
+
+/// Layouts that the library may have chosen for a hidden value.
+inline std::vector<Layout> likely_layouts(const Value& value) {
+  const Shape& shape = value.type.shape;
+  if (value.layout.is_explicit()) return {value.layout};
+  std::vector<Layout> layouts{{}, Layout::any()};
+  if (shape.size() < 3) return layouts;
+  layouts.push_back(plainest_spelling(channels_last(shape), shape));
+  for (const Index size : {8, 16}) layouts.push_back(Layout::blocked(first_integers(std::ssize(shape)), {{1, size}}));
+  return layouts;
+}
+
+/// Replaces a node by an input that holds its values.
+inline Edits cut_to_inputs(const Case& which, const ShrinkContext& context) {
+  const Graph& graph = which.graph;
+  // The edits share the values, which the first of them to run computes.
+  const auto values = std::make_shared<std::vector<Tensor>>();
+  Edits edits;
+  for (Index index = std::ssize(graph.nodes); index-- > 0;) {
+    const Node& node = graph.nodes[index];
+    if (node.is_leaf() || node.results.size() != 1 || graph.use_count(node.result()) == 0) continue;
+    for (const Layout& layout : likely_layouts(graph.values[node.result()])) {
+      edits.emplace_back([=, &context, id = node.result()](Case& c) {
+        if (values->empty() && context.values) *values = context.values(c.graph);
+        c.graph.nodes[index] = {"input", {}, {id}, {}, values->empty() ? Data(Fill{}) : Data((*values)[id])};
+        c.graph.values[id].layout = layout;
+        std::erase(c.graph.outputs, id);
+      });
+    }
+  }
+  return edits;
+}
+
+/// Lets the readers of a node's result read one of its operands.
+inline Edits bypass_nodes(const Case& which, const ShrinkContext& /*context*/) {
+  const Graph& graph = which.graph;
+  Edits edits;
+  for (const Node& node : graph.nodes) {
+    for (const ValueId operand : node.operands) {
+      if (operand == omitted) continue;
+      const auto bypass = [operand, result = node.result()](Case& c) {
+        for (Node& reader : c.graph.nodes) std::ranges::replace(reader.operands, result, operand);
+        std::ranges::replace(c.graph.outputs, result, operand);
+      };
+      edits.emplace_back(bypass);
+      if (!graph.is_hidden(operand) || !graph.is_output(node.result())) continue;
+      // The last op of a fused chain decided how the whole chain was stored.
+      edits.emplace_back([bypass, operand, last = graph.values[node.result()]](Case& c) {
+        bypass(c);
+        require(c.graph.shape(operand) == last.type.shape, "the shapes differ");
+        c.graph.values[operand] = last;
+      });
+    }
+  }
+  return edits;
+}
+
+inline Edit drop_last_operand(Index node) {
+  return [node](Case& c) { c.graph.nodes[node].operands.pop_back(); };
+}
+
+inline Edit replace_op(Index node, const Op& op) {
+  return [node, &op](Case& c) {
+    c.graph.nodes[node].op = op.name;
+    std::erase_if(c.graph.nodes[node].attributes,
+                  [&](const auto& each) { return op.attribute(each.first) == nullptr; });
+  };
+}
+
+/// Drops optional operands, and tries the plainer ops of each node's kind.
+inline Edits simplify_ops(const Case& which, const ShrinkContext& context) {
+  Edits edits;
+  for (Index index = 0; index < std::ssize(which.graph.nodes); ++index) {
+    const Node& node = which.graph.nodes[index];
+    if (node.is_leaf()) {
+      if (node.op != "input") edits.emplace_back([index](Case& c) { c.graph.nodes[index].op = "input"; });
+      continue;
+    }
+    const Op& op = context.ops.at(node.op);
+    if (node.operands.size() > op.arity.min) edits.push_back(drop_last_operand(index));
+    for (const Op* plainer : context.ops.plainer_than(op)) edits.push_back(replace_op(index, *plainer));
+  }
+  return edits;
+}
+
+}  // namespace ulphound::detail

@@ -1,0 +1,129 @@
+// Shrinks a failing case by running the passes until none helps.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "ulphound/shrink/data_passes.hpp"
+#include "ulphound/shrink/graph_passes.hpp"
+#include "ulphound/shrink/shape_passes.hpp"
+#include "ulphound/shrink/storage_passes.hpp"
+
+namespace ulphound {
+
+/// Whether a case still shows the fault.
+using StillFails = std::function<bool(const Case&)>;
+
+namespace detail {
+
+using Pass = Edits (*)(const Case&, const ShrinkContext&);
+
+inline constexpr std::array<Pass, 3> node_passes{keep_one_output, cut_to_inputs, bypass_nodes};
+inline constexpr std::array<Pass, 9> form_passes{use_ramps,        simplify_options, simplify_ops,
+                                                 lower_extents,    drop_axes,        simplify_attributes,
+                                                 simplify_layouts, simplify_dtypes,  lower_extent_pairs};
+inline constexpr std::array<Pass, 2> data_passes{simplify_leaves, simplify_elements};
+
+class Reducer {
+ public:
+  Reducer(Case start, const ShrinkContext& context, const StillFails& still_fails, const std::function<bool()>& stop)
+      : context_(context), still_fails_(still_fails), stop_(stop), best_(std::move(start)), size_(measure(best_)) {}
+
+  /// Runs the passes until none helps. Returns whether any did.
+  bool exhaust(std::span<const Pass> passes) {
+    const CaseSize before = size_;
+    for (bool helped = true; helped;) {
+      helped = false;
+      for (const Pass pass : passes) helped = run(pass) || helped;
+    }
+    return size_ < before;
+  }
+
+  const Case& best() const { return best_; }
+
+ private:
+  CaseSize measure(const Case& which) const { return size_of(which, context_.ops, context_.options); }
+
+  /// After a success the pass lists its edits anew, and goes on from the same place: the earlier ones have just failed.
+  bool run(Pass pass) {
+    bool helped = false;
+    Edits edits = pass(best_, context_);
+    for (std::size_t i = 0; i < edits.size() && !(stop_ && stop_());) {
+      if (attempt(edits[i])) {
+        helped = true;
+        edits = pass(best_, context_);
+      } else {
+        ++i;
+      }
+    }
+    return helped;
+  }
+
+  bool attempt(const Edit& edit) {
+    std::optional<Case> candidate = edited(best_, edit, context_.ops);
+    if (!candidate || *candidate == best_) return false;
+    const CaseSize size = measure(*candidate);
+    if (size >= size_ || contains(passed_[size], *candidate)) return false;
+    if (!still_fails_(*candidate)) {
+      if (size.elements <= most_remembered_elements) passed_[size].push_back(std::move(*candidate));
+      return false;
+    }
+    best_ = std::move(*candidate);
+    size_ = size;
+    passed_.erase(passed_.lower_bound(size), passed_.end());
+    return true;
+  }
+
+  static constexpr Index most_remembered_elements = 1 << 14;
+
+  const ShrinkContext& context_;
+  const StillFails& still_fails_;
+  const std::function<bool()>& stop_;
+  Case best_;
+  CaseSize size_;
+  std::map<CaseSize, std::vector<Case>> passed_;
+};
+
+}  // namespace detail
+
+/// The smallest case found that still fails, with literal data. Once `stop` says so, it is the best so far.
+inline Case shrink(Case failing, const ShrinkContext& context, const StillFails& still_fails,
+                   const std::function<bool()>& stop = {}) {
+  detail::Reducer reducer(std::move(failing), context, still_fails, stop);
+  // Values come last: plain data hides a fault from many an edit that would have kept it.
+  do {
+    do {
+      reducer.exhaust(detail::node_passes);
+    } while (reducer.exhaust(detail::form_passes));
+  } while (reducer.exhaust(detail::data_passes));
+  Case smallest = reducer.best();
+  detail::spell_out_data(smallest.graph);
+  return smallest;
+}
+
+/// Every valid case that is one edit smaller, boldest first.
+inline std::vector<Case> smaller_cases(const Case& which, const ShrinkContext& context) {
+  const CaseSize size = size_of(which, context.ops, context.options);
+  std::vector<Case> smaller;
+  const auto collect = [&](std::span<const detail::Pass> passes) {
+    for (const detail::Pass pass : passes) {
+      for (const detail::Edit& edit : pass(which, context)) {
+        std::optional<Case> candidate = detail::edited(which, edit, context.ops);
+        if (candidate && size_of(*candidate, context.ops, context.options) < size)
+          smaller.push_back(std::move(*candidate));
+      }
+    }
+  };
+  collect(detail::node_passes);
+  collect(detail::form_passes);
+  collect(detail::data_passes);
+  return smaller;
+}
+
+}  // namespace ulphound
