@@ -31,6 +31,13 @@ add_subdirectory(fuzz)
 add_subdirectory(backends/eigen)
 add_subdirectory(backends/onednn)
 
+add_custom_target(ulphound_programs)
+foreach(program ulphound_cli ulphound-eigen ulphound-onednn)
+  if(TARGET ${program})
+    add_dependencies(ulphound_programs ${program})
+  endif()
+endforeach()
+
 if(ULPHOUND_BUILD_TESTS)
   enable_testing()
   add_subdirectory(properties)

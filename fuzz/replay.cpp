@@ -36,8 +36,8 @@ Result replay(const Row& row, const Checker& checker) {
                detail::printable(fmt::format("note: {}: {} has no option '{}', and ignores it\n", row.label,
                                              checker.identity().name, name)));
   }
-  if (row.number == 1) checker.executor().forget(row.which.options);
-  return checker.replay(row.which);
+  if (row.number == 1) checker.start_afresh();
+  return checker.replay(row.which, row.number > 1);
 }
 
 void print_result(const Row& row, const Result& result, const std::string& backend) {
@@ -99,7 +99,7 @@ Status run(const RunArguments& arguments) {
 }
 
 Status shrink(const ShrinkArguments& arguments) {
-  const ShrinkLimits limits{parse_duration("--time", arguments.time), was_interrupted};
+  const ShrinkSettings settings{parse_duration("--time", arguments.time), was_interrupted};
   const std::vector<Row> rows = load_rows({arguments.file});
   Isolated executor(worker_settings(arguments.backend, arguments));
   const Checker checker(executor, ops(), parse_duration("--case-timeout", arguments.case_timeout));
@@ -109,7 +109,7 @@ Status shrink(const ShrinkArguments& arguments) {
     result = replay(row, checker);
     if (!result.is_fault()) continue;
     catch_interrupts();
-    const Finding finding = investigate(row.which, result, checker, limits);
+    const Finding finding = investigate(row.which, result, checker, settings);
     fmt::print(prose, "{}", describe(finding, ops()));
     Json json = detail::json_of(finding);
     if (finding.rate.failures == 0) {

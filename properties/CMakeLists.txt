@@ -1,0 +1,47 @@
+# Saved cases and whole commands need no test framework.
+file(GLOB onednn_faults CONFIGURE_DEPENDS cases/onednn-faults/*.ulp)
+file(GLOB onednn_clean CONFIGURE_DEPENDS cases/onednn-clean/*.ulp)
+foreach(file IN LISTS onednn_faults onednn_clean)
+  cmake_path(GET file STEM stem)
+  if(file IN_LIST onednn_faults)
+    set(expected fault 3.13.4)
+  else()
+    set(expected clean)
+  endif()
+  add_test(NAME onednn/${stem}
+           COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/cases/expect.sh $<TARGET_FILE:ulphound_cli> onednn ${file} ${expected})
+  set_tests_properties(onednn/${stem} PROPERTIES SKIP_RETURN_CODE 77 LABELS smoke)
+endforeach()
+
+add_test(NAME eigen/campaign COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/cli/clean_campaign.sh $<TARGET_FILE:ulphound_cli>)
+add_test(NAME layering COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/include/ulphound
+                               -P ${CMAKE_CURRENT_SOURCE_DIR}/layering/includes.cmake)
+set_tests_properties(eigen/campaign layering PROPERTIES LABELS smoke)
+
+find_package(Catch2 QUIET)
+find_package(rapidcheck QUIET)
+if(NOT Catch2_FOUND OR NOT rapidcheck_FOUND)
+  message(STATUS "ulphound: Catch2 or RapidCheck was not found, so the unit tests are off")
+  return()
+endif()
+
+add_executable(misbehaving-worker support/misbehaving_worker.cpp)
+target_link_libraries(misbehaving-worker PRIVATE ulphound_eigen)
+
+set(suites core io numeric oracle rules generate shrink backend run cli onednn)
+set(sources support/main.cpp support/support.cpp)
+foreach(suite IN LISTS suites)
+  file(GLOB files CONFIGURE_DEPENDS ${suite}/*.cpp)
+  list(APPEND sources ${files})
+  add_test(NAME unit/${suite} COMMAND ulphound-properties "[${suite}]")
+  set_tests_properties(unit/${suite} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" SKIP_RETURN_CODE 77 TIMEOUT 600)
+endforeach()
+set_tests_properties(unit/generate unit/onednn PROPERTIES LABELS smoke)
+
+add_executable(ulphound-properties ${sources})
+target_include_directories(ulphound-properties PRIVATE .)
+target_link_libraries(ulphound-properties PRIVATE ulphound_table ulphound_eigen Catch2::Catch2 rapidcheck)
+target_compile_definitions(ulphound-properties PRIVATE ULPHOUND_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# The tests run in seconds either way, and compile much sooner so.
+target_compile_options(ulphound-properties PRIVATE -Og)
+add_dependencies(ulphound-properties ulphound_programs misbehaving-worker)

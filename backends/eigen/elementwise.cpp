@@ -39,10 +39,7 @@ void extremum(const Call& call) {
 }
 
 void relu(const Call& call) {
-  call.in_numbers([&]<class T>(T zero) {
-    const Array<T> x = call.operand<T>(0);
-    call.give((x < zero).select(zero, x));
-  });
+  call.in_numbers([&]<class T>(T) { call.give(larger<T>(call.operand<T>(0), Array<T>::Zero(call.result().count()))); });
 }
 
 /// Eigen's vectorised functions do not all pass NaN on, so that is done here.

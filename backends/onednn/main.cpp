@@ -29,14 +29,17 @@ class OneDnnBackend : public Backend {
     declare_contracts(identity);
     if (const auto isa = options.find("isa"); isa != options.end())
       identity.unavailable = cap_instruction_set(isa->second);
-    // Few cases share a primitive, and the default capacity would hold on to hundreds of megabytes.
-    dnnl::set_primitive_cache_capacity(64);
     return identity;
   }
 
   Support support() override { return probe_support(); }
 
   void run(Run& run) override {
+    if (!run.has_history()) {
+      const int capacity = dnnl::get_primitive_cache_capacity();
+      dnnl::set_primitive_cache_capacity(0);
+      dnnl::set_primitive_cache_capacity(capacity);
+    }
     set_threads(run.option("threads", "1"));
     const std::string fused_add = run.option(fused_add_option, "binary");
     if (fused_add != "binary" && fused_add != "sum")

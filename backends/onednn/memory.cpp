@@ -53,7 +53,7 @@ Memory memory_in(const Type& type, const Layout& layout) {
   const dnnl::memory::data_type dtype = data_type(type.dtype);
   if (layout.is_blocked()) return {type, Desc(type.shape, dtype, tag_named(block_tag(layout))), std::nullopt};
   const Desc desc(dims_of(type.shape), dtype, dims_of(layout.strides), true);
-  if (desc.is_zero() || std::ranges::any_of(layout.strides, [](Index stride) { return stride < 0; })) {
+  if (!desc || std::ranges::any_of(layout.strides, [](Index stride) { return stride < 0; })) {
     unsupported("oneDNN cannot describe {} with strides {}", to_string(type), to_string(layout.strides));
   }
   return {type, desc, layout.strides};
@@ -73,9 +73,14 @@ std::optional<Memory> reshaped(const Memory& memory, const Shape& shape) {
     if (!view.strides) return std::nullopt;
     view.desc = memory_in(view.type, Layout::strided(*view.strides)).desc;
   } else {
+    // The library's reshape is not defined for dropping or joining an axis that has padding, so it only adds and
+    // splits.
+    const Shape& from = memory.type.shape;
+    const bool only_adds = std::ranges::count(shape, 1) >= std::ranges::count(from, 1) && shape.size() > from.size();
+    if (!only_adds || !strides_for(from, row_major_strides(from), shape)) return std::nullopt;
     view.desc = memory.desc.reshape(dims_of(shape), true);
   }
-  return view.desc.is_zero() ? std::nullopt : std::optional(view);
+  return view.desc ? std::optional(view) : std::nullopt;
 }
 
 Memory permuted(const Memory& memory, const Ints& order) {

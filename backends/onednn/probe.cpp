@@ -47,6 +47,7 @@ bool can_plan(const Node& node, DType first, DType second, DType result, detail:
 Support probe_support() {
   Support support;
   support.layouts = {.negative_strides = false, .blocked = true, .any = true};
+  support.blas_ops = {"matmul"};
   detail::BufferPool pool;
   for (const Signature& documented : documented_signatures()) {
     const Node node = sample_node(documented.op);

@@ -83,6 +83,7 @@ Problem deconvolution(Plan& plan, const Node& node, const Value& /*result*/) {
 }
 
 /// The forward convolution that a backward one wants as a hint, with every layout left to the library.
+/// It must outlive the walk through the implementations, which keeps a bare pointer to it.
 dnnl::convolution_forward::primitive_desc forward_hint(const ConvGeometry& conv, DType dtype) {
   const WindowDims w(conv.window);
   return {describe<dnnl::convolution_forward>(
@@ -99,11 +100,11 @@ Problem input_gradient(Plan& plan, const Node& node, const Value& /*result*/) {
           {{DNNL_ARG_DIFF_DST, dy, true}, {DNNL_ARG_WEIGHTS, weights_of(plan, node, conv), true}},
           DNNL_ARG_DIFF_SRC,
           conv.input_shape(),
-          [conv, dtype = dy.type.dtype, w = WindowDims(conv.window)](const Attr& attributes, const Descs& in,
-                                                                     const Desc& out) {
-            return describe_backward<dnnl::convolution_backward_data>(attributes, forward_hint(conv, dtype),
-                                                                      algorithm::convolution_direct, out, in[1], in[0],
-                                                                      w.strides, w.dilations, w.before, w.after);
+          [hint = forward_hint(conv, dy.type.dtype), w = WindowDims(conv.window)](const Attr& attributes,
+                                                                                  const Descs& in, const Desc& out) {
+            return describe_backward<dnnl::convolution_backward_data>(attributes, hint, algorithm::convolution_direct,
+                                                                      out, in[1], in[0], w.strides, w.dilations,
+                                                                      w.before, w.after);
           }};
 }
 
@@ -114,11 +115,11 @@ Problem weight_gradient(Plan& plan, const Node& node, const Value& /*result*/) {
           {{DNNL_ARG_SRC, x, true}, {DNNL_ARG_DIFF_DST, plan.value(node.operands[1]), true}},
           DNNL_ARG_DIFF_WEIGHTS,
           grouped(conv.weight_shape(), conv.groups),
-          [conv, dtype = x.type.dtype, w = WindowDims(conv.window)](const Attr& attributes, const Descs& in,
-                                                                    const Desc& out) {
+          [hint = forward_hint(conv, x.type.dtype), w = WindowDims(conv.window)](const Attr& attributes,
+                                                                                 const Descs& in, const Desc& out) {
             return describe_backward<dnnl::convolution_backward_weights>(
-                attributes, forward_hint(conv, dtype), algorithm::convolution_direct, in[0], out, in[1], w.strides,
-                w.dilations, w.before, w.after);
+                attributes, hint, algorithm::convolution_direct, in[0], out, in[1], w.strides, w.dilations, w.before,
+                w.after);
           }};
 }
 

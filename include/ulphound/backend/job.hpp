@@ -19,6 +19,8 @@ struct Job {
   Options options;
   std::vector<Tensor> leaves;  ///< In the order of the nodes.
   Placement placement = Placement::end;
+  /// The case follows others of its file, and may meet what they left in the library's caches.
+  bool has_history = false;
 };
 
 /// A kernel that is about to run.

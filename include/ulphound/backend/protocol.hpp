@@ -59,7 +59,7 @@ ULPHOUND_RECORD(Layout, r.kind, r.strides, r.order, r.blocks, r.offset);
 ULPHOUND_RECORD(Value, r.name, r.type, r.layout);
 ULPHOUND_RECORD(Node, r.op, r.operands, r.results, r.attributes);
 ULPHOUND_RECORD(Graph, r.values, r.nodes, r.outputs);
-ULPHOUND_RECORD(Budget, r.relative, r.absolute, r.per_input);
+ULPHOUND_RECORD(Budget, r.relative, r.absolute, r.per_input, r.growth);
 ULPHOUND_RECORD(Contract, r.accumulator, r.accumulator_truncates, r.operand_precision, r.faithful_stores,
                 r.flushes_subnormals, r.special_values, r.float_overflow, r.integer_overflow,
                 r.integer_accumulator_bits, r.integers_through_float, r.int8_pairs_saturate, r.int8_weights_halved,
@@ -72,8 +72,8 @@ ULPHOUND_RECORD(LayoutSupport, r.permuted, r.gaps, r.offsets, r.zero_strides, r.
 ULPHOUND_RECORD(Hello, r.protocol, r.options);
 ULPHOUND_RECORD(Welcome, r.protocol, r.identity);
 ULPHOUND_RECORD(SupportQuery, );
-ULPHOUND_RECORD(Support, r.signatures, r.layouts);
-ULPHOUND_RECORD(Job, r.graph, r.options, r.leaves, r.placement);
+ULPHOUND_RECORD(Support, r.signatures, r.layouts, r.blas_ops);
+ULPHOUND_RECORD(Job, r.graph, r.options, r.leaves, r.placement, r.has_history);
 ULPHOUND_RECORD(Step, r.primitive, r.kernel, r.nodes, r.alternatives, r.contract, r.helper);
 ULPHOUND_RECORD(Reply, r.verdict, r.message, r.buffer, r.outputs);
 

@@ -35,6 +35,9 @@ class Run {
 
   const Graph& graph() const { return job_.graph; }
 
+  /// If false, empty the library's caches first, so that the case gives the same result alone.
+  bool has_history() const { return job_.has_history; }
+
   std::string option(std::string_view name, std::string_view fallback = {}) const {
     const auto found = job_.options.find(name);
     return std::string(found == job_.options.end() ? fallback : found->second);
@@ -74,7 +77,7 @@ class Run {
       if (leaves_[id] != nullptr && values != *leaves_[id]) {
         return harmed(*placed.buffer, fmt::format("the input {} was changed", placed.buffer->name));
       }
-      if (auto harm = harm_between_elements(id, placed)) return harmed(*placed.buffer, *harm);
+      if (auto harm = harm_between_elements(id, placed, values)) return harmed(*placed.buffer, *harm);
     }
     Reply reply;
     for (const ValueId id : graph().outputs) reply.outputs.push_back(std::move(results[id]));
@@ -128,7 +131,8 @@ class Run {
   }
 
   /// Gaps must still hold poison, and the padding of blocks must be zero, of either sign.
-  std::optional<std::string> harm_between_elements(ValueId id, const Placed& placed) const {
+  /// Kernels get that zero by multiplying, so beside an infinity it may be NaN.
+  std::optional<std::string> harm_between_elements(ValueId id, const Placed& placed, const Tensor& values) const {
     const auto& [name, type, layout] = graph().values[id];
     const std::span<std::byte> bytes = placed.buffer->bytes;
     const std::size_t size = size_of(type.dtype);
@@ -136,12 +140,15 @@ class Run {
     std::vector<bool> used(bytes.size() / size);
     for (const Index offset : placed.offsets) used[offset] = true;
     const Index stored = storage_size(type.shape, layout);
+    bool finite = true;
+    for (Index i = 0; layout.is_blocked() && i < values.count(); ++i) finite = finite && std::isfinite(values.real(i));
     Tensor one({type.dtype, {}});
     for (Index slot = 0; slot < std::ssize(used); ++slot) {
       if (used[slot]) continue;
       detail::copy_element(one.bytes.data(), &bytes[slot * size], size);
       if (layout.is_blocked() && slot >= layout.offset && slot < stored) {
-        if (one.real(0) != 0) return fmt::format("the padding of {} is {}, not 0", name, element_text(one, 0));
+        if (one.real(0) != 0 && (finite || !std::isnan(one.real(0))))
+          return fmt::format("the padding of {} is {}, not 0", name, element_text(one, 0));
       } else if (std::ranges::count(one.bytes, placed.buffer->poison) != std::ssize(one.bytes)) {
         return fmt::format("write to a gap of {}, at element {} of its buffer", name, slot);
       }

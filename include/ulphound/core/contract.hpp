@@ -9,11 +9,13 @@
 
 namespace ulphound {
 
-/// The error allowed in y = f(x): e (relative |y| + absolute + per_input |x|), where e is the accumulator's epsilon.
+/// The error allowed in y = f(x): e (relative |y| + absolute + per_input |x| + growth |x y|),
+/// where e is the accumulator's epsilon.
 struct Budget {
   double relative = 4;
   double absolute = 0;
   double per_input = 0;
+  double growth = 0;
   bool operator==(const Budget&) const = default;
 };
 
@@ -42,7 +44,7 @@ struct Contract {
   Index integer_accumulator_bits = 64;
   /// Integers pass through the float accumulator everywhere but inside a dot product.
   bool integers_through_float = false;
-  /// Two neighbouring products of 8-bit integers may saturate to 16 bits; a signed first operand has 128 added.
+  /// Two neighbouring products of 8-bit integers may saturate to 16 bits; if both are signed, one has 128 added.
   bool int8_pairs_saturate = false;
   /// The second operand of an 8-bit dot product may be rounded to even numbers.
   bool int8_weights_halved = false;

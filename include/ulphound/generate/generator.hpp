@@ -23,11 +23,11 @@ class Generator {
     require(scope.min_nodes >= 1 && scope.min_nodes <= scope.max_nodes && scope.max_nodes <= max_generated_nodes,
             "the number of nodes must be a range within 1..{}", max_generated_nodes);
     const Support everything = detail::support_for_everything(ops);
-    wild_ = {{}, everything.layouts, detail::make_menu(ops, everything, scope)};
+    wild_ = {{{}, everything}, detail::make_menu(ops, everything, scope)};
     require(!wild_.menu.empty(), "none of these ops can be drawn by itself");
     for (const Profile& profile : settings_.profiles) {
       detail::Menu menu = detail::make_menu(ops, profile.support, scope);
-      if (!menu.empty()) sources_.push_back({profile.options, profile.support.layouts, std::move(menu)});
+      if (!menu.empty()) sources_.push_back({profile, std::move(menu)});
     }
   }
 
@@ -37,8 +37,8 @@ class Generator {
     const Index nodes = draw_node_count(random);
     const Index budget = Index{16} << (2 * random.weighted({3, 6, 6, 4, nodes < 4 ? 2 : 0, nodes < 3 ? 1 : 0}));
     Draw draw(random.next(), budget);
-    Case drawn{detail::Grower(*ops_, source.menu, settings_.scope.dtypes, draw).grow(nodes), source.options};
-    detail::LayoutPlan(draw, source.layouts).apply(drawn.graph, *ops_);
+    Case drawn{detail::Grower(*ops_, source.menu, settings_.scope.dtypes, draw).grow(nodes), source.profile.options};
+    detail::LayoutPlan(draw, source.profile.support).apply(drawn.graph, *ops_);
     name_values(drawn.graph);
     for (const OptionSpec& option : settings_.options) {
       if (option.values.size() < 2 || !random.chance(0.3)) continue;
@@ -54,8 +54,7 @@ class Generator {
 
  private:
   struct Source {
-    Options options;
-    LayoutSupport layouts;
+    Profile profile;
     detail::Menu menu;
   };
 

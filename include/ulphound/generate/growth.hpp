@@ -28,9 +28,14 @@ class Grower {
 
   Graph grow(Index nodes) {
     for (Index grown = 0; grown < nodes; ++grown) {
+      choosy_ = true;
       for (int attempt = 0; !try_node(attempt < 24 ? draw_subject() : omitted); ++attempt) {
-        // The case's data theme may suit none of the few ops in scope.
-        if (attempt % 64 == 63) data_ = DataPlan(random_);
+        // The case's themes may suit none of the few ops in scope. In the end, any valid node is better than none.
+        if (attempt % 64 == 63) {
+          data_ = DataPlan(random_);
+          theme_ = draw_dtype(random_, dtypes_);
+        }
+        choosy_ = attempt < 512;
         require(attempt < 4096, "no valid node can be drawn from these ops and dtypes");
       }
     }
@@ -100,7 +105,7 @@ class Grower {
     for (const bool expose : {false, true}) {
       if (!expose && !random_.chance(hiding_)) continue;
       const Estimate estimate = estimate_of(op.traits.growth, operand_estimates(node, expose), inferred.terms);
-      if (!estimate.is_clear() || !fits(estimate, *dtype) || overflows(node, estimate, *dtype)) continue;
+      if (choosy_ && (!estimate.is_clear() || !fits(estimate, *dtype) || overflows(node, estimate, *dtype))) continue;
       commit(std::move(node), inferred.types, *dtype, {estimate, false, op.traits.converts}, expose);
       return true;
     }
@@ -182,8 +187,7 @@ class Grower {
   /// Integer arithmetic that wraps or saturates is well defined, but a float that is out of range may not be.
   bool overflows(const Node& node, const Estimate& estimate, DType dtype) const {
     const bool exact = is_all_integer(node) && estimate.integral;
-    if (is_float(dtype) || dtype == boolean)
-      return is_all_integer(node) && estimate.peak() > 0x1p63 && estimate.size > 0x1p62;
+    if (is_float(dtype) || dtype == boolean) return is_all_integer(node) && estimate.size > 0x1p62;
     if (exact || draw_.uses("floats out of range", 0.02)) return false;
     return estimate.peak() > static_cast<double>(max_of(dtype)) || (dtype == u8 && !estimate.biased);
   }
@@ -208,6 +212,7 @@ class Grower {
   DataPlan data_;
   DType theme_;
   double hiding_;  ///< How often a value that could stay hidden does.
+  bool choosy_ = true;
   Graph graph_;
   std::vector<Facts> facts_;
 };

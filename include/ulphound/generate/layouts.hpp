@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "ulphound/core/layout_recipe.hpp"
@@ -15,16 +17,20 @@ namespace ulphound::detail {
 
 class LayoutPlan {
  public:
-  LayoutPlan(Draw& draw, const LayoutSupport& support) : draw_(draw), random_(draw.random), support_(support) {
+  LayoutPlan(Draw& draw, const Support& support)
+      : draw_(draw), random_(draw.random), support_(support.layouts), blas_ops_(support.blas_ops) {
     theme_ = static_cast<Theme>(
-        random_.weighted({40, support.permuted ? 25 : 0, support.blocked ? 10 : 0, support.any ? 25 : 0}));
+        random_.weighted({40, support_.permuted ? 25 : 0, support_.blocked ? 10 : 0, support_.any ? 25 : 0}));
     block_ = random_.pick<Index>({4, 8, 8, 16, 16});
   }
 
   void apply(Graph& graph, const OpTable& ops) {
     std::vector<bool> is_weight(graph.values.size());
+    std::vector<bool> is_matrix(graph.values.size());
     for (const Node& node : graph.nodes) {
-      if (node.is_leaf() || node.operands.size() < 2) continue;
+      if (!node.has_operand(1)) continue;
+      if (contains(blas_ops_, node.op))
+        is_matrix[node.operands[0]] = is_matrix[node.operands[1]] = is_matrix[node.result()] = true;
       const Traits& traits = ops.at(node.op).traits;
       if (traits.growth == Growth::multiplies && !traits.elementwise) is_weight[node.operands[1]] = true;
     }
@@ -33,11 +39,12 @@ class LayoutPlan {
       Value& value = graph.values[id];
       const Shape& shape = value.type.shape;
       if (graph.is_hidden(id) && !draw_.now("laid-out hidden values", 0.1, 0.4)) continue;
-      value.layout = themed(shape);
+      value.layout = is_matrix[id] && theme_ != Theme::any ? Layout{} : themed(shape);
       if (support_.any && (is_weight[id] ? draw_.now("packed weights", 0.8, 0.85) : draw_.now("any", 0.3, 0.3))) {
         value.layout = Layout::any();
       } else if (random_.chance(oddness)) {
-        value.layout = odd(shape, value.layout, graph.is_leaf(id));
+        value.layout =
+            is_matrix[id] ? odd_matrix(shape, graph.is_leaf(id)) : odd(shape, value.layout, graph.is_leaf(id));
       }
       value.layout = plainest_spelling(value.layout, shape);
     }
@@ -70,11 +77,27 @@ class LayoutPlan {
         random_.shuffle(recipe.axes);
       }
     }
-    for (LayoutRecipe::Axis& level : recipe.axes) {
+    return loosened(recipe, shape, read_only, 0);
+  }
+
+  /// Perhaps transposed, with its batch axes in any order, and mostly with a leading dimension larger than need be.
+  Layout odd_matrix(const Shape& shape, bool read_only) {
+    LayoutRecipe recipe = LayoutRecipe::of(shape, {});
+    if (shape.size() < 2) return loosened(recipe, shape, read_only, shape.size());
+    if (support_.permuted && read_only && random_.chance(0.5)) std::swap(recipe.axes[0], recipe.axes[1]);
+    if (support_.permuted && random_.chance(0.3))
+      std::swap(recipe.axes[1], recipe.axes[random_.between(1, std::ssize(shape) - 1)]);
+    if (support_.gaps && random_.chance(0.6)) recipe.axes[1].gap = draw_gap();
+    return loosened(recipe, shape, read_only, 1);
+  }
+
+  Index draw_gap() { return random_.pick<Index>({1, 1, 2, 3, 8, 16}); }
+
+  /// Adds gaps, odd strides and an offset. The innermost `kept` axes stay packed.
+  Layout loosened(LayoutRecipe recipe, const Shape& shape, bool read_only, std::size_t kept) {
+    for (LayoutRecipe::Axis& level : std::span(recipe.axes).subspan(kept)) {
       const Index extent = shape[level.axis];
-      if (support_.gaps && draw_.now("gaps", 0.5, &level == recipe.axes.data() ? 0.15 : 0.4)) {
-        level.gap = random_.pick<Index>({1, 1, 2, 3, 8, 16});
-      }
+      if (support_.gaps && draw_.now("gaps", 0.5, &level == recipe.axes.data() ? 0.15 : 0.4)) level.gap = draw_gap();
       if (support_.gaps && extent == 1 && draw_.now("strides on unit axes", 0.4)) {
         level.gap = random_.pick<Index>({-max_elements, 1, 2, element_count(shape)});
       }
@@ -88,6 +111,7 @@ class LayoutPlan {
   Draw& draw_;
   Random& random_;
   const LayoutSupport& support_;
+  const std::vector<std::string>& blas_ops_;
   Theme theme_ = Theme::row_major;
   Index block_ = 8;
 };

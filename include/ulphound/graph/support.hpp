@@ -35,6 +35,8 @@ struct LayoutSupport {
 struct Support {
   std::vector<Signature> signatures;
   LayoutSupport layouts;
+  /// Ops that take only matrices as BLAS does: not blocked, with contiguous rows or, for an operand, columns.
+  std::vector<std::string> blas_ops;
   bool operator==(const Support&) const = default;
 };
 

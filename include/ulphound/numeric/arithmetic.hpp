@@ -76,7 +76,8 @@ class Arithmetic {
 
   /// The error of a library function: its budget, the reference's own 4 ULP, and underflow near the smallest normal.
   double error_of(const Budget& budget, double x, double y) const {
-    const double allowed = budget.relative * std::fabs(y) + budget.absolute + budget.per_input * std::fabs(x);
+    const double relative = budget.relative + budget.growth * std::fabs(x);
+    const double allowed = relative * std::fabs(y) + budget.absolute + budget.per_input * std::fabs(x);
     return format_.epsilon() * allowed + 4 * format_of(f64).epsilon() * std::fabs(y) + 2 * format_.min_normal();
   }
 

@@ -75,8 +75,13 @@ inline void allow_int8_shortcuts(const Bilinear& map, const Wholes& a, bool a_is
   if (contract.int8_pairs_saturate) {
     // A pair fits in 16 bits if in each product one factor has only 7: 127 * 128 and 255 * 64 are both under 2^14.
     const auto eight_bits = [&](Whole x) { return x.hi + (a_is_signed ? 128 : 0) > 127; };
-    const Doubles risky =
-        map.apply(detail::indicator(a, eight_bits), detail::indicator(b, [&](Whole x) { return size(x) > 64; }));
+    const auto over_seven = [&](Whole x) { return size(x) > 64; };
+    Doubles risky = map.apply(detail::indicator(a, eight_bits), detail::indicator(b, over_seven));
+    if (a_is_signed) {
+      // Of two signed factors, either may be the one that is shifted.
+      risky =
+          map_each(risky, map.apply(detail::indicator(a, over_seven), detail::indicator(b, eight_bits)), std::plus());
+    }
     y = map_each(y, risky, [](Whole sum, double count) { return count > 0 ? Whole::undecided() : sum; });
   }
 }

@@ -50,7 +50,13 @@ inline Bound group_sums(const Groups& groups, const Evaluation& in) {
   };
   const Bilinear map{add_up, groups.size};
   if (in.is_integer()) return integer_dot(map, in.bound(0).wholes(), {Whole::point(1)});
-  return real_dot(map, in.reals(0), {Interval::point(1)}, in.arithmetic());
+  Bound sums = real_dot(map, in.reals(0), {Interval::point(1)}, in.arithmetic());
+  if (!in.bound(0).is_whole()) return sums;
+  // Integers that may be summed as floats may also be summed as integers, which can overflow.
+  sums.values =
+      map_each(sums.reals(), integer_dot(map, in.bound(0).wholes(), {Whole::point(1)}),
+               [&](Interval sum, Whole exact) { return in.arithmetic().holds(exact) ? sum : Interval::undecided(); });
+  return sums;
 }
 
 /// Each sum over its divisor. A kernel may multiply by a rounded reciprocal, which adds two roundings to the

@@ -148,19 +148,20 @@ class Campaign {
     Case drawn = generate_(settings_.seed, index);
     const bool inexact = has_inexact_data(drawn.graph);
     // Most overruns are at the end.
-    const Placement placement =
-        scramble(static_cast<std::uint64_t>(index)) % 4 == 3 ? Placement::front : Placement::end;
-    const Result first = checker.check(drawn, placement);
+    const std::uint64_t luck = scramble(static_cast<std::uint64_t>(index));
+    const Placement placement = luck % 4 == 3 ? Placement::front : Placement::end;
+    const Result first = checker.check_sample(drawn, placement, luck);
     std::optional<Result> retry;
-    if (first.verdict == Verdict::inconclusive) retry = checker.check(drawn = made_plain(drawn), placement);
+    if (first.verdict == Verdict::inconclusive)
+      retry = checker.check_sample(drawn = made_plain(drawn), placement, luck);
 
     std::optional<std::size_t> family;
     std::optional<Finding> finding;
     if (const Result& last = retry ? *retry : first; last.is_fault()) {
       family = recognise(drawn, last, checker);
-      if (!family)
-        finding = investigate(drawn, last, checker, {settings_.shrink_time_limit, [this] { return is_interrupted(); }});
-      checker.executor().forget(drawn.options);
+      const ShrinkSettings shrinking{settings_.shrink_time_limit, [this] { return is_interrupted(); }, true,
+                                     [this](const Explanation& explanation) { return is_familiar(explanation); }};
+      if (!family) finding = investigate(drawn, last, checker, shrinking);
     }
 
     const std::scoped_lock lock(mutex_);
@@ -175,15 +176,21 @@ class Campaign {
     if (finding) file(*finding, index);
   }
 
-  /// A family's 2nd, 4th, 8th ... hit is shrunk all the same, lest a second fault hide behind the first.
+  bool is_familiar(const Explanation& explanation) {
+    const std::scoped_lock lock(mutex_);
+    return std::ranges::any_of(progress_.families,
+                               [&](const Family& family) { return same_family(family.explanation, explanation); });
+  }
+
+  /// A family's 4th, 8th, 16th ... hit is shrunk all the same, lest a second fault hide behind the first.
   std::optional<std::size_t> recognise(const Case& failing, const Result& fault, const Checker& checker) {
     std::unique_lock lock(mutex_);
     const std::vector<Family> families = progress_.families;
     lock.unlock();
     for (std::size_t i = 0; i < families.size(); ++i) {
       if (!belongs_to(families[i].explanation, failing, fault, checker)) continue;
-      const bool audit =
-          std::has_single_bit(static_cast<std::uint64_t>(families[i].hits + 1)) && fault.verdict != Verdict::hang;
+      const auto hit = static_cast<std::uint64_t>(families[i].hits + 1);
+      const bool audit = hit >= 4 && std::has_single_bit(hit) && fault.verdict != Verdict::hang;
       return audit ? std::nullopt : std::optional(i);
     }
     return std::nullopt;

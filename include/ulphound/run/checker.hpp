@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -92,11 +94,40 @@ class Checker {
 
   /// A run on each kernel, up to the first fault. Short of one, the result is that of the first choice, unless
   /// another kernel's bounds were too wide.
-  Result check(const Case& which, Placement placement) const {
-    Job job = job_for(which, placement);
+  Result check(const Case& which, Placement placement) const { return check(job_for(which, placement), {}); }
+
+  /// The same, but a large graph, which has many kernels and runs all its nodes for each, gets only a sample.
+  Result check_sample(const Case& which, Placement placement, std::uint64_t seed) const {
+    return check(job_for(which, placement), seed);
+  }
+
+  /// `check`, with the guard pages at each end in turn.
+  Result replay(const Case& which, bool has_history = false) const {
+    Job job = job_for(which, Placement::end);
+    job.has_history = has_history;
+    Result at_end = check(job, {});
+    if (at_end.is_fault() || at_end.verdict == Verdict::unsupported) return at_end;
+    job.placement = Placement::front;
+    Result at_front = check(std::move(job), {});
+    return at_front.is_fault() ? at_front : at_end;
+  }
+
+  /// Replaces each worker that has given a wrong result, and so may have damaged itself.
+  void start_afresh() const {
+    for (const Options& options : std::exchange(tainted_, {})) executor_.forget(options);
+  }
+
+ private:
+  Result check(Job job, std::optional<std::uint64_t> sample_seed) const {
     Result first = run(job, false);
     if (first.is_fault() || job.options.contains(kernel_option)) return first;
-    for (const std::string& kernel : first.alternatives()) {
+    const std::set<std::string> offered = first.alternatives();
+    std::vector<std::string> kernels(offered.begin(), offered.end());
+    if (sample_seed) {
+      Random(*sample_seed).shuffle(kernels);
+      kernels.resize(std::min<std::size_t>(kernels.size(), 1 + 16 / std::max<Index>(job.graph.op_count(), 1)));
+    }
+    for (const std::string& kernel : kernels) {
       job.options[kernel_option] = kernel;
       Result other = run(job, false);
       if (other.is_fault()) return other;
@@ -108,15 +139,6 @@ class Checker {
     return first;
   }
 
-  /// `check`, with the guard pages at each end in turn.
-  Result replay(const Case& which) const {
-    Result at_end = check(which, Placement::end);
-    if (at_end.is_fault() || at_end.verdict == Verdict::unsupported) return at_end;
-    Result at_front = check(which, Placement::front);
-    return at_front.is_fault() ? at_front : at_end;
-  }
-
- private:
   Job job_for(const Case& which, Placement placement) const {
     Job job{which.graph, which.options, leaf_tensors(which.graph), placement};
     for (const std::string& name : ignored_options(which)) job.options.erase(name);
@@ -149,6 +171,12 @@ class Checker {
     result.elements = judgement.output == omitted ? 0 : job.graph.type(judgement.output).count();
     result.tally = judgement.tally;
     if (result.is_fault()) result.suspects = detail::suspects_of(job.graph, outcome, judgement.output);
+    // A failed call can leave an error flag set, and a stray write can land anywhere.
+    if (result.verdict == Verdict::mismatch) {
+      tainted_.insert(job.options);
+    } else if (result.is_fault()) {
+      executor_.forget(job.options);
+    }
     result.steps = std::move(outcome.steps);
     result.evidence = std::move(outcome.evidence);
     return result;
@@ -170,6 +198,7 @@ class Checker {
   Executor& executor_;
   const OpTable& ops_;
   Seconds time_limit_;
+  mutable std::set<Options> tainted_;
 };
 
 }  // namespace ulphound

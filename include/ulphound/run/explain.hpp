@@ -20,6 +20,7 @@ struct Explanation {
   std::set<std::string> wrong_kernels;  ///< As Step::label gives them, under any per-process option.
 
   /// The needs without which the same kernel runs and is right. The others only steer the library to that kernel.
+  /// Sizes count only for a fault that has no other trigger.
   std::set<std::string> triggers;
   std::set<std::string> features;  ///< All that the case has, in the same terms as `triggers`.
 };
@@ -45,6 +46,21 @@ inline std::optional<Sighting> sighting_without(const Feature& feature, const Ca
   return best;
 }
 
+/// Says each thing once, after the names of all the values that it holds for: "a, b blocked".
+inline std::vector<std::string> in_words(const std::vector<const Feature*>& features) {
+  std::vector<std::string> phrases;
+  for (const Feature* feature : features) {
+    std::set<std::string> names;
+    for (const Feature* other : features) {
+      if (other->text == feature->text && !other->value.empty()) names.insert(other->value);
+    }
+    const std::string phrase =
+        names.empty() ? feature->text : fmt::format("{} {}", fmt::join(names, ", "), feature->text);
+    if (!contains(phrases, phrase)) phrases.push_back(phrase);
+  }
+  return phrases;
+}
+
 inline void find_needs(const Case& shrunk, const Trail& trail, const OpTable& ops, Explanation& into) {
   // The shrunk data is only just enough to show the fault, and would hide it from many a variation.
   std::optional<Case> base;
@@ -55,13 +71,16 @@ inline void find_needs(const Case& shrunk, const Trail& trail, const OpTable& op
   }
   const std::vector<Feature> features = features_of(base.value_or(shrunk), ops);
   into.features = feature_keys(features);
+  std::vector<const Feature*> needed;
+  std::set<std::string> sizes;
   for (const Feature& feature : features) {
-    if (contains(into.needs, feature.text) && into.triggers.contains(feature.key)) continue;
     const std::optional<Sighting> sighting = sighting_without(feature, base.value_or(shrunk), trail, ops);
     if (!sighting || sighting == Sighting::seen) continue;
-    if (sighting == Sighting::gone) into.triggers.insert(feature.key);
-    if (!contains(into.needs, feature.text)) into.needs.push_back(feature.text);
+    if (sighting == Sighting::gone) (feature.is_size ? sizes : into.triggers).insert(feature.key);
+    needed.push_back(&feature);
   }
+  if (into.triggers.empty()) into.triggers = sizes;
+  into.needs = in_words(needed);
   if (base) return;
   into.needs.emplace_back(particular_values);
   into.triggers.insert(particular_values);
@@ -93,11 +112,14 @@ inline bool survey_kernels(const Case& which, const Result& fault, const Checker
 }  // namespace detail
 
 /// `fault` is the result of running `shrunk`. `tries` is how often a case must pass for the fault to count as gone.
-inline Explanation explain(const Case& shrunk, const Result& fault, const Checker& checker, int tries = 1) {
+/// Once the needs are found, `enough` can call off the costly survey of the other kernels.
+inline Explanation explain(const Case& shrunk, const Result& fault, const Checker& checker, int tries = 1,
+                           const std::function<bool(const Explanation&)>& enough = {}) {
   const detail::Trail trail(checker, fault, tries, false);
   Explanation explanation;
   detail::find_needs(detail::pinned_to(shrunk, ""), trail, checker.ops(), explanation);
   explanation.wrong_kernels.insert(detail::culprit_of(fault));
+  if (enough && enough(explanation)) return explanation;
   detail::survey_kernels(shrunk, fault, checker, explanation.wrong_kernels, &explanation.right_kernels);
   for (const OptionSpec& option : checker.identity().options) {
     bool always = option.values.size() > 1;
@@ -109,7 +131,7 @@ inline Explanation explain(const Case& shrunk, const Result& fault, const Checke
                                    : always && trail.look(varied) == detail::Sighting::seen) &&
                always;
     }
-    if (always) explanation.indifferent.push_back(option.name);
+    if (always && !shrunk.options.contains(option.name)) explanation.indifferent.push_back(option.name);
   }
   return explanation;
 }

@@ -34,9 +34,12 @@ struct Finding {
   FailureRate rate;
 };
 
-struct ShrinkLimits {
+struct ShrinkSettings {
   Seconds time{20};
   std::function<bool()> interrupted;
+  bool renames = false;  ///< Give the values that remain new, short names.
+  /// Whether these needs are those of a fault that is already filed, so that its other kernels need no survey.
+  std::function<bool(const Explanation&)> is_familiar;
 };
 
 namespace detail {
@@ -52,7 +55,6 @@ inline FailureRate measure_rate(const Case& which, Result& fault, const Checker&
   for (; rate.runs < (rate.is_flaky() ? flaky_runs : steady_runs); ++rate.runs) {
     Result result = checker.check_one(pinned, fault.placement);
     if (!result.is_fault()) continue;
-    checker.executor().forget(pinned.options);
     ++rate.failures;
     fault = std::move(result);
   }
@@ -60,16 +62,18 @@ inline FailureRate measure_rate(const Case& which, Result& fault, const Checker&
 }
 
 /// Shrinks into `finding`. Returns false, and changes nothing, if the result does not fail in a fresh worker.
-inline bool shrink_into(Finding& finding, const Checker& checker, const ShrinkLimits& limits, bool careful) {
+inline bool shrink_into(Finding& finding, const Checker& checker, const ShrinkSettings& settings, bool careful) {
   const OpTable& ops = checker.ops();
   const ShrinkContext context{ops, checker.identity().options, [&](const Graph& graph) {
                                 return reference_values(graph, ops, checker.identity().contract);
                               }};
   Trail trail(checker, finding.result, finding.rate.tries(), careful);
-  const auto deadline = std::chrono::steady_clock::now() + limits.time;
-  const Case shrunk = shrink(
+  const auto deadline = std::chrono::steady_clock::now() + settings.time;
+  Case shrunk = shrink(
       pinned_to(finding.original, ""), context, [&](const Case& candidate) { return trail.follow(candidate); },
-      [&] { return std::chrono::steady_clock::now() > deadline || (limits.interrupted && limits.interrupted()); });
+      [&] { return std::chrono::steady_clock::now() > deadline || (settings.interrupted && settings.interrupted()); });
+
+  if (settings.renames) name_values(shrunk.graph);
 
   // A pin is kept only where the library would not choose that kernel by itself.
   Result fault = trail.last();
@@ -90,7 +94,8 @@ inline std::string finding_id(const Case& shrunk, const OpTable& ops) {
 }  // namespace detail
 
 /// `fault` is the result of checking `failing`. A case that never fails again is kept whole, with its first result.
-inline Finding investigate(const Case& failing, Result fault, const Checker& checker, const ShrinkLimits& limits = {}) {
+inline Finding investigate(const Case& failing, Result fault, const Checker& checker,
+                           const ShrinkSettings& settings = {}) {
   Finding finding;
   finding.backend = checker.identity().title();
   finding.rate = detail::measure_rate(failing, fault, checker);
@@ -102,9 +107,8 @@ inline Finding investigate(const Case& failing, Result fault, const Checker& che
     finding.explanation.wrong_kernels = {detail::culprit_of(finding.result)};
   } else {
     // Shrinking in a used worker is much quicker, but damage from one candidate can make the next one fail.
-    if (!detail::shrink_into(finding, checker, limits, false)) detail::shrink_into(finding, checker, limits, true);
-    finding.explanation = explain(finding.shrunk, finding.result, checker, finding.rate.tries());
-    checker.executor().forget(finding.shrunk.options);
+    if (!detail::shrink_into(finding, checker, settings, false)) detail::shrink_into(finding, checker, settings, true);
+    finding.explanation = explain(finding.shrunk, finding.result, checker, finding.rate.tries(), settings.is_familiar);
   }
   finding.id = detail::finding_id(finding.shrunk, checker.ops());
   return finding;

@@ -30,7 +30,7 @@ inline std::vector<Family> known_families(const std::filesystem::path& ledger, c
       if (!result.is_fault()) continue;
       families.push_back({detail::finding_id(known, checker.ops()), result.verdict, known.graph.op_count(),
                           known.graph.leaf_elements(), 0, -1, file.string(), explain(known, result, checker)});
-      checker.executor().forget(known.options);
+      checker.start_afresh();
     }
   }
   return families;

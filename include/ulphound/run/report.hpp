@@ -38,14 +38,16 @@ inline std::string shell_word(std::string_view word) {
 inline std::string needs_text(const Explanation& explanation) {
   std::vector<std::string> parts = explanation.needs;
   if (parts.empty()) parts.emplace_back("nothing special");
-  for (const std::string& option : explanation.indifferent) parts.push_back("any " + option);
+  if (!explanation.indifferent.empty())
+    parts.push_back(fmt::format("any {}", fmt::join(explanation.indifferent, ", ")));
   return fmt::format("needs: {}", fmt::join(parts, "; "));
 }
 
 inline std::string right_kernels_text(const std::set<std::string>& kernels) {
   if (kernels.empty()) return "";
-  const bool one = kernels.size() == 1;
-  return fmt::format("kernel{} {} {} right", one ? "" : "s", fmt::join(kernels, ", "), one ? "is" : "are");
+  if (kernels.size() == 1) return fmt::format("kernel {} is right", *kernels.begin());
+  if (kernels.size() == 2) return fmt::format("kernels {} are right", fmt::join(kernels, " and "));
+  return fmt::format("kernel {} and {} others are right", *kernels.rbegin(), kernels.size() - 1);
 }
 
 }  // namespace detail

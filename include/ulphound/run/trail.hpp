@@ -70,7 +70,7 @@ class Trail {
     Sighting sighting = Sighting::gone;
     for (int i = 0; i < tries_ && sighting == Sighting::gone; ++i) {
       result = checker_.check_one(pinned, last_.placement, !careful_);
-      if (careful_ && result.is_fault()) checker_.executor().forget(pinned.options);
+      if (careful_) checker_.start_afresh();
       sighting = classify(result);
     }
     return sighting;

@@ -16,9 +16,11 @@ namespace ulphound::detail {
 struct Feature {
   /// Says the same in any case that has the feature: it speaks of kinds of ops and of operands, never of names.
   std::string key;
-  std::string text;  ///< For a reader of this case.
+  std::string text;  ///< For a reader of this case. It follows the name of the value, if it is about one.
+  std::string value;
   Edits removals;
-  bool is_size = false;  ///< A larger case may have it in several places at once.
+  /// An extent or a rank. One fault shrinks to many shapes, so these say little of which fault it is.
+  bool is_size = false;
 };
 
 inline std::string_view family_of(DType dtype) {
@@ -42,7 +44,12 @@ class FeatureFinder {
 
  private:
   void add(std::string key, std::string text, Edits removals, bool is_size = false) {
-    features.push_back({std::move(key), std::move(text), std::move(removals), is_size});
+    features.push_back({std::move(key), std::move(text), {}, std::move(removals), is_size});
+  }
+
+  void add(ValueId id, std::string key, std::string text, Edits removals, bool is_size = false) {
+    add(std::move(key), std::move(text), std::move(removals), is_size);
+    features.back().value = graph_.values[id].name;
   }
 
   void of_node(Index index) {
@@ -68,18 +75,20 @@ class FeatureFinder {
       // Which side of a fused op the other operand stands on makes no odds.
       const std::string subject = part == kind ? fmt::format("{} operand {}", part, slot + 1) : part + " operand";
       if (graph_.is_hidden(id)) {
-        add(part + " reads a hidden value", graph_.values[id].name + " hidden",
-            {[id](Case& c) { c.graph.outputs.push_back(id); }});
+        add(id, part + " reads a hidden value", "hidden", {[id](Case& c) { c.graph.outputs.push_back(id); }});
         continue;
       }
       of_storage(subject, id);
       if (graph_.is_leaf(id)) of_extents(subject, id, op.traits.elementwise ? node.result() : omitted);
     }
     of_storage(graph_.is_hidden(node.result()) ? "hidden result" : "result", node.result());
-    const Index rank = graph_.type(node.result()).rank();
-    for (Index r = 1; r <= rank; ++r) {
-      add(fmt::format("rank {} or more", r), fmt::format("rank {}", r),
-          r == rank ? drop_shared_axes(graph_, ops_) : Edits{}, true);
+    const Shape& shape = graph_.shape(node.result());
+    const Index rank = std::ssize(shape);
+    // Where no axis is 1, the extents already say all that the rank would.
+    const Edits lower = contains(shape, 1) ? drop_shared_axes(graph_, ops_) : Edits{};
+    // No image has a rank over 5, and libraries treat such tensors apart.
+    for (Index r = 2; r <= rank; ++r) {
+      add(fmt::format("rank {} or more", r), fmt::format("rank {}", r), r == rank ? lower : Edits{}, r <= 5);
     }
   }
 
@@ -99,16 +108,20 @@ class FeatureFinder {
   void of_extents(const std::string& subject, ValueId id, ValueId full) {
     const Value& leaf = graph_.values[id];
     const Index node = graph_.producer(id);
+    // Along which axes an operand is broadcast is a matter of its own: kernels have a path for each pattern.
+    const bool broadcast = full != omitted && leaf.type.count() < graph_.type(full).count();
     for (Index axis = 0; axis < leaf.type.rank(); ++axis) {
       const Index extent = leaf.type.shape[axis];
       if (extent == 1) continue;
       const Edits to_one{with_extent({node, {}, axis}, 1, ops_)};
-      const std::string where = axis < 2 ? fmt::format("axis {}", axis) : "an inner axis";
-      const std::string text = fmt::format("axis {} of {} {}", axis, leaf.name, extent == 0 ? "empty" : "> 1");
-      add(extent == 0 ? "an empty axis" : fmt::format("{} {} > 1", subject, where), text, to_one, extent != 0);
+      const Index aligned = axis + (full == omitted ? 0 : graph_.type(full).rank() - leaf.type.rank());
+      const std::string where = aligned < 2 ? fmt::format("axis {}", aligned) : "an inner axis";
+      const std::string text = fmt::format("with axis {} {}", axis, extent == 0 ? "empty" : "> 1");
+      add(id, extent == 0 ? "an empty axis" : fmt::format("{} {} > 1", subject, where), text, to_one,
+          extent != 0 && !broadcast);
     }
-    if (full != omitted && leaf.type.count() < graph_.type(full).count()) {
-      add(subject + " is broadcast", leaf.name + " broadcast",
+    if (broadcast) {
+      add(id, subject + " is broadcast", "broadcast",
           {[node, shape = graph_.shape(full)](Case& c) { reshape_leaf(c.graph, c.graph.nodes[node], shape); }});
     }
   }
@@ -117,11 +130,11 @@ class FeatureFinder {
     const Value& value = graph_.values[id];
     const DType dtype = value.type.dtype;
     if (dtype != f32) {
-      add(fmt::format("{} is {}", subject, family_of(dtype)), fmt::format("{} is {}", value.name, name_of(dtype)),
+      add(id, fmt::format("{} is {}", subject, family_of(dtype)), fmt::format("in {}", name_of(dtype)),
           {with_dtype(id, f32), with_dtypes({dtype}, f32), with_dtypes(DTypeSet::all(), f32)});
     }
     const auto aspect = [&](const char* text, const Layout& without) {
-      add(fmt::format("{} {}", subject, text), fmt::format("{} {}", value.name, text), {with_layout(id, without)});
+      add(id, fmt::format("{} {}", subject, text), text, {with_layout(id, without)});
     };
     if (value.layout.kind == Layout::Kind::any) aspect("in the library's layout", {});
     if (value.layout.is_blocked()) aspect("blocked", {});

@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# Installs what is missing and configures a build. Sourced by the other scripts here.
+#
+#   ULPHOUND_ROUTE=conda|apt   where dependencies come from; conda if micromamba, mamba or conda is on PATH
+#   ULPHOUND_BUILD=DIR         the build folder; build/ in the checkout by default
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=${ULPHOUND_BUILD:-$root/build}
+
+fail() {
+  echo "$1" >&2
+  exit 2
+}
+
+find_conda() {
+  command -v micromamba || command -v mamba || command -v conda
+}
+
+# install_from_conda PREFIX LIST: makes the prefix hold the packages in the list, unless it already does.
+install_from_conda() {
+  local prefix=$1 list=$2 conda verb=create
+  cmp -s "$list" "$prefix/.packages" && return
+  conda=$(find_conda) || fail "the conda route needs micromamba, mamba or conda on PATH"
+  [[ -d $prefix/conda-meta ]] && verb=install
+  echo "installing from conda-forge into $prefix" >&2
+  "$conda" "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge --file "$list" >&2
+  cp "$list" "$prefix/.packages"
+}
+
+# install_from_apt LIST
+install_from_apt() {
+  local package missing=() as_root=()
+  command -v apt-get >/dev/null || fail "found neither conda nor apt: install micromamba, or see docs/building.md"
+  while read -r package; do
+    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done <"$1"
+  ((${#missing[@]} > 0)) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "installing with apt: ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2
+}
+
+configure() {
+  local route=${ULPHOUND_ROUTE:-} flags=(-DULPHOUND_WARNINGS_AS_ERRORS=ON)
+  if [[ -z $route ]]; then
+    route=apt
+    if find_conda >/dev/null; then route=conda; fi
+  fi
+  case $route in
+    conda)
+      install_from_conda "$root/.deps/env" "$root/ci/conda-packages.txt"
+      export PATH=$root/.deps/env/bin:$PATH
+      flags+=(-DCMAKE_PREFIX_PATH="$root/.deps/env" -DCMAKE_CXX_COMPILER="$root/.deps/env/bin/g++")
+      ;;
+    apt) install_from_apt "$root/ci/apt-packages.txt" ;;
+    *) fail "ULPHOUND_ROUTE must be conda or apt, not '$route'" ;;
+  esac
+  # A cache from the other route, or from another set of packages, names the wrong compiler and libraries.
+  local stamp
+  stamp="$route $root $(cat "$root/ci/$route-packages.txt")"
+  if [[ ! -f $build/build.ninja || $(cat "$build/.route" 2>/dev/null) != "$stamp" ]]; then
+    cmake --fresh -S "$root" -B "$build" -G Ninja "${flags[@]}" >&2
+    echo "$stamp" >"$build/.route"
+  fi
+}
+
+# compile [TARGET...]
+compile() {
+  cmake --build "$build" --parallel "$(nproc)" --target "${@:-all}" >&2
+}

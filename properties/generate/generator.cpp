@@ -1,0 +1,110 @@
+// What the generator reaches, what it keeps to, and that it repeats.
+#include "ulphound/generate/generator.hpp"
+
+#include <map>
+
+#include "support/support.hpp"
+#include "ulphound/ops/conv.hpp"
+#include "ulphound/shrink/features.hpp"
+
+using namespace ulphound;
+using test::ops;
+
+// CI runs this with two compilers and two standard libraries. A change to the generator changes the number.
+TEST_CASE("a seed gives the same cases with any compiler", "[generate]") {
+  Support everything = detail::support_for_everything(ops());
+  everything.layouts = {.blocked = true, .any = true};
+  const Generator generate(ops(), {{}, {{{}, everything}}, {{"threads", {"1", "2", "3"}}}});
+  std::uint64_t hash = 0;
+  for (Index index = 0; index < 5000; ++index) hash = mix(hash, hash_text(test::text_of(generate(7, index))));
+  CHECK(hash == 0x9d11e49cdd8c21dc);
+}
+
+TEST_CASE("the generator keeps to the scope", "[generate]") {
+  const Generator generate(ops(), {{{"conv", "relu"}, {f16, f32}, 3, 5}});
+  for (Index index = 0; index < 300; ++index) {
+    const Graph graph = generate(1, index).graph;
+    REQUIRE((graph.op_count() >= 3 && graph.op_count() <= 5));
+    for (const Node& node : graph.nodes) REQUIRE((node.is_leaf() || node.op == "conv" || node.op == "relu"));
+    for (const Value& value : graph.values) REQUIRE(DTypeSet{f16, f32}.has(value.type.dtype));
+  }
+  CHECK_THROWS_WITH(Generator(ops(), {{.ops = {"cnov"}}}), mentions("did you mean 'conv'"));
+  CHECK_THROWS_WITH(Generator(ops(), {{.min_nodes = 3, .max_nodes = 2}}), mentions("the number of nodes"));
+}
+
+TEST_CASE("any one op can be drawn in any one dtype", "[generate]") {
+  for (const Op& op : ops()) {
+    for (const DType dtype : op.traits.weight == 0 ? std::vector<DType>() : DTypeSet::all().members()) {
+      INFO(op.name << " " << name_of(dtype));
+      const Generator generate(ops(), {{{op.name}, {dtype}, 1, 3}});
+      for (Index index = 0; index < 20; ++index) REQUIRE_NOTHROW(generate(1, index));
+    }
+  }
+}
+
+TEST_CASE("the generator draws mostly, but not only, what the backend supports", "[generate]") {
+  const Support support{{{"matmul", {{u8}, {i8}}, {i32}}}, {false, false, false, false, false}};
+  const Generator generate(ops(), {{.max_nodes = 1}, {{{}, support}}});
+  int supported = 0;
+  for (Index index = 0; index < 2000; ++index) {
+    const Graph graph = generate(1, index).graph;
+    const Node& node = graph.nodes.back();
+    const bool plain = std::ranges::all_of(graph.values, [](const Value& value) { return value.layout == Layout{}; });
+    supported += node.op == "matmul" && graph.type(node.operands[0]).dtype == u8 &&
+                         graph.type(node.operands[1]).dtype == i8 && plain
+                     ? 1
+                     : 0;
+  }
+  CHECK(supported > 1960);
+  CHECK(supported < 2000);
+}
+
+TEST_CASE("the generator reaches each kind of case in which backends go wrong", "[generate]") {
+  Support everything = detail::support_for_everything(ops());
+  everything.layouts = {.blocked = true, .any = true};
+  const Generator generate(ops(), {{}, {{{}, everything}}, {{"threads", {"1", "7"}}}});
+  std::map<std::string, int> seen;
+  const auto note = [&](const std::string& kind, bool holds = true) { seen[kind] += holds ? 1 : 0; };
+  for (Index index = 0; index < 8000; ++index) {
+    const Case which = generate(2, index);
+    const Graph& graph = which.graph;
+    REQUIRE_NOTHROW(validate(graph, ops()));
+    note("over 25 nodes", graph.op_count() > 25);
+    for (const std::string& key : detail::feature_keys(detail::features_of(which, ops()))) note(key);
+    for (const Value& value : graph.values) {
+      note(std::string(name_of(value.type.dtype)));
+      note("a scalar", value.type.shape.empty());
+      for (const Index tail : {15, 16, 17, 63, 65})
+        note(fmt::format("extent {}", tail), detail::contains(value.type.shape, tail));
+    }
+    for (const Node& node : graph.nodes) {
+      note(node.is_leaf() ? std::string(name_of(std::get<Fill>(node.data).kind)) : node.op);
+      if (node.op != "conv") continue;
+      const ConvGeometry conv =
+          attributes_as<Conv>(node.attributes).geometry(graph.shape(node.operands[0]), graph.shape(node.operands[1]));
+      note("depthwise", conv.groups > 1 && conv.inputs == 1);
+      note("3-D", conv.window.axes.size() == 3);
+      note("mixed dtypes", graph.type(node.operands[0]).dtype != graph.type(node.operands[1]).dtype);
+      for (const WindowAxis& axis : conv.window.axes) {
+        note("pad past the kernel", axis.pad_begin >= axis.span());
+        note("stride past the kernel", axis.stride > axis.kernel);
+        note("dilation past the input", axis.kernel > 1 && axis.dilation > axis.input);
+        note("a window on both pads", axis.span() > axis.input + 1 && axis.pad_begin > 0 && axis.pad_end > 0);
+      }
+    }
+  }
+  for (const char* kind :
+       {"an empty axis", "option threads", "pool has ceil_mode", "fused binary operand is broadcast",
+        "fused unary reads a hidden value", "result with gaps", "result permuted", "result blocked",
+        "result with an offset", "conv operand 1 channels-last", "binary operand 1 with a zero stride",
+        "binary operand 1 with a negative stride", "binary operand 1 with an odd stride on an axis of size 1", "small",
+        "wide", "sparse", "normal", "positive", "full"}) {
+    note(kind, false);
+  }
+  for (const Op& op : ops()) note(op.name, op.traits.weight == 0);
+  for (const DType dtype : all_dtypes) note(std::string(name_of(dtype)), false);
+  for (const auto& [kind, count] : seen) {
+    INFO(kind);
+    CHECK(count > 0);
+  }
+}

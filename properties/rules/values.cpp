@@ -1,0 +1,102 @@
+// The reference and the eigen backend against values worked out from each op's definition.
+#include "support/support.hpp"
+#include "ulphound/run/checker.hpp"
+
+using namespace ulphound;
+
+namespace {
+
+void expect(const std::string& statements, const std::vector<double>& values) {
+  INFO(statements);
+  const Case which = test::parse(statements + "\noutput y");
+  const Tensor y = test::tensor(which.graph.type(which.graph.outputs[0]), values);
+  const Judgement judgement = judge(which.graph, test::ops(), {y});
+  INFO(judgement.message);
+  CHECK(judgement.verdict == Verdict::pass);
+  CHECK(test::eigen_checker().replay(which).verdict == Verdict::pass);
+}
+
+std::string ramp(const std::string& name, const std::string& type) {
+  return name + ": " + type + " = input(fill=ramp)\n";
+}
+
+}  // namespace
+
+TEST_CASE("convolutions give the values of their definitions", "[rules]") {
+  const std::string start = ramp("x", "f32[1,1,4]") + ramp("w", "f32[1,1,2]");
+  expect(start + "y = conv(x, w)", {5, 8, 11});
+  expect(start + "y = conv(x, w, pads=[2,0], strides=[2])", {0, 5, 11});
+  expect(start + R"(y = conv(x, w, auto_pad="SAME_UPPER"))", {5, 8, 11, 4});
+  expect(start + R"(y = conv(x, w, auto_pad="SAME_LOWER"))", {2, 5, 8, 11});
+  expect(start + "y = conv_transpose(x, w)", {1, 4, 7, 10, 8});
+  expect(start + "y = conv_transpose(x, w, strides=[2], pads=[1,0], output_padding=[1])", {2, 2, 4, 3, 6, 4, 8, 0});
+  expect(start + "y = conv_grad_input(x, w, input_shape=[1,1,6], dilations=[2])", {1, 2, 5, 8, 6, 8});
+  expect(start + "y = conv_grad_weight(x, w, kernel_shape=[2], strides=[2])", {7, 10});
+  expect(ramp("x", "f32[1,2,4]") + ramp("w", "f32[2,1,2]") + ramp("b", "f32[2]") +
+             "y = conv(x, w, b, dilations=[2], pads=[0,1], group=2)",
+         {8, 11, 4, 45, 52, 23});
+  expect(ramp("x", "f32[1,2,1]") + ramp("w", "f32[2,2,1]") + "y = conv_transpose(x, w, group=2)", {1, 2, 6, 8});
+  expect(ramp("x", "u8[1,1,2,2,2]") + ramp("w", "i8[1,1,2,1,2]") + "y = conv(x, w)", {44, 64});
+}
+
+TEST_CASE("matmul broadcasts batches and takes vectors", "[rules]") {
+  expect(ramp("a", "f32[2,1,2]") + ramp("b", "f32[2,2]") + "y = matmul(a, b)", {7, 10, 15, 22});
+  expect(ramp("a", "f32[2]") + ramp("b", "f32[2,2,1]") + "y = matmul(a, b)", {5, 11});
+  expect(ramp("a", "f32[2,0]") + ramp("b", "f32[0]") + "y = matmul(a, b)", {0, 0});
+}
+
+TEST_CASE("pools treat padding and ceil mode as ONNX does", "[rules]") {
+  const std::string x = "x: f32[1,1,5] = input(data=[-1,-2,-3,-4,-8])\n";
+  expect(x + "y = max_pool(x, kernel_shape=[2], strides=[2], ceil_mode=1)", {-1, -3, -8});
+  expect(x + "y = max_pool(x, kernel_shape=[1], strides=[3], pads=[1,0])", {-infinity, -3});
+  expect(x + "y = average_pool(x, kernel_shape=[2], strides=[2], pads=[1,0])", {-1, -2.5, -6});
+  expect(x + "y = average_pool(x, kernel_shape=[2], strides=[2], pads=[1,0], count_include_pad=1)", {-0.5, -2.5, -6});
+  expect(x + "y = average_pool(x, kernel_shape=[2], strides=[2], ceil_mode=1, count_include_pad=1)", {-1.5, -3.5, -8});
+}
+
+TEST_CASE("elementwise ops broadcast, and integer division truncates", "[rules]") {
+  const std::string start = "a: i32[2,1] = input(data=[-7,7])\nb: i32[2] = input(data=[2,-3])\n";
+  expect(start + "y = add(a, b)", {-5, -10, 9, 4});
+  expect(start + "y = sub(a, b)", {-9, -4, 5, 10});
+  expect(start + "y = mul(a, b)", {-14, 21, 14, -21});
+  expect(start + "y = div(a, b)", {-3, 2, 3, -2});
+  expect(start + "y = min(a, b)", {-7, -7, 2, -3});
+  expect(start + "y = max(a, b, b)", {2, -3, 7, 7});
+  expect("a: i64[4] = input(data=[2147483648,-1,0,4294967295])\ny = relu(a)", {2147483648, 0, 0, 4294967295});
+}
+
+TEST_CASE("functions give their tabulated values", "[rules]") {
+  const std::string x = "x: f32[2] = input(data=[-1,2])\n";
+  expect(x + "y = exp(x)", {0.36787944, 7.3890561});
+  expect(x + "y = tanh(x)", {-0.76159416, 0.96402758});
+  expect(x + "y = sigmoid(x)", {0.26894142, 0.88079708});
+  expect(x + "y = gelu(x)", {-0.15865525, 1.9544997});
+  expect(x + R"(y = gelu(x, approximate="tanh"))", {-0.15880801, 1.9545977});
+  expect("x: f32[2,2] = input(data=[1000,0,1001,-inf])\ny = softmax(x, axis=0)", {0.26894142, 1, 0.73105858, 0});
+}
+
+TEST_CASE("reductions and movement follow their axes", "[rules]") {
+  const std::string x = ramp("x", "f32[2,1,3]");
+  expect(x + "y = reduce_sum(x, axes=[0])", {5, 7, 9});
+  expect(x + "y = reduce_mean(x, axes=[-1,1], keepdims=0)", {2, 5});
+  expect(x + "y = reduce_max(x)", {6});
+  expect(x + "y = reduce_sum(x, noop_with_empty_axes=1)", {1, 2, 3, 4, 5, 6});
+  expect(x + "y = transpose(x, perm=[2,0,1])", {1, 4, 2, 5, 3, 6});
+  expect(x + "t = reshape(x, shape=[-1,0,2])\ny = reduce_sum(t, axes=[2])", {3, 7, 11});
+  expect("x: f32[3] = input(data=[0,0.25,-2])\ny: bool[3] = cast(x)", {0, 1, 1});
+}
+
+TEST_CASE("an invalid node is refused with the op's name and the cause", "[rules]") {
+  const std::string start = ramp("x", "f32[1,3,2]") + ramp("w", "f32[2,1,3]");
+  const auto refuses = [&](const std::string& node, const std::string& cause) {
+    CHECK_THROWS_WITH(test::parse(start + "y = " + node), mentions(cause));
+  };
+  refuses("conv(x, w)", "conv: the input's channels and the weights' times group differ: 3 and 1");
+  refuses("conv(x, x, dilations=[2])", "conv: on spatial axis 0 the window spans 3, but the padded input only 2");
+  refuses("conv(x, x, strides=[0])", "conv: strides cannot hold 0");
+  refuses("max_pool(x)", "max_pool: kernel_shape is required");
+  refuses("average_pool(x, kernel_shape=[1], pads=[1,0])", "average_pool: a window of only padding has no mean");
+  refuses("add(x, w)", "add: the extents to broadcast differ: 2 and 3");
+  refuses("reshape(x, shape=[4,-1])", "reshape: the element counts of x and of shape differ");
+  refuses("transpose(x, perm=[0,0,1])", "transpose: perm must list each of the 3 axes once");
+}
