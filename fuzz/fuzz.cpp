@@ -84,18 +84,20 @@ Json recorded_settings(const FuzzArguments& arguments, const CampaignSettings& s
   return Json::parse(detail::json_text(recorded));
 }
 
-/// Puts the ledger's families first, and marks those that an earlier run found by itself.
-void apply_ledger(std::vector<Family> known, Progress& progress) {
+/// Marks the families that the ledger knows, and only those: a fault that has left the ledger counts again.
+void apply_ledger(std::vector<Family> known, Progress& progress, const detail::CampaignFolder& folder) {
+  std::erase_if(progress.families, [](const Family& family) { return family.hits == 0; });
   for (Family& family : progress.families) {
     const auto same = std::ranges::find_if(
         known, [&](const Family& each) { return same_family(each.explanation, family.explanation); });
-    if (same != known.end()) {
-      same->hits += family.hits;
-    } else if (family.ledger_file.empty()) {
-      known.push_back(std::move(family));
-    }
+    family.ledger_file = same == known.end() ? "" : same->ledger_file;
   }
-  progress.families = std::move(known);
+  for (Family& family : known) {
+    if (std::ranges::count(progress.families, family.id, &Family::id) > 0) continue;
+    write_file(folder.case_file(family), read_file(family.ledger_file));
+    progress.families.push_back(std::move(family));
+  }
+  std::ranges::stable_partition(progress.families, [](const Family& family) { return !family.ledger_file.empty(); });
 }
 
 double cpu_seconds(int who) {
@@ -114,7 +116,7 @@ Json summary_json(const Progress& progress, const CampaignSettings& settings, co
   for (const Family& family : progress.families) {
     const bool known = !family.ledger_file.empty();
     Json& entry = json[known ? "known" : "findings"].emplace_back(detail::json_of(family));
-    entry["file"] = known ? family.ledger_file : folder.case_file(family.id).string();
+    entry["file"] = known ? family.ledger_file : folder.case_file(family).string();
     entry["needs"] = family.explanation.needs;
   }
   return json;
@@ -158,7 +160,7 @@ Status fuzz(const FuzzArguments& arguments) {
                                                       : std::filesystem::path(arguments.out));
   settings.seed = arguments.seed.value_or(folder.recorded_seed().value_or(std::random_device()()));
   Progress progress = folder.begin(recorded_settings(arguments, settings, scope, identity, generate));
-  apply_ledger(std::move(known), progress);
+  apply_ledger(std::move(known), progress, folder);
   const std::string resumed = progress.cases == 0 ? "" : ", resuming after " + detail::counted(progress.cases, "case");
   detail::write_all(
       prose, detail::printable(fmt::format("fuzzing {} with seed {} on {}{}\n\n", identity.title(), settings.seed,

@@ -37,7 +37,15 @@ Result replay(const Row& row, const Checker& checker) {
                                              checker.identity().name, name)));
   }
   if (row.number == 1) checker.start_afresh();
-  return checker.replay(row.which, row.number > 1);
+  Result result = checker.replay(row.which, row.number > 1);
+  const bool ran = result.verdict == Verdict::pass || result.verdict == Verdict::inconclusive;
+  if (ran && !result.pinned_kernel.empty() &&
+      std::ranges::count(result.steps, result.pinned_kernel, &Step::kernel) == 0) {
+    fmt::print(stderr, "{}",
+               detail::printable(fmt::format("note: {}: {} has no kernel '{}', and ignores it\n", row.label,
+                                             checker.identity().name, result.pinned_kernel)));
+  }
+  return result;
 }
 
 void print_result(const Row& row, const Result& result, const std::string& backend) {
@@ -123,7 +131,8 @@ Status shrink(const ShrinkArguments& arguments) {
     return fault;
   }
   fmt::print(prose, "{}: {}, so there is nothing to shrink\n", arguments.file,
-             detail::printable(headline(result, checker.identity().title())));
+             detail::printable(headline(result, checker.identity().title()) +
+                               (result.message.empty() ? "" : " (" + result.message + ")")));
   if (arguments.json) fmt::print("{}", detail::json_text(detail::json_of(result)));
   return no_fault;
 }

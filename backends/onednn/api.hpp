@@ -45,6 +45,13 @@ inline dnnl::memory::data_type data_type(DType dtype) {
   return *found;
 }
 
+/// In 2.x, next_impl reads the operation's descriptor again, so it lasts until the next one of its kind is made.
+template <class Primitive, class... Args>
+const auto& lasting(const Args&... args) {
+  static std::optional<typename Primitive::desc> latest;
+  return latest.emplace(args...);
+}
+
 /// Throws dnnl::error if the library has no such primitive. The arguments are those of the 3.x constructor, between
 /// the engine and the attributes.
 template <class Primitive, class... Args>
@@ -52,7 +59,7 @@ dnnl::primitive_desc describe(const dnnl::primitive_attr& attributes, const Args
 #if DNNL_VERSION_MAJOR >= 3
   return typename Primitive::primitive_desc(engine(), args..., attributes);
 #else
-  return typename Primitive::primitive_desc(typename Primitive::desc(args...), attributes, engine());
+  return typename Primitive::primitive_desc(lasting<Primitive>(args...), attributes, engine());
 #endif
 }
 
@@ -62,7 +69,7 @@ dnnl::primitive_desc describe_backward(const dnnl::primitive_attr& attributes, c
 #if DNNL_VERSION_MAJOR >= 3
   return typename Primitive::primitive_desc(engine(), args..., hint, attributes);
 #else
-  return typename Primitive::primitive_desc(typename Primitive::desc(args...), attributes, engine(), hint);
+  return typename Primitive::primitive_desc(lasting<Primitive>(args...), attributes, engine(), hint);
 #endif
 }
 

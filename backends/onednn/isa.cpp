@@ -53,15 +53,22 @@ std::vector<std::string> instruction_sets() {
 }
 
 std::string cap_instruction_set(const std::string& name) {
-  if (name == "native") return {};
-  std::vector<std::string> names{"native"};
+  if (name != "native" && known_sets().empty()) return fmt::format("this processor lacks {}", name);
   for (const InstructionSet& set : known_sets()) {
-    names.push_back(set.name);
     if (set.name != name) continue;
     if (!set.present) return fmt::format("this processor lacks {}", name);
-    return dnnl::set_max_cpu_isa(set.cap) == dnnl::status::success ? "" : "this build of oneDNN cannot be capped";
+    if (dnnl::set_max_cpu_isa(set.cap) != dnnl::status::success) return "this build of oneDNN cannot be capped";
   }
-  return detail::unknown_name("instruction set", name, names);
+  return {};
+}
+
+void check_instruction_set(const std::string& name) {
+  static const std::vector<std::string> names = [] {
+    std::vector<std::string> all{"native"};
+    for (const InstructionSet& set : known_sets()) all.push_back(set.name);
+    return all;
+  }();
+  if (!detail::contains(names, name)) throw BadOption(detail::unknown_name("instruction set", name, names));
 }
 
 bool gemm_has_vnni() {

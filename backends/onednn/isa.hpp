@@ -13,6 +13,9 @@ std::vector<std::string> instruction_sets();
 /// Caps the library, once and before any other call. Returns why it could not, or nothing.
 std::string cap_instruction_set(const std::string& name);
 
+/// Throws BadOption for a name that is no instruction set.
+void check_instruction_set(const std::string& name);
+
 /// Whether the library's integer GEMM uses VNNI under the present cap.
 bool gemm_has_vnni();
 

@@ -40,10 +40,11 @@ class OneDnnBackend : public Backend {
       dnnl::set_primitive_cache_capacity(0);
       dnnl::set_primitive_cache_capacity(capacity);
     }
+    check_instruction_set(run.option("isa", "native"));
     set_threads(run.option("threads", "1"));
     const std::string fused_add = run.option(fused_add_option, "binary");
     if (fused_add != "binary" && fused_add != "sum")
-      unsupported("fused_add must be binary or sum, not '{}'", fused_add);
+      throw BadOption(detail::unknown_name("fused_add", fused_add, {"binary", "sum"}));
     Plan plan(run);
     plan_graph(plan);
     plan.execute();
@@ -54,7 +55,7 @@ class OneDnnBackend : public Backend {
     int count = 0;
     const char* end = text.data() + text.size();
     if (std::from_chars(text.data(), end, count).ptr != end || count < 1 || count > 1024) {
-      unsupported("threads must be a number from 1 to 1024, not '{}'", text);
+      throw BadOption(fmt::format("threads must be a number from 1 to 1024, not '{}'", text));
     }
 #ifdef ULPHOUND_SETS_THREADS
     omp_set_num_threads(count);

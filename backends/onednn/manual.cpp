@@ -10,6 +10,7 @@ namespace {
 
 constexpr const char* saturating = "int8 without VNNI";
 constexpr const char* halving = "s8 convolution without VNNI";
+constexpr const char* flushing = "bf16";
 constexpr const char* bf16_sums = "bf16 average pooling";
 
 constexpr DTypeSet int8{i8, u8};
@@ -20,12 +21,12 @@ constexpr DTypeSet common = floats | int8 | DTypeSet{i32};
 Contract usual_contract() {
   Contract contract;
   // "Data Types": conversions are faithful, integers saturate and floats do not; sums are f32 or s32, and all
-  // that follows a sum is f32. bf16 instructions flush subnormals.
+  // that follows a sum is f32.
   contract.faithful_stores = true;
   contract.integer_overflow = Overflow::saturate;
   contract.integer_accumulator_bits = 32;
   contract.integers_through_float = true;
-  contract.flushes_subnormals = true;
+
   // "API", on input validation: NaN has unexpected consequences. Nothing is said of infinity.
   contract.special_values = false;
   // The adapter fuses only across hidden values.
@@ -96,16 +97,25 @@ void declare_contracts(Identity& identity) {
   // "Nuances of int8 Computations"
   (identity.kernel_contracts[saturating] = identity.contract).int8_pairs_saturate = true;
   (identity.kernel_contracts[halving] = identity.kernel_contracts[saturating]).int8_weights_halved = true;
+  // "Data Types": hardware for low precision may flush subnormals, as the bf16 instructions do.
+  (identity.kernel_contracts[flushing] = identity.contract).flushes_subnormals = true;
   // "Pooling", in its table of accumulation types.
-  (identity.kernel_contracts[bf16_sums] = identity.contract).accumulator = bf16;
+  (identity.kernel_contracts[bf16_sums] = identity.kernel_contracts[flushing]).accumulator = bf16;
 }
 
-std::string contract_for(const Graph& graph, const Node& node, const std::string& kernel) {
-  const DType source = graph.type(node.operands[0]).dtype;
-  if (node.op == "average_pool") return source == bf16 ? bf16_sums : "";
-  const bool convolves = node.op == "conv" || node.op == "conv_transpose";
-  if ((!convolves && node.op != "matmul") || !int8.has(source) || sums_int8_exactly(kernel)) return "";
-  return convolves && source == i8 ? halving : saturating;
+std::string contract_for(const Graph& graph, const Ints& nodes, const std::string& kernel) {
+  const Node& head = graph.nodes[nodes.front()];
+  const DType source = graph.type(head.operands[0]).dtype;
+  if (head.op == "average_pool" && source == bf16) return bf16_sums;
+  const bool convolves = head.op == "conv" || head.op == "conv_transpose";
+  if ((convolves || head.op == "matmul") && int8.has(source) && !sums_int8_exactly(kernel)) {
+    return convolves && source == i8 ? halving : saturating;
+  }
+  const auto is_bf16 = [&](ValueId id) { return id != omitted && graph.type(id).dtype == bf16; };
+  const auto has_bf16 = [&](Index index) {
+    return is_bf16(graph.nodes[index].result()) || std::ranges::any_of(graph.nodes[index].operands, is_bf16);
+  };
+  return std::ranges::any_of(nodes, has_bf16) || kernel.find("amx") != std::string::npos ? flushing : "";
 }
 
 const std::vector<Signature>& documented_signatures() {
@@ -127,6 +137,11 @@ std::string dtypes_text(const Graph& graph, const Node& node, DType result) {
 }
 
 void require_documented(const Graph& graph, const Node& node, DType result) {
+  // The reference for memory::desc: a primitive need compute nothing with zero-volume memory.
+  const auto is_empty = [&](ValueId id) { return id != omitted && graph.type(id).count() == 0; };
+  if (node.op != "concat" && !is_empty(node.result()) && std::ranges::any_of(node.operands, is_empty)) {
+    unsupported("oneDNN does not define the result of {} over an empty axis", node.op);
+  }
   const auto matches = [&](const Signature& signature) {
     bool fits = signature.op == node.op && signature.result.has(result);
     for (std::size_t slot = 0; fits && slot < node.operands.size(); ++slot) {

@@ -11,8 +11,8 @@ namespace ulphound::onednn {
 
 void declare_contracts(Identity& identity);
 
-/// The key in Identity::kernel_contracts for a kernel that runs `node`; empty for the usual contract.
-std::string contract_for(const Graph& graph, const Node& node, const std::string& kernel);
+/// The key in Identity::kernel_contracts for a kernel that runs these nodes; empty for the usual contract.
+std::string contract_for(const Graph& graph, const Ints& nodes, const std::string& kernel);
 
 /// The dtypes that the guide lists for each op. A given processor has only some of them.
 const std::vector<Signature>& documented_signatures();

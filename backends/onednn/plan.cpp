@@ -65,7 +65,12 @@ void Plan::reorder(const Memory& from, const Memory& to, bool is_helper) {
     unsupported("oneDNN has no reorder from {} to {} in these layouts", name_of(from.type.dtype),
                 name_of(to.type.dtype));
   }
-  actions_.push_back({{"reorder", primitive.impl_info_str(), nodes_, {}, {}, is_helper},
+  actions_.push_back({{"reorder",
+                       primitive.impl_info_str(),
+                       nodes_,
+                       {},
+                       is_helper ? "" : contract_for(graph(), nodes_, ""),
+                       is_helper},
                       primitive,  // NOLINT(cppcoreguidelines-slicing): a handle.
                       {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}}});
 }
@@ -91,7 +96,7 @@ Plan::Action Plan::choose_kernel(const std::string& primitive, dnnl::primitive_d
   } while (action.step.kernel != pin_ && first.next_impl());
   std::erase(action.step.alternatives, action.step.kernel);
   pin_found_ = pin_found_ || action.step.kernel == pin_;
-  action.step.contract = contract_for(graph(), graph().nodes[nodes_.front()], action.step.kernel);
+  action.step.contract = contract_for(graph(), nodes_, action.step.kernel);
   return action;
 }
 

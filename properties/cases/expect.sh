@@ -10,7 +10,7 @@ status=$?
 echo "$output"
 
 ((status != 77)) || exit 77
-[[ $output != *"this processor lacks"* && $output != *"unknown instruction set"* ]] || exit 77
+[[ $output != *"this processor lacks"* ]] || exit 77
 if [[ $expected == clean ]]; then
   ((status == 0)) && [[ $output != *": unsupported in"* ]]
 elif [[ $output == *" in $backend "* && $output != *" in $backend $version"[,:$'\n']* ]]; then

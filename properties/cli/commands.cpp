@@ -49,9 +49,12 @@ TEST_CASE("a campaign goes on after each crash, and files a case that replays", 
   CHECK(hits == json["verdicts"]["crash"]);
   CHECK(hits > 10 * std::ssize(json["findings"]));
 
-  const Json known = campaign("abort", {"--cases", "200", "--known", folder / "out"});
+  const Json known = campaign("abort", {"--cases", "200", "--known", folder / "out", "--out", folder / "second"});
   CHECK(known["status"] == 0);
   CHECK(known["verdicts"]["crash"] == hits);
+  const Json forgotten = campaign("abort", {"--cases", "200", "--out", folder / "second"});
+  CHECK(forgotten["status"] == 1);
+  CHECK(std::filesystem::exists(forgotten["findings"][0]["file"].get<std::string>()));
 }
 
 TEST_CASE("jobs, shards and resuming do not change the cases", "[cli]") {

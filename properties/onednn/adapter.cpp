@@ -81,6 +81,7 @@ TEST_CASE("what oneDNN lacks or its guide forbids is unsupported, with the cause
   refuses("f32[2,2]", "f16[2,2]", "matmul", "matmul of f32 by f16");
   refuses("f32[2,2][8,2]", "f32[2,2]", "matmul", "contiguous rows or columns");
   refuses("f32[2][-1]+1", "f32[2]", "add", "strides [-1]");
+  refuses("f32[2,0]", "f32[0,2]", "matmul", "over an empty axis");
   refuses("i8[2]", "i8[2]", "div", "div of i8 by i8");
 }
 
@@ -95,6 +96,16 @@ output y)");
 
 TEST_CASE("the range reduction of exp without FMA is within the contract", "[onednn]") {
   CHECK(checker().replay(test::parse("x: f32[80] = input(fill=ramp)\ny = exp(x)\noutput y")).verdict == Verdict::pass);
+}
+
+TEST_CASE("a mistyped option is bad input", "[onednn]") {
+  for (const std::string option : {"threads=abc", "fused_add=zzz"}) {
+    CHECK_THROWS_AS(first_choice("option " + option + "\n" + convolution + "output y"), InputError);
+  }
+}
+
+TEST_CASE("f32 kernels must keep subnormals", "[onednn]") {
+  CHECK(first_choice("x: f32[8] = input(data=1e-40)\ny = add(x, x)\noutput y").tally.exact == 8);
 }
 
 TEST_CASE("most generated cases are supported and pass", "[onednn]") {

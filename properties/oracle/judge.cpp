@@ -88,6 +88,15 @@ TEST_CASE("a mean whose sum overflows the integer accumulator is undecided", "[o
   CHECK(verdict_on("a: i32[2] = input(data=1000000000)\ny = reduce_mean(a)", 5, narrow) == mismatch);
 }
 
+TEST_CASE("an integer reaches f64 without passing through f32", "[oracle]") {
+  CHECK(verdict_on("a: i32[] = input(data=16777217)\ny: f64[] = cast(a)", 16777216) == mismatch);
+}
+
+TEST_CASE("a mean may scale each term before it sums", "[oracle]") {
+  CHECK_FALSE(is_fault(verdict_on("a: f32[5] = input(data=[1,2,4,-3,-4])\ny = reduce_mean(a)", 0x1p-24)));
+  CHECK(verdict_on("a: f32[4] = input(data=[1,2,1,-4])\ny = reduce_mean(a)", 0x1p-24) == mismatch);
+}
+
 TEST_CASE("an i64 is compared as an integer", "[oracle]") {
   const Case which = test::parse(scalars("i64", "9007199254740992", "1") + "y = add(a, b)\noutput y");
   Tensor y({i64, {}});

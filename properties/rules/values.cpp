@@ -94,6 +94,7 @@ TEST_CASE("an invalid node is refused with the op's name and the cause", "[rules
   refuses("conv(x, w)", "conv: the input's channels and the weights' times group differ: 3 and 1");
   refuses("conv(x, x, dilations=[2])", "conv: on spatial axis 0 the window spans 3, but the padded input only 2");
   refuses("conv(x, x, strides=[0])", "conv: strides cannot hold 0");
+  refuses("max_pool(x, kernel_shape=[100000000], pads=[99999999,99999999], strides=[100000000])", "over the limit");
   refuses("max_pool(x)", "max_pool: kernel_shape is required");
   refuses("average_pool(x, kernel_shape=[1], pads=[1,0])", "average_pool: a window of only padding has no mean");
   refuses("add(x, w)", "add: the extents to broadcast differ: 2 and 3");

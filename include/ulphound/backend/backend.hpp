@@ -19,6 +19,12 @@ class Stop : public std::runtime_error {
   Verdict verdict_;
 };
 
+/// Thrown by a backend for an option's value that means nothing on any machine.
+class BadOption : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 /// Refuses a case. Call it before any work, and name what is lacking.
 template <class... Args>
 [[noreturn]] void unsupported(fmt::format_string<Args...> what, Args&&... args) {
@@ -50,6 +56,8 @@ inline Reply execute(Backend& backend, const Job& job, detail::BufferPool& pool,
     return run.finish();
   } catch (const Stop& stop) {
     return {stop.verdict(), stop.what(), {}, {}};
+  } catch (const BadOption& mistake) {
+    return {Verdict::unsupported, mistake.what(), {}, {}, true};
   } catch (const std::exception& error) {
     return {Verdict::error, error.what(), {}, {}};
   }

@@ -43,6 +43,7 @@ struct Reply {
   std::string message;
   std::string buffer;           ///< For `memory`: the one that was harmed.
   std::vector<Tensor> outputs;  ///< In the order of Graph::outputs.
+  bool bad_option = false;      ///< The case is at fault: `message` says which option has a value that means nothing.
 };
 
 }  // namespace ulphound

@@ -75,7 +75,7 @@ ULPHOUND_RECORD(SupportQuery, );
 ULPHOUND_RECORD(Support, r.signatures, r.layouts, r.blas_ops);
 ULPHOUND_RECORD(Job, r.graph, r.options, r.leaves, r.placement, r.has_history);
 ULPHOUND_RECORD(Step, r.primitive, r.kernel, r.nodes, r.alternatives, r.contract, r.helper);
-ULPHOUND_RECORD(Reply, r.verdict, r.message, r.buffer, r.outputs);
+ULPHOUND_RECORD(Reply, r.verdict, r.message, r.buffer, r.outputs, r.bad_option);
 
 #undef ULPHOUND_RECORD
 

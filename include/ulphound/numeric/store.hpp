@@ -48,8 +48,11 @@ class Store {
   }
 
  private:
-  /// A value may pass through the accumulator's format on its way to memory.
-  Reals unrounded(const Bound& computed) const { return arithmetic_.read(computed); }
+  /// A value may pass through the accumulator's format on its way to memory, but not an integer to f64.
+  Reals unrounded(const Bound& computed) const {
+    const bool direct = computed.is_whole() && dtype_ == f64 && !contract_.integers_through_float;
+    return direct ? Arithmetic(contract_, f64).read(computed) : arithmetic_.read(computed);
+  }
 
   bool is_faithful() const {
     return contract_.faithful_stores && format_of(dtype_).precision < arithmetic_.format().precision;

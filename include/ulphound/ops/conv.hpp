@@ -79,6 +79,7 @@ struct Conv : ConvAttributes {
     check_kernel(in, w);
     check_bias(in, w[0]);
     const ConvGeometry conv = geometry(in[0].shape, w);
+    conv.window.check_cost(conv.inputs);
     in.gathers(conv.inputs * conv.window.taps());
     return {result_dtype(in), conv.output_shape()};
   }
@@ -132,6 +133,7 @@ struct ConvTranspose : ConvAttributes {
     check_kernel(in, w);
     check_bias(in, w[1] * group);
     const ConvGeometry conv = geometry(in[0].shape, w);
+    conv.window.check_cost(conv.inputs);
     in.gathers(conv.outputs * conv.window.taps());
     return {result_dtype(in), conv.input_shape()};
   }
@@ -164,6 +166,7 @@ struct ConvGradInput : ConvAttributes {
     in.same(input_shape[1], w[1] * group, "the channels of input_shape and the weights' times group");
     const ConvGeometry conv = geometry(in[0].shape, w);
     check_gradient(in, in[0].shape, conv);
+    conv.window.check_cost(conv.inputs);
     in.gathers(conv.outputs * conv.window.taps());
     return {result_dtype(in), conv.input_shape()};
   }
@@ -185,6 +188,7 @@ struct ConvGradWeight : ConvAttributes {
     check_groups(in, dy[1]);
     const ConvGeometry conv = geometry(in[0].shape, dy);
     check_gradient(in, dy, conv);
+    conv.window.check_cost(conv.inputs);
     in.gathers(dy[0] * element_count(spatial(dy)));
     return {result_dtype(in), conv.weight_shape()};
   }

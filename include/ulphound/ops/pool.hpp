@@ -24,6 +24,7 @@ struct PoolAttributes : WindowAttributes {
     const Shape& x = in[0].shape;
     detail::require_image(x);
     const Window slid = window(x);
+    slid.check_cost(x[0] * x[1]);
     in.gathers(slid.taps());
     return {in[0].dtype, slid.shape(x[0], x[1], &WindowAxis::output)};
   }

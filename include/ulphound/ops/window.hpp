@@ -44,6 +44,13 @@ struct Window {
   }
 
   Index taps() const { return element_count(each(&WindowAxis::kernel)); }
+
+  /// The reference lists what every tap of every window reads, for this many channels at a time.
+  void check_cost(Index channels) const {
+    double cells = static_cast<double>(std::max<Index>(channels, 1)) * static_cast<double>(taps());
+    for (const WindowAxis& axis : axes) cells *= static_cast<double>(axis.output);
+    require(cells <= max_elements, "its windows read {:.3g} elements, over the limit of {}", cells, max_elements);
+  }
 };
 
 /// The extents after the batch and the channels.

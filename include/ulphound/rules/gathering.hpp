@@ -59,14 +59,18 @@ inline Bound group_sums(const Groups& groups, const Evaluation& in) {
   return sums;
 }
 
-/// Each sum over its divisor. A kernel may multiply by a rounded reciprocal, which adds two roundings to the
-/// quotient's own, unless the divisor is a power of two.
+/// Each sum over its divisor. A kernel may multiply by a rounded reciprocal, and may do so to each term, after which
+/// even an exact sum rounds. Neither matters if the divisor is a power of two.
 inline Reals means(const Bound& sums, const Ints& divisors, const Arithmetic& arithmetic) {
-  return map_each(arithmetic.read(sums), divisors, [&](Interval sum, Index divisor) {
-    const Interval mean = sum / Interval::point(static_cast<double>(divisor));
-    if (!mean.is_finite() || std::has_single_bit(static_cast<std::uint64_t>(divisor))) return mean;
-    return widened(mean, arithmetic.gamma(2) * mean.magnitude());
-  });
+  Reals y = arithmetic.read(sums);
+  for (std::size_t i = 0; i < y.size(); ++i) {
+    const auto divisor = static_cast<double>(divisors[i]);
+    y[i] = y[i] / Interval::point(divisor);
+    if (!y[i].is_finite() || std::has_single_bit(static_cast<std::uint64_t>(divisors[i]))) continue;
+    const PartialSum sum = sums.open_sum.empty() ? PartialSum{y[i].magnitude() * divisor} : sums.open_sum[i];
+    y[i] = widened(y[i], std::max(arithmetic.gamma(sum.terms + 2) * sum.magnitude - sum.allowed, 0.0) / divisor);
+  }
+  return y;
 }
 
 template <class Range>

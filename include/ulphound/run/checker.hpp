@@ -160,6 +160,8 @@ class Checker {
     const Seconds limit = time_limit_ / (hasty ? 16 : 1) + Seconds(work_of(job.graph, ops_) / slowest_rate);
     Outcome outcome = executor_.execute(job, {limit, !hasty});
 
+    require(!outcome.reply.bad_option, "{}: {}", identity.name, detail::printable(outcome.reply.message));
+
     Judgement judgement{outcome.reply.verdict, outcome.reply.message, omitted, 0, {}};
     if (judgement.verdict == Verdict::pass) {
       judgement = judge(job.graph, ops_, job.leaves, outcome.reply.outputs, contracts_of(identity, outcome.steps));

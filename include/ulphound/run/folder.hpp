@@ -39,6 +39,11 @@ class CampaignFolder {
   const std::filesystem::path& root() const { return root_; }
   std::filesystem::path case_file(const std::string& id) const { return root_ / "findings" / id / "case.ulp"; }
 
+  /// A family that came from a ledger has a copy of its case here, in case it leaves the ledger.
+  std::filesystem::path case_file(const Family& family) const {
+    return family.first_case < 0 ? root_ / "known" / (family.id + ".ulp") : case_file(family.id);
+  }
+
   std::optional<std::uint64_t> recorded_seed() const {
     const bool has_seed = settings_.contains("seed") && settings_["seed"].is_number_unsigned();
     return has_seed ? std::optional(settings_["seed"].get<std::uint64_t>()) : std::nullopt;
