@@ -18,35 +18,76 @@ struct WorkerArguments {
   bool json = false;
 };
 
-struct FuzzArguments : WorkerArguments {
+/// What the commands that can try bitwise properties take.
+struct BitwiseArguments {
+  std::vector<std::string> same;
+  std::string against;
+};
+
+struct FuzzArguments : WorkerArguments, BitwiseArguments {
   std::string backend = "eigen";
   std::optional<std::uint64_t> seed;
   std::optional<std::int64_t> cases;
   std::string time;
   std::vector<std::string> ops;
   std::vector<std::string> dtypes;
-  std::string nodes = "1..30";
+  std::string nodes;
   std::optional<std::int64_t> jobs;
   std::string shard = "0/1";
   std::string known;
   std::string out;
+  std::string tier = "ordinary";
+  bool no_stale_caches = false;
 };
 
-struct RunArguments : WorkerArguments {
+/// What a .onnx file leaves open.
+struct ModelArguments {
+  std::vector<std::string> shapes;
+  std::vector<std::string> inputs;
+  std::string fill = "normal";
+  std::uint64_t seed = 0;
+};
+
+struct ExportArguments {
+  std::string file;
+  std::string format;
+  std::string output;
+};
+
+struct CheckOnnxArguments {
+  std::vector<std::string> folders;
+  bool json = false;
+};
+
+struct RunArguments : WorkerArguments, BitwiseArguments {
+  ModelArguments model;
   std::vector<std::string> files;
   std::vector<std::string> backends;
 };
 
-struct ShrinkArguments : WorkerArguments {
+struct ShrinkArguments : WorkerArguments, BitwiseArguments {
+  ModelArguments model;
   std::string file;
   std::string backend = "eigen";
   std::string output;
   std::string time = "2m";
 };
 
+struct DetectionArguments {
+  std::uint64_t seed = 1;
+  std::vector<std::string> faults;
+  std::int64_t cases = 200000;
+  std::int64_t compare = 5000;
+  std::optional<std::int64_t> jobs;
+  bool json = false;
+};
+
+Status detection(const DetectionArguments& arguments);
 Status fuzz(const FuzzArguments& arguments);
 Status run(const RunArguments& arguments);
 Status shrink(const ShrinkArguments& arguments);
+Status export_case(const ExportArguments& arguments);
+Status check_onnx(const CheckOnnxArguments& arguments);
 Status list_backends(bool json);
 Status list_ops(bool json, bool markdown);
 

@@ -1,5 +1,4 @@
 // ulphound fuzz
-#include <sched.h>
 #include <sys/resource.h>
 
 #include <filesystem>
@@ -7,6 +6,7 @@
 
 #include "setup.hpp"
 #include "status_line.hpp"
+#include "trial_flags.hpp"
 #include "ulphound/run/folder.hpp"
 #include "ulphound/run/ledger.hpp"
 
@@ -24,18 +24,20 @@ std::optional<std::pair<Index, Index>> read_pair(std::string_view text, std::str
   return first && second ? std::optional(std::pair(*first, *second)) : std::nullopt;
 }
 
+Tier tier_of(const FuzzArguments& arguments) {
+  return arguments.tier == "invalid" ? Tier::invalid : arguments.tier == "huge" ? Tier::huge : Tier::ordinary;
+}
+
 Scope scope_of(const FuzzArguments& arguments) {
-  const auto nodes = read_pair(arguments.nodes, "..");
+  const Tier tier = tier_of(arguments);
+  const std::string usual_nodes = tier == Tier::ordinary ? "1..30" : "1";
+  const DTypeSet usual_dtypes = tier == Tier::huge ? DTypeSet{i8, u8, f8e4m3, f8e5m2, f16, bf16} : DTypeSet::all();
+  const auto nodes = read_pair(arguments.nodes.empty() ? usual_nodes : arguments.nodes, "..");
   if (!nodes) reject("--nodes {}: give a number or a range, such as 1..8", arguments.nodes);
-  Scope scope{arguments.ops, arguments.dtypes.empty() ? DTypeSet::all() : DTypeSet{}, nodes->first, nodes->second};
+  Scope scope{arguments.ops, arguments.dtypes.empty() ? usual_dtypes : DTypeSet{}, nodes->first, nodes->second};
   std::ranges::sort(scope.ops);
   for (const std::string& name : arguments.dtypes) scope.dtypes = scope.dtypes | DTypeSet{parse_dtype(name)};
   return scope;
-}
-
-Index usable_cores() {
-  cpu_set_t cores;
-  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 CampaignSettings settings_of(const FuzzArguments& arguments) {
@@ -43,7 +45,9 @@ CampaignSettings settings_of(const FuzzArguments& arguments) {
   settings.cases = arguments.cases;
   if (!arguments.time.empty()) settings.time = parse_duration("--time", arguments.time);
   if (!settings.cases && !settings.time) settings.time = Seconds(60);
-  settings.jobs = arguments.jobs.value_or(usable_cores());
+  settings.trials.tier = tier_of(arguments);
+  settings.trials.stale_caches = !arguments.no_stale_caches;
+  settings.jobs = arguments.jobs.value_or(settings.trials.tier == Tier::huge ? 1 : usable_cores());
   const auto shard = read_pair(arguments.shard, "/");
   if (!shard || shard->first < 0 || shard->first >= shard->second || shard->second > max_elements) {
     reject("--shard {}: give I/N, with I from 0 to N - 1", arguments.shard);
@@ -64,7 +68,7 @@ std::filesystem::path fresh_folder(std::string backend) {
   }
 }
 
-/// All that decides which cases a campaign draws. The last field covers the generator itself and what the backend
+/// All that decides which cases a campaign draws. `case_sample` covers the generator itself and what the backend
 /// supports, by the text of the first few cases.
 Json recorded_settings(const FuzzArguments& arguments, const CampaignSettings& settings, const Scope& scope,
                        const Identity& identity, const Generator& generate) {
@@ -73,14 +77,19 @@ Json recorded_settings(const FuzzArguments& arguments, const CampaignSettings& s
     sample = mix(sample, hash_text(to_text(generate(settings.seed, index), ops())));
   std::vector<std::string_view> dtypes;
   for (const DType dtype : scope.dtypes.members()) dtypes.push_back(name_of(dtype));
-  const Json recorded{{"backend", arguments.backend},
-                      {"version", identity.title()},
-                      {"seed", settings.seed},
-                      {"ops", scope.ops},
-                      {"dtypes", dtypes},
-                      {"nodes", fmt::format("{}..{}", scope.min_nodes, scope.max_nodes)},
-                      {"shard", fmt::format("{}/{}", settings.shard, settings.shards)},
-                      {"case_sample", fmt::format("{:016x}", sample)}};
+  Json recorded{{"backend", arguments.backend},
+                {"version", identity.title()},
+                {"seed", settings.seed},
+                {"ops", scope.ops},
+                {"dtypes", dtypes},
+                {"nodes", fmt::format("{}..{}", scope.min_nodes, scope.max_nodes)},
+                {"shard", fmt::format("{}/{}", settings.shard, settings.shards)},
+                {"case_sample", fmt::format("{:016x}", sample)}};
+  // These are left out at their defaults, so that a folder without them resumes.
+  if (!settings.trials.same.empty()) recorded["same"] = settings.trials.same;
+  if (!arguments.against.empty()) recorded["against"] = arguments.against;
+  if (settings.trials.tier != Tier::ordinary) recorded["tier"] = arguments.tier;
+  if (!settings.trials.stale_caches) recorded["stale_caches"] = false;
   return Json::parse(detail::json_text(recorded));
 }
 
@@ -100,13 +109,6 @@ void apply_ledger(std::vector<Family> known, Progress& progress, const detail::C
   std::ranges::stable_partition(progress.families, [](const Family& family) { return !family.ledger_file.empty(); });
 }
 
-double cpu_seconds(int who) {
-  rusage usage{};
-  ::getrusage(who, &usage);
-  return static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-         static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
-}
-
 Json summary_json(const Progress& progress, const CampaignSettings& settings, const detail::CampaignFolder& folder) {
   Json json = detail::json_of(progress);
   json["seed"] = settings.seed;
@@ -122,7 +124,14 @@ Json summary_json(const Progress& progress, const CampaignSettings& settings, co
   return json;
 }
 
-std::string summary_text(const Progress& progress, const detail::CampaignFolder& folder) {
+/// A campaign that was asked for trials has checked nothing until it has made one.
+bool checked_anything(const Progress& progress, const TrialPlan& plan) {
+  const bool asked = plan.tier != Tier::ordinary || !plan.same.empty();
+  const bool made = std::ranges::any_of(progress.trials, [](const auto& each) { return each.first != after_option; });
+  return progress.checked_anything() && (made || !asked);
+}
+
+std::string summary_text(const Progress& progress, const TrialPlan& plan, const detail::CampaignFolder& folder) {
   using detail::counted;
   std::string text = fmt::format("{}: {}\n", counted(progress.cases, "case"), verdicts_text(progress.verdicts));
   if (const Tally& tally = progress.elements; tally.total() > 0) {
@@ -130,6 +139,10 @@ std::string summary_text(const Progress& progress, const detail::CampaignFolder&
     text += fmt::format("bounds on the elements checked: {:.1f}% exact, {:.1f}% tight, {:.1f}% wide\n",
                         percent(tally.exact), percent(tally.tight), percent(tally.wide));
   }
+  std::vector<std::string> trials;
+  for (const auto& [trial, cases] : progress.trials)
+    trials.push_back(fmt::format("{} in {}", trial, counted(cases, "case")));
+  if (!trials.empty()) text += fmt::format("trials: {}\n", fmt::join(trials, ", "));
   Index known_hits = 0;
   for (const Family& family : progress.families) known_hits += family.ledger_file.empty() ? 0 : family.hits;
   if (known_hits > 0) text += fmt::format("{} of known faults\n", counted(known_hits, "hit"));
@@ -137,7 +150,7 @@ std::string summary_text(const Progress& progress, const detail::CampaignFolder&
     return text + fmt::format("{} in {}\n", counted(progress.new_families(), "finding"),
                               (folder.root() / "findings").string());
   }
-  return text + (progress.checked_anything() ? "no new fault\n" : "nothing was checked\n");
+  return text + (checked_anything(progress, plan) ? "no new fault\n" : "nothing was checked\n");
 }
 
 }  // namespace
@@ -146,14 +159,24 @@ Status fuzz(const FuzzArguments& arguments) {
   const int prose = arguments.json ? STDERR_FILENO : STDOUT_FILENO;
   const Scope scope = scope_of(arguments);
   CampaignSettings settings = settings_of(arguments);
-  const WorkerSettings worker = worker_settings(arguments.backend, arguments);
+  const WorkerSettings worker =
+      with_room_for_huge_cases(worker_settings(arguments.backend, arguments), settings.trials.tier == Tier::huge);
+  std::optional<WorkerSettings> against;
+  if (!arguments.against.empty()) against = worker_settings(arguments.against, arguments);
+  const auto connect_second = [&] { return against ? std::make_unique<Isolated>(*against) : nullptr; };
 
   auto scout = std::make_unique<Isolated>(worker);
   const Identity identity = scout->identity({});
   const Generator generate(ops(), settings_for(*scout, scope));
   std::vector<Family> known;
-  if (!arguments.known.empty())
-    known = known_families(arguments.known, Checker(*scout, ops(), settings.case_time_limit));
+  {
+    const std::unique_ptr<Executor> second = connect_second();
+    const Checker checker(*scout, ops(), settings.case_time_limit, second.get());
+    settings.trials.same = bitwise_properties(arguments, checker);
+    require(settings.trials.tier != Tier::huge || identity.takes_huge_tensors,
+            "--tier huge: {} does not take huge tensors", identity.name);
+    if (!arguments.known.empty()) known = known_families(arguments.known, checker);
+  }
   scout.reset();
 
   detail::CampaignFolder folder(arguments.out.empty() ? fresh_folder(identity.name)
@@ -169,8 +192,8 @@ Status fuzz(const FuzzArguments& arguments) {
     StatusLine status(settings, progress.cases);
     Seconds saved_at{};
     const auto found = [&](const Finding& finding, const Progress& now) {
-      const std::string report =
-          describe(finding, ops()) + replay_line(folder.case_file(finding.id).string(), arguments.backend);
+      const std::string report = describe(finding, ops()) + replay_line(folder.case_file(finding.id).string(),
+                                                                        arguments.backend, arguments.against);
       status.clear();
       detail::write_all(prose, report + "\n");
       folder.save(finding, ops(), report);
@@ -183,15 +206,16 @@ Status fuzz(const FuzzArguments& arguments) {
       folder.save(now);
     };
     catch_interrupts();
-    progress = run_campaign(generate, ops(), settings,
-                            {[&] { return std::make_unique<Isolated>(worker); }, found, tick, was_interrupted},
-                            std::move(progress));
+    progress =
+        run_campaign(generate, ops(), settings,
+                     {[&] { return std::make_unique<Isolated>(worker); }, found, tick, was_interrupted, connect_second},
+                     std::move(progress));
   }
   folder.save(progress);
-  detail::write_all(prose, summary_text(progress, folder));
+  detail::write_all(prose, summary_text(progress, settings.trials, folder));
   if (arguments.json) detail::write_all(STDOUT_FILENO, detail::json_text(summary_json(progress, settings, folder)));
   if (progress.new_families() > 0) return fault;
-  return progress.checked_anything() ? no_fault : checked_nothing;
+  return checked_anything(progress, settings.trials) ? no_fault : checked_nothing;
 }
 
 }  // namespace ulphound::cli

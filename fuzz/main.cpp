@@ -20,6 +20,13 @@ void add_worker_options(CLI::App& command, WorkerArguments& arguments) {
   command.add_flag("--json", arguments.json, "Print one JSON object on stdout");
 }
 
+void add_bitwise_options(CLI::App& command, BitwiseArguments& arguments) {
+  command.add_option("--same", arguments.same, "Demand the same bits: repeat, threads, batch")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--against", arguments.against, "Demand the same bits as this second backend gives");
+}
+
 CLI::App* add_fuzz(CLI::App& app, FuzzArguments& arguments) {
   CLI::App* command = app.add_subcommand("fuzz", "Generate cases, and shrink and report each fault");
   command->footer("Example:\n  ulphound fuzz --backend onednn --time 5m --ops conv,add,relu --dtypes f32,bf16");
@@ -30,21 +37,54 @@ CLI::App* add_fuzz(CLI::App& app, FuzzArguments& arguments) {
   command->add_option("--time", arguments.time, "Stop after this long: 90s, 10m, 8h (60s without --cases)");
   command->add_option("--ops", arguments.ops, "Draw only these ops")->delimiter(',');
   command->add_option("--dtypes", arguments.dtypes, "Draw only these dtypes")->delimiter(',');
-  command->add_option("--nodes", arguments.nodes, "Ops in a graph: N or MIN..MAX")->capture_default_str();
+  command->add_option("--nodes", arguments.nodes, "Ops in a graph: N or MIN..MAX; 1..30, or 1 with --tier");
   command->add_option("--jobs", arguments.jobs, "Cases at a time; one for each core if not given")
       ->check(CLI::Range(1, 1024));
   command->add_option("--shard", arguments.shard, "I/N: take the cases whose index is I modulo N");
   command->add_option("--known", arguments.known, "A folder of case files whose faults do not fail the run");
   command->add_option("--out", arguments.out, "The campaign's folder; one that exists is resumed");
+  command->add_option("--tier", arguments.tier, "Try invalid arguments, or tensors past 2^31 elements")
+      ->check(CLI::IsMember({"ordinary", "invalid", "huge"}));
+  command->add_flag("--no-stale-caches", arguments.no_stale_caches, "Run no case after variants of itself");
+  add_bitwise_options(*command, arguments);
   add_worker_options(*command, arguments);
+  return command;
+}
+
+void add_model_options(CLI::App& command, ModelArguments& arguments) {
+  command.add_option("--shape", arguments.shapes, "A model's open extents: batch=2, or image=1x3x224x224")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--input", arguments.inputs, "A model's input: NAME=FILE.npy")->allow_extra_args(false);
+  command.add_option("--fill", arguments.fill, "The data of a model's other inputs")->capture_default_str();
+  command.add_option("--seed", arguments.seed, "The fill's seed")->check(CLI::NonNegativeNumber);
+}
+
+CLI::App* add_export(CLI::App& app, ExportArguments& arguments) {
+  CLI::App* command = app.add_subcommand("export", "Write a case in another format");
+  command->footer("Example:\n  ulphound export case.ulp --to onnx -o case.onnx");
+  command->add_option("file", arguments.file, "A case file")->required();
+  command->add_option("--to", arguments.format, "The format")->required()->check(CLI::IsMember({"onnx"}));
+  command->add_option("-o,--output", arguments.output, "Where to write it")->required();
+  return command;
+}
+
+CLI::App* add_check_onnx(CLI::App& app, CheckOnnxArguments& arguments) {
+  CLI::App* command =
+      app.add_subcommand("check-onnx", "Judge the recorded outputs of ONNX tests against the reference");
+  command->footer("Example:\n  ulphound check-onnx onnx/backend/test/data/node");
+  command->add_option("folders", arguments.folders, "Test folders, or folders of them")->required();
+  command->add_flag("--json", arguments.json, "Print one JSON object on stdout");
   return command;
 }
 
 CLI::App* add_run(CLI::App& app, RunArguments& arguments) {
   CLI::App* command = app.add_subcommand("run", "Run case files and judge them");
   command->footer("Example:\n  ulphound run case.ulp --backend onednn --backend eigen");
-  command->add_option("files", arguments.files, "Case files")->required();
+  command->add_option("files", arguments.files, "Case files, or .onnx models")->required();
+  add_model_options(*command, arguments.model);
   command->add_option("--backend", arguments.backends, backend_help)->allow_extra_args(false)->default_str("eigen");
+  add_bitwise_options(*command, arguments);
   add_worker_options(*command, arguments);
   return command;
 }
@@ -52,11 +92,32 @@ CLI::App* add_run(CLI::App& app, RunArguments& arguments) {
 CLI::App* add_shrink(CLI::App& app, ShrinkArguments& arguments) {
   CLI::App* command = app.add_subcommand("shrink", "Shrink a failing case, and explain its fault");
   command->footer("Example:\n  ulphound shrink big.ulp --backend onednn -o small.ulp");
-  command->add_option("file", arguments.file, "A case file")->required();
+  command->add_option("file", arguments.file, "A case file, or a .onnx model")->required();
+  add_model_options(*command, arguments.model);
   command->add_option("--backend", arguments.backend, backend_help)->capture_default_str();
   command->add_option("-o,--output", arguments.output, "Where to write the shrunk case");
   command->add_option("--time", arguments.time, "Settle for the best so far after this long")->capture_default_str();
+  add_bitwise_options(*command, arguments);
   add_worker_options(*command, arguments);
+  return command;
+}
+
+CLI::App* add_detection(CLI::App& app, DetectionArguments& arguments) {
+  CLI::App* command = app.add_subcommand("detection", "Measure what is caught of the faulty backend's planted faults");
+  command->footer("Example:\n  ulphound detection --faults tf32-operands,layout");
+  command->add_option("--faults", arguments.faults, "Only these faults, or kinds of fault")->delimiter(',');
+  command->add_option("--seed", arguments.seed, "Decides the cases")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+  command->add_option("--cases", arguments.cases, "Give up on a fault after this many cases")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  command->add_option("--compare", arguments.compare, "Try the tolerances on at least this many cases")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+  command->add_option("--jobs", arguments.jobs, "Faults at a time; one for each core if not given")
+      ->check(CLI::Range(1, 1024));
+  command->add_flag("--json", arguments.json, "Print one JSON object on stdout");
   return command;
 }
 
@@ -67,11 +128,17 @@ int dispatch(int argc, char** argv) {
   FuzzArguments fuzzing;
   RunArguments running;
   ShrinkArguments shrinking;
+  ExportArguments exporting;
+  CheckOnnxArguments checking;
   bool json = false;
   bool markdown = false;
   const CLI::App* fuzz_command = add_fuzz(app, fuzzing);
   const CLI::App* run_command = add_run(app, running);
   const CLI::App* shrink_command = add_shrink(app, shrinking);
+  const CLI::App* export_command = add_export(app, exporting);
+  const CLI::App* check_onnx_command = add_check_onnx(app, checking);
+  DetectionArguments detecting;
+  const CLI::App* detection_command = add_detection(app, detecting);
   CLI::App* backends = app.add_subcommand("backends", "List the built-in backends, and whether each can run here");
   backends->footer("Example:\n  ulphound backends --json");
   backends->add_flag("--json", json, "Print one JSON object on stdout");
@@ -85,9 +152,12 @@ int dispatch(int argc, char** argv) {
     return app.exit(error) == 0 ? no_fault : bad_input;
   }
   try {
+    if (*detection_command) return detection(detecting);
     if (*fuzz_command) return fuzz(fuzzing);
     if (*run_command) return run(running);
     if (*shrink_command) return shrink(shrinking);
+    if (*export_command) return export_case(exporting);
+    if (*check_onnx_command) return check_onnx(checking);
     return *backends ? list_backends(json) : list_ops(json, markdown);
   } catch (const Unavailable& reason) {
     std::cerr << reason.what() << '\n';

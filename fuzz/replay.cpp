@@ -1,8 +1,11 @@
 // ulphound run, and ulphound shrink
 #include <cstdio>
 
+#include "model.hpp"
 #include "setup.hpp"
+#include "trial_flags.hpp"
 #include "ulphound/run/folder.hpp"
+#include "ulphound/run/sequence.hpp"
 
 namespace ulphound::cli {
 namespace {
@@ -14,12 +17,18 @@ struct Row {
   std::size_t number = 1;  ///< Within its file.
   std::string label;
   Case which;
-  std::vector<Result> results;  ///< One for each backend.
+  std::vector<Result> results;       ///< One for each backend.
+  std::optional<LoadedModel> model;  ///< For a .onnx file. `which` is then the node that the last result is about.
+  std::vector<Json> model_fields;    ///< One for each backend.
 };
 
-std::vector<Row> load_rows(const std::vector<std::string>& files) {
+std::vector<Row> load_rows(const std::vector<std::string>& files, const ModelArguments& arguments) {
   std::vector<Row> rows;
   for (const std::string& file : files) {
+    if (is_model_file(file)) {
+      rows.push_back({.file = file, .label = file, .model = load_model(file, arguments)});
+      continue;
+    }
     std::vector<Case> cases = load_cases(file, ops());
     for (std::size_t i = 0; i < cases.size(); ++i) {
       rows.push_back(
@@ -29,15 +38,34 @@ std::vector<Row> load_rows(const std::vector<std::string>& files) {
   return rows;
 }
 
+/// Whether any case is huge. This is also where a bad option for a trial is refused, before anything runs.
+bool any_huge(const std::vector<Row>& rows) {
+  bool huge = false;
+  for (const Row& row : rows) {
+    try {
+      huge = Trials::of(row.which.options).huge > 0 || huge;
+    } catch (const InputError& error) {
+      reject("{}: {}", row.label, error.what());
+    }
+  }
+  return huge;
+}
+
 /// The cases of one file share a worker, so that one can leave something behind for the next. A new file does not.
-Result replay(const Row& row, const Checker& checker) {
+Result replay(Row& row, const Checker& checker) {
   for (const std::string& name : checker.ignored_options(row.which)) {
     fmt::print(stderr, "{}",
                detail::printable(fmt::format("note: {}: {} has no option '{}', and ignores it\n", row.label,
                                              checker.identity().name, name)));
   }
+  for (const std::string& property : Trials::of(row.which.options).same) {
+    if (const std::string obstacle = checker.obstacle_to(property); !obstacle.empty())
+      fmt::print(stderr, "{}",
+                 detail::printable(fmt::format("note: {}: same={} is not tried: {}\n", row.label, property, obstacle)));
+  }
   if (row.number == 1) checker.start_afresh();
-  Result result = checker.replay(row.which, row.number > 1);
+  if (row.model) return check_model(*row.model, row.file, checker, row.which, row.model_fields.emplace_back());
+Result result = checker.replay(row.which, row.number > 1);
   const bool ran = result.verdict == Verdict::pass || result.verdict == Verdict::inconclusive;
   if (ran && !result.pinned_kernel.empty() &&
       std::ranges::count(result.steps, result.pinned_kernel, &Step::kernel) == 0) {
@@ -48,12 +76,13 @@ Result replay(const Row& row, const Checker& checker) {
   return result;
 }
 
-void print_result(const Row& row, const Result& result, const std::string& backend) {
+void print_result(const Row& row, const Result& result, const std::string& diagnosis, const std::string& backend) {
   std::string text = fmt::format("{}: {}", row.label, headline(result, backend));
   if (result.is_fault()) {
-    text += "\n  " + symptom(result) + describe(result.evidence);
+    text += "\n  " + symptom(result) + (diagnosis.empty() ? "" : "  " + diagnosis + "\n") + describe(result.evidence);
   } else if (result.verdict == Verdict::pass) {
-    text += fmt::format(" ({} exact, {} tight, {} wide)\n", result.tally.exact, result.tally.tight, result.tally.wide);
+    text += fmt::format(" ({} exact, {} tight, {} wide)", result.tally.exact, result.tally.tight, result.tally.wide);
+    text += result.trials.empty() ? "\n" : fmt::format("; trials: {}\n", fmt::join(result.trials, ", "));
   } else {
     text += fmt::format(": {}\n", result.message);
   }
@@ -79,11 +108,14 @@ Status run(const RunArguments& arguments) {
   const std::vector<std::string> backends =
       arguments.backends.empty() ? std::vector<std::string>{"eigen"} : arguments.backends;
   const Seconds time_limit = parse_duration("--case-timeout", arguments.case_timeout);
-  std::vector<Row> rows = load_rows(arguments.files);
+  std::vector<Row> rows = load_rows(arguments.files, arguments.model);
   std::vector<std::string> titles;
+  const bool huge = any_huge(rows);
+  const std::unique_ptr<Executor> second = second_backend(arguments, arguments);
   for (const std::string& backend : backends) {
-    Isolated executor(worker_settings(backend, arguments));
-    const Checker checker(executor, ops(), time_limit);
+    Isolated executor(with_room_for_huge_cases(worker_settings(backend, arguments), huge));
+    const Checker checker(executor, ops(), time_limit, second.get());
+    for (Row& row : rows) ask_for_same(row.which, bitwise_properties(arguments, checker));
     titles.push_back(checker.identity().title());
     for (Row& row : rows) row.results.push_back(replay(row, checker));
   }
@@ -98,8 +130,11 @@ Status run(const RunArguments& arguments) {
       if (result.is_fault()) status = fault;
       results.push_back({{"file", row.file}, {"case", row.number}, {"backend", backends[i]}});
       results.back().update(detail::json_of(result));
+      const std::string diagnosis = diagnose(result, ops());
+      results.back()["diagnosis"] = diagnosis;
+      if (row.model) results.back().update(row.model_fields[i]);
       if (tabled && result.is_fault()) fmt::print("\n");
-      if (!arguments.json && (!tabled || result.is_fault())) print_result(row, result, titles[i]);
+      if (!arguments.json && (!tabled || result.is_fault())) print_result(row, result, diagnosis, titles[i]);
     }
   }
   if (arguments.json) fmt::print("{}", detail::json_text({{"results", results}}));
@@ -108,23 +143,30 @@ Status run(const RunArguments& arguments) {
 
 Status shrink(const ShrinkArguments& arguments) {
   const ShrinkSettings settings{parse_duration("--time", arguments.time), was_interrupted};
-  const std::vector<Row> rows = load_rows({arguments.file});
-  Isolated executor(worker_settings(arguments.backend, arguments));
-  const Checker checker(executor, ops(), parse_duration("--case-timeout", arguments.case_timeout));
+  std::vector<Row> rows = load_rows({arguments.file}, arguments.model);
+  Isolated executor(with_room_for_huge_cases(worker_settings(arguments.backend, arguments), any_huge(rows)));
+  const std::unique_ptr<Executor> second = second_backend(arguments, arguments);
+  const Checker checker(executor, ops(), parse_duration("--case-timeout", arguments.case_timeout), second.get());
+  for (Row& row : rows) ask_for_same(row.which, bitwise_properties(arguments, checker));
   std::FILE* prose = arguments.json ? stderr : stdout;
   Result result;
-  for (const Row& row : rows) {
-    result = replay(row, checker);
-    if (!result.is_fault()) continue;
-    catch_interrupts();
-    const Finding finding = investigate(row.which, result, checker, settings);
+  std::vector<Case> earlier;
+  for (Row& row : rows) { result = replay(row, checker);
+    if (!result.is_fault()) {
+      earlier.push_back(row.which);
+      continue;
+    }
+    if (row.model) fmt::print(prose, "{}: {}", row.label, symptom(result));
+catch_interrupts();
+    const Finding finding = investigate_after(earlier, row.which, result, checker, settings);
     fmt::print(prose, "{}", describe(finding, ops()));
     Json json = detail::json_of(finding);
+    if (row.model) json.update(row.model_fields.back());
     if (finding.rate.failures == 0) {
-      fmt::print(stderr, "{} does not fail by itself, so it cannot be shrunk\n", row.label);
+      fmt::print(stderr, "{} does not fail again, so it cannot be shrunk\n", row.label);
     } else if (!arguments.output.empty()) {
       write_file(arguments.output, case_text(finding, ops()));
-      fmt::print(prose, "{}", replay_line(arguments.output, arguments.backend));
+      fmt::print(prose, "{}", replay_line(arguments.output, arguments.backend, arguments.against));
       json["file"] = arguments.output;
     }
     if (arguments.json) fmt::print("{}", detail::json_text(json));

@@ -1,6 +1,8 @@
 // Finding workers, reading durations and catching interrupts.
 #include "setup.hpp"
 
+#include <sched.h>
+#include <sys/resource.h>
 #include <wordexp.h>
 
 #include <atomic>
@@ -65,6 +67,18 @@ Seconds parse_duration(std::string_view flag, std::string_view text) {
     reject("{} {}: give a time such as 500ms, 90s, 10m or 8h", flag, text);
   }
   return Seconds(std::min(*number * unit->second, 1e9));
+}
+
+Index usable_cores() {
+  cpu_set_t cores;
+  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+double cpu_seconds(int who) {
+  rusage usage{};
+  ::getrusage(who, &usage);
+  return static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+         static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
 }
 
 void catch_interrupts() {

@@ -19,7 +19,8 @@ struct BuiltIn {
   std::string_view needs;
 };
 
-inline constexpr std::array<BuiltIn, 2> built_in_backends{{{"eigen", "Eigen"}, {"onednn", "oneDNN"}}};
+inline constexpr std::array<BuiltIn, 3> built_in_backends{
+    {{"eigen", "Eigen"}, {"faulty", "Eigen"}, {"onednn", "oneDNN"}}};
 
 /// Splits a command line as a shell would, but runs no shell. A built-in name stands for the worker beside this
 /// program; if that was not built, this throws Unavailable.
@@ -27,6 +28,11 @@ WorkerSettings worker_settings(const std::string& backend, const WorkerArguments
 
 /// "90", "90s", "500ms", "10m" or "8h".
 Seconds parse_duration(std::string_view flag, std::string_view text);
+
+Index usable_cores();
+
+/// Of RUSAGE_SELF or RUSAGE_CHILDREN.
+double cpu_seconds(int who);
 
 /// From now on, the first Ctrl-C or SIGTERM only makes `was_interrupted` true. A second one ends the program.
 void catch_interrupts();

@@ -18,6 +18,9 @@ add_test(NAME layering COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/inc
                                -P ${CMAKE_CURRENT_SOURCE_DIR}/layering/includes.cmake)
 set_tests_properties(eigen/campaign layering PROPERTIES LABELS smoke)
 
+add_test(NAME onnx/node-tests COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/onnx/node_tests.sh $<TARGET_FILE:ulphound_cli>)
+set_tests_properties(onnx/node-tests PROPERTIES SKIP_RETURN_CODE 77 LABELS smoke)
+
 find_package(Catch2 QUIET)
 find_package(rapidcheck QUIET)
 if(NOT Catch2_FOUND OR NOT rapidcheck_FOUND)
@@ -27,8 +30,13 @@ endif()
 
 add_executable(misbehaving-worker support/misbehaving_worker.cpp)
 target_link_libraries(misbehaving-worker PRIVATE ulphound_eigen)
+add_executable(subtle-worker support/subtle_worker.cpp)
+target_link_libraries(subtle-worker PRIVATE ulphound_eigen)
 
 set(suites core io numeric oracle rules generate shrink backend run cli onednn)
+if(TARGET ulphound_onnx)
+  list(APPEND suites onnx)
+endif()
 set(sources support/main.cpp support/support.cpp)
 foreach(suite IN LISTS suites)
   file(GLOB files CONFIGURE_DEPENDS ${suite}/*.cpp)
@@ -41,7 +49,8 @@ set_tests_properties(unit/generate unit/onednn PROPERTIES LABELS smoke)
 add_executable(ulphound-properties ${sources})
 target_include_directories(ulphound-properties PRIVATE .)
 target_link_libraries(ulphound-properties PRIVATE ulphound_table ulphound_eigen Catch2::Catch2 rapidcheck)
+target_link_libraries(ulphound-properties PRIVATE $<TARGET_NAME_IF_EXISTS:ulphound_onnx>)
 target_compile_definitions(ulphound-properties PRIVATE ULPHOUND_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # The tests run in seconds either way, and compile much sooner so.
 target_compile_options(ulphound-properties PRIVATE -Og)
-add_dependencies(ulphound-properties ulphound_programs misbehaving-worker)
+add_dependencies(ulphound-properties ulphound_programs misbehaving-worker subtle-worker)

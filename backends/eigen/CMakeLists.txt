@@ -1,4 +1,5 @@
-add_library(ulphound_eigen STATIC backend.cpp call.cpp elementwise.cpp products.cpp reductions.cpp)
+add_library(ulphound_eigen STATIC backend.cpp arithmetic.cpp call.cpp functions.cpp movement.cpp ordering.cpp
+                                  products.cpp reductions.cpp)
 target_link_libraries(ulphound_eigen PUBLIC ulphound::backend ulphound_warnings PRIVATE Eigen3::Eigen)
 target_include_directories(ulphound_eigen INTERFACE ..)
 

@@ -9,7 +9,10 @@ namespace {
 const Kernels& kernels() {
   static const Kernels all = [] {
     Kernels table;
-    add_elementwise_kernels(table);
+    add_arithmetic_kernels(table);
+    add_function_kernels(table);
+    add_movement_kernels(table);
+    add_ordering_kernels(table);
     add_product_kernels(table);
     add_reduction_kernels(table);
     return table;
@@ -31,6 +34,7 @@ Identity EigenBackend::start(const Options& /*options*/) {
   Identity identity;
   identity.name = "eigen";
   identity.version = eigen_version();
+  identity.options = Style::options();
   return identity;
 }
 
@@ -45,13 +49,19 @@ Support EigenBackend::support() {
 void EigenBackend::run(Run& run) {
   const std::vector<Node>& nodes = run.graph().nodes;
   for (const Node& node : nodes) {
-    if (!node.is_leaf() && !kernels().contains(node.op)) unsupported("eigen has no kernel for {}", node.op);
+    if (node.is_leaf()) continue;
+    if (!kernels().contains(node.op)) unsupported("eigen has no kernel for {}", node.op);
+    kernels().at(node.op).check(run.graph(), node);
   }
+  const Style style = Style::of(run);
+  Registers registers;
   for (Index index = 0; index < std::ssize(nodes); ++index) {
     const Node& node = nodes[index];
     if (node.is_leaf()) continue;
     run.announce({{}, node.op, {index}, {}, {}});
-    kernels().at(node.op)(Call(run, node));
+    const Kernel& kernel = kernels().at(node.op);
+    if (style.in_place && kernel.works_in_place) run.overwrite(node.operands[0], node.result());
+    kernel.run(Call(run, node, style, registers));
   }
 }
 

@@ -26,6 +26,19 @@ void store(const TensorView& view, const Array<T>& values) {
   });
 }
 
+template <class T>
+void Call::put(ValueId id, const Array<T>& values) const {
+  store(run_.tensor(id), values);
+  const Graph& graph = run_.graph();
+  if (style_.fuses && std::is_floating_point_v<T> && node_.op != "cast" && is_float(graph.type(id).dtype) &&
+      !graph.is_output(id)) {
+    registers_[id] = values.template cast<double>();
+  }
+}
+
+template void Call::put(ValueId, const Array<float>&) const;
+template void Call::put(ValueId, const Array<double>&) const;
+template void Call::put(ValueId, const Array<Integer>&) const;
 template Array<float> load(const TensorView&);
 template Array<double> load(const TensorView&);
 template Array<Integer> load(const TensorView&);

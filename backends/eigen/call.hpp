@@ -10,7 +10,9 @@
 #include <string_view>
 #include <type_traits>
 
+#include "style.hpp"
 #include "ulphound/backend/backend.hpp"
+#include "ulphound/backend/check.hpp"
 
 namespace ulphound::eigen {
 
@@ -38,9 +40,16 @@ Array<T> gather(const Array<T>& from, const Ints& positions) {
   return Array<T>::NullaryExpr(std::ssize(positions), [&](Eigen::Index i) { return from[positions[i]]; });
 }
 
+/// The hidden values that a fusing run has not rounded to their dtypes.
+using Registers = std::map<ValueId, Array<double>>;
+
 class Call {
  public:
-  Call(Run& run, const Node& node) : run_(run), node_(node) {}
+  Call(Run& run, const Node& node, const Style& style, Registers& registers)
+      : run_(run), node_(node), style_(style), registers_(registers) {}
+
+  const Style& style() const { return style_; }
+  std::size_t results() const { return node_.results.size(); }
 
   template <class OpType>
   OpType attributes() const {
@@ -58,6 +67,10 @@ class Call {
     if constexpr (std::is_unsigned_v<T>) {
       return operand<Integer>(slot).template cast<T>();
     } else {
+      if constexpr (std::is_floating_point_v<T>) {
+        if (const auto kept = registers_.find(node_.operands[slot]); kept != registers_.end())
+          return kept->second.template cast<T>();
+      }
       return load<T>(run_.tensor(node_.operands[slot]));
     }
   }
@@ -70,9 +83,9 @@ class Call {
   }
 
   template <class Expression>
-  void give(const Eigen::ArrayBase<Expression>& values) const {
+  void give(const Eigen::ArrayBase<Expression>& values, std::size_t which = 0) const {
     using T = std::conditional_t<std::is_integral_v<typename Expression::Scalar>, Integer, typename Expression::Scalar>;
-    store<T>(run_.tensor(node_.result()), values.template cast<T>());
+    put<T>(node_.results[which], values.template cast<T>());
   }
 
   /// Calls `f` with a double if an operand is f64, and else with a float.
@@ -88,6 +101,9 @@ class Call {
   }
 
  private:
+  template <class T>
+  void put(ValueId id, const Array<T>& values) const;
+
   template <class Test>
   bool any_operand(const Test& test) const {
     return std::ranges::any_of(node_.operands,
@@ -96,12 +112,28 @@ class Call {
 
   Run& run_;
   const Node& node_;
+  const Style& style_;
+  Registers& registers_;
 };
 
-using Kernel = void (*)(const Call&);
+struct Kernel {
+  void (*run)(const Call&) = nullptr;
+  /// Throws InputError unless the op takes the node's operands, and gives the shapes of its results.
+  void (*check)(const Graph&, const Node&) = nullptr;
+  bool works_in_place = false;
+};
+
 using Kernels = std::map<std::string_view, Kernel>;
 
-void add_elementwise_kernels(Kernels& kernels);
+template <class OpType>
+Kernels::value_type kernel(void (*run)(const Call&), bool works_in_place = false) {
+  return {OpType::name, {run, check_node<OpType>, works_in_place}};
+}
+
+void add_arithmetic_kernels(Kernels& kernels);
+void add_function_kernels(Kernels& kernels);
+void add_movement_kernels(Kernels& kernels);
+void add_ordering_kernels(Kernels& kernels);
 void add_product_kernels(Kernels& kernels);
 void add_reduction_kernels(Kernels& kernels);
 

@@ -26,4 +26,10 @@ T lowest(DType dtype) {
   return std::is_integral_v<T> ? static_cast<T>(min_of(dtype)) : -std::numeric_limits<T>::infinity();
 }
 
+/// The minimum of no elements of a dtype.
+template <class T>
+T highest(DType dtype) {
+  return std::is_integral_v<T> ? static_cast<T>(max_of(dtype)) : std::numeric_limits<T>::infinity();
+}
+
 }  // namespace ulphound::eigen

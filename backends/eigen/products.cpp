@@ -22,8 +22,13 @@ void matmul_in(const Call& call) {
     Eigen::Map<Matrix<T>> out(&y[i * a.rows * b.columns], a.rows, b.columns);
     if constexpr (std::is_integral_v<T>) {
       out = p.lazyProduct(q);
-    } else {
+    } else if (call.style().is_plain()) {
       out.noalias() = p * q;
+    } else {
+      for (Index k = 0; k < out.size(); ++k) {
+        out(k) = call.style().sum(a.columns, T{0},
+                                  [&](Index j) { return std::pair(p(k / b.columns, j), q(j, k % b.columns)); });
+      }
     }
   }
   call.give(y);
@@ -38,12 +43,12 @@ enum class Unknown : std::uint8_t { output, input, weights };
 
 /// The two known tensors are the operands. With channels last, the inner step is a dot product or an axpy.
 template <class T>
-Array<T> convolve(const Call& call, const ConvGeometry& conv, Unknown unknown) {
+Array<T> convolve(const Call& call, const ConvGeometry& conv, Unknown unknown, const Array<T>& start) {
   const auto known = [&](std::size_t slot) { return to_channels_last(call.operand<T>(slot), call.shape(slot)); };
-  const Array<T> zeros = Array<T>::Zero(call.result().count());
-  Array<T> x = unknown == Unknown::input ? zeros : known(0);
-  Array<T> w = unknown == Unknown::weights ? zeros : known(1);
-  Array<T> y = unknown == Unknown::output ? zeros : known(unknown == Unknown::input ? 0 : 1);
+  const Array<T> initial = to_channels_last(start, call.result().shape);
+  Array<T> x = unknown == Unknown::input ? initial : known(0);
+  Array<T> w = unknown == Unknown::weights ? initial : known(1);
+  Array<T> y = unknown == Unknown::output ? initial : known(unknown == Unknown::input ? 0 : 1);
   const Index filters = conv.groups * conv.outputs;
   const Index taps = conv.window.taps();
   slide(conv.window, conv.batch, [&](Index out, Index tap, Index in) {
@@ -51,7 +56,11 @@ Array<T> convolve(const Call& call, const ConvGeometry& conv, Unknown unknown) {
       auto channels = x.segment((in * conv.groups + filter / conv.outputs) * conv.inputs, conv.inputs);
       auto weights = w.segment((filter * taps + tap) * conv.inputs, conv.inputs);
       T& sum = y[out * filters + filter];
-      if (unknown == Unknown::output) sum += (channels * weights).sum();
+      if (unknown == Unknown::output && call.style().is_plain()) {
+        sum += (channels * weights).sum();
+      } else if (unknown == Unknown::output) {
+        sum = call.style().sum(conv.inputs, sum, [&](Index i) { return std::pair(channels[i], weights[i]); });
+      }
       if (unknown == Unknown::input) channels += sum * weights;
       if (unknown == Unknown::weights) weights += sum * channels;
     }
@@ -60,25 +69,31 @@ Array<T> convolve(const Call& call, const ConvGeometry& conv, Unknown unknown) {
 }
 
 template <class T>
-void give_with_bias(const Call& call, Array<T> y) {
+Array<T> with_bias(const Call& call, Array<T> y) {
   if (call.has(2)) {
     const Array<T> bias = call.operand<T>(2);
     const Index plane = element_count(spatial(call.result().shape));
     for (Index row = 0; row * plane < y.size(); ++row) y.segment(row * plane, plane) += bias[row % bias.size()];
   }
-  call.give(y);
+  return y;
 }
 
 /// Products of integers are summed as integers, even if the bias is a float.
 template <class OpType, Unknown unknown>
 void convolution(const Call& call) {
   const ConvGeometry conv = call.attributes<OpType>().geometry(call.shape(0), call.shape(1));
-  call.in_numbers([&]<class T>(T) {
-    if (is_float(call.dtype(0)) || is_float(call.dtype(1))) {
-      return give_with_bias(call, convolve<Wrapping<T>>(call, conv, unknown));
+  call.in_numbers([&]<class Number>(Number) {
+    using T = Wrapping<Number>;
+    const Array<T> zeros = Array<T>::Zero(call.result().count());
+    if (!is_float(call.dtype(0)) && !is_float(call.dtype(1))) {
+      const Array<std::uint64_t> sums =
+          convolve<std::uint64_t>(call, conv, unknown, zeros.template cast<std::uint64_t>());
+      call.give(with_bias<T>(call, sums.cast<Integer>().cast<T>()));
+    } else if (call.style().order == Order::backward) {
+      call.give(convolve(call, conv, unknown, with_bias(call, zeros)));
+    } else {
+      call.give(with_bias(call, convolve(call, conv, unknown, zeros)));
     }
-    const Array<Integer> sums = convolve<std::uint64_t>(call, conv, unknown).cast<Integer>();
-    give_with_bias<Wrapping<T>>(call, sums.cast<Wrapping<T>>());
   });
 }
 
@@ -86,11 +101,11 @@ void convolution(const Call& call) {
 
 void add_product_kernels(Kernels& kernels) {
   kernels.insert({
-      {Matmul::name, matmul},
-      {Conv::name, convolution<Conv, Unknown::output>},
-      {ConvTranspose::name, convolution<ConvTranspose, Unknown::input>},
-      {ConvGradInput::name, convolution<ConvGradInput, Unknown::input>},
-      {ConvGradWeight::name, convolution<ConvGradWeight, Unknown::weights>},
+      kernel<Matmul>(matmul),
+      kernel<Conv>(convolution<Conv, Unknown::output>),
+      kernel<ConvTranspose>(convolution<ConvTranspose, Unknown::input>),
+      kernel<ConvGradInput>(convolution<ConvGradInput, Unknown::input>),
+      kernel<ConvGradWeight>(convolution<ConvGradWeight, Unknown::weights>),
   });
 }
 

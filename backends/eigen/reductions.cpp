@@ -1,6 +1,7 @@
-// Kernels that gather many elements into one: pools, reductions and softmax.
+// Kernels that gather many elements into one: pools, reductions, norms and softmax.
 #include "extremes.hpp"
 #include "sliding.hpp"
+#include "ulphound/ops/norm.hpp"
 #include "ulphound/ops/pool.hpp"
 #include "ulphound/ops/reduce.hpp"
 #include "ulphound/ops/softmax.hpp"
@@ -21,10 +22,30 @@ Array<T> pool(const Call& call, const Window& window, T start, const Fold& fold)
   return to_channels_first(y, call.result().shape);
 }
 
+/// The position in x of each window's first maximum.
+template <class T>
+Array<Integer> places_of_maxima(const Call& call, const MaxPool& op, const Window& window) {
+  const Shape& shape = call.shape(0);
+  const Array<T> x = call.operand<T>(0);
+  Array<Integer> places = Array<Integer>::Constant(call.result().count(), -1);
+  slide(window, shape[0] * shape[1], [&](Index out, Index /*tap*/, Index in) {
+    if (places[out] < 0 || x[in] > x[places[out]]) places[out] = in;
+  });
+  for (Integer& place : places) {
+    if (!op.storage_order || place < 0) continue;
+    const Ints at = coordinates_of(place, shape);
+    place = at[0] * shape[1] + at[1];
+    for (std::size_t axis = shape.size() - 1; axis >= 2; --axis) place = place * shape[axis] + at[axis];
+  }
+  return places;
+}
+
 void max_pool(const Call& call) {
-  const Window window = call.attributes<MaxPool>().window(call.shape(0));
+  const auto op = call.attributes<MaxPool>();
+  const Window window = op.window(call.shape(0));
   call.in_numbers([&]<class T>(T) {
     call.give(pool(call, window, lowest<T>(call.dtype(0)), [](auto y, auto x) { y = larger<T>(y, x); }));
+    if (call.results() > 1) call.give(places_of_maxima<T>(call, op, window), 1);
   });
 }
 
@@ -52,10 +73,8 @@ void average_pool(const Call& call) {
 
 /// Reduces one axis at a time, last first. `fold` takes a matrix to the row of its columns' results.
 template <class T, class Fold>
-Array<T> reduce(const Call& call, const Fold& fold) {
-  Shape shape = call.shape(0);
-  const std::vector<bool> reduced = call.attributes<Reduction>().reduced(std::ssize(shape));
-  Array<T> x = call.operand<T>(0);
+Array<T> reduce(Array<T> x, Shape shape, const Reduction& op, const Fold& fold) {
+  const std::vector<bool> reduced = op.reduced(std::ssize(shape));
   for (Index axis = std::ssize(shape); axis-- > 0;) {
     if (!reduced[axis]) continue;
     const Lines lines = Lines::along(axis, shape);
@@ -71,8 +90,18 @@ Array<T> reduce(const Call& call, const Fold& fold) {
 }
 
 template <class T>
+Array<T> sums(const Call& call, const Array<T>& x, const Reduction& op) {
+  return reduce(x, call.shape(0), op, [&](const auto& block) -> Array<T> {
+    if (call.style().is_plain()) return block.colwise().sum().transpose().array();
+    return Array<T>::NullaryExpr(block.cols(), [&](Eigen::Index column) {
+      return call.style().sum(block.rows(), T{0}, [&](Index row) { return std::pair(block(row, column), T{1}); });
+    });
+  });
+}
+
+template <class T>
 Array<Wrapping<T>> sums(const Call& call) {
-  return reduce<Wrapping<T>>(call, [](const auto& block) { return block.colwise().sum().transpose().array().eval(); });
+  return sums(call, call.operand<Wrapping<T>>(0), call.attributes<Reduction>());
 }
 
 void reduce_sum(const Call& call) {
@@ -86,13 +115,46 @@ void reduce_mean(const Call& call) {
   call.in_numbers([&]<class T>(T) { give_means<T>(call, sums<T>(call), terms); });
 }
 
+/// Folds the rows of each block, starting from one number.
+template <class T, class Combine>
+void give_folded(const Call& call, T start, const Combine& combine) {
+  call.give(reduce(call.operand<T>(0), call.shape(0), call.attributes<Reduction>(), [&](const auto& block) {
+    Array<T> y = Array<T>::Constant(block.cols(), start);
+    for (Index row = 0; row < block.rows(); ++row) y = combine(y, block.row(row).transpose().array());
+    return y;
+  }));
+}
+
 void reduce_max(const Call& call) {
-  call.in_numbers([&]<class T>(T) {
-    call.give(reduce<T>(call, [&](const auto& block) {
-      Array<T> best = Array<T>::Constant(block.cols(), lowest<T>(call.dtype(0)));
-      for (Index row = 0; row < block.rows(); ++row) best = larger<T>(best, block.row(row).transpose().array());
-      return best;
-    }));
+  call.in_numbers([&]<class T>(T) { give_folded(call, lowest<T>(call.dtype(0)), larger<T>); });
+}
+
+void reduce_min(const Call& call) {
+  call.in_numbers([&]<class T>(T) { give_folded(call, highest<T>(call.dtype(0)), smaller<T>); });
+}
+
+void reduce_prod(const Call& call) {
+  call.in_numbers([&]<class T>(T) { give_folded(call, Wrapping<T>{1}, std::multiplies()); });
+}
+
+/// In two passes.
+void normalize(const Call& call) {
+  const auto op = call.attributes<Normalize>();
+  const Shape& shape = call.shape(0);
+  const Ints group = broadcast_positions(op.reduction().kept_shape(shape), shape);
+  call.in_reals([&]<class T>(T) {
+    const auto mean_of = [&](const Array<T>& x) -> Array<T> {
+      return sums(call, x, op.reduction()) / static_cast<T>(op.reduction().terms(shape));
+    };
+    Array<T> x = call.operand<T>(0);
+    Array<T> mean = mean_of(x);
+    if (!op.centered) mean.setZero();
+    x -= gather(mean, group);
+    const Array<T> variance = mean_of(x.square());
+    const Array<T> inverse =
+        variance.unaryExpr([&](T each) { return 1 / std::sqrt(each + static_cast<T>(op.epsilon)); });
+    const std::array<Array<T>, 4> results{x * gather(inverse, group), mean, inverse, variance};
+    for (std::size_t i = 0; i < call.results(); ++i) call.give(results[i], i);
   });
 }
 
@@ -113,12 +175,15 @@ void softmax(const Call& call) {
 
 void add_reduction_kernels(Kernels& kernels) {
   kernels.insert({
-      {MaxPool::name, max_pool},
-      {AveragePool::name, average_pool},
-      {ReduceSum::name, reduce_sum},
-      {ReduceMean::name, reduce_mean},
-      {ReduceMax::name, reduce_max},
-      {Softmax::name, softmax},
+      kernel<MaxPool>(max_pool),
+      kernel<AveragePool>(average_pool),
+      kernel<ReduceSum>(reduce_sum),
+      kernel<ReduceMean>(reduce_mean),
+      kernel<ReduceMax>(reduce_max),
+      kernel<ReduceMin>(reduce_min),
+      kernel<ReduceProd>(reduce_prod),
+      kernel<Normalize>(normalize, true),
+      kernel<Softmax>(softmax, true),
   });
 }
 

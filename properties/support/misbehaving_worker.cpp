@@ -90,6 +90,7 @@ class Misbehaving : public eigen::EigenBackend {
 
   void run(Run& run) override {
     if (name_ == "refuse") unsupported("nothing at all");
+    if (name_ == "refuse-conv" && run.graph().nodes.back().op == "conv") unsupported("no convolutions");
     if (name_ == "idle") return;
     EigenBackend::run(run);
     for (Index index = 0; index < std::ssize(run.graph().nodes); ++index) {

@@ -19,12 +19,6 @@ class Stop : public std::runtime_error {
   Verdict verdict_;
 };
 
-/// Thrown by a backend for an option's value that means nothing on any machine.
-class BadOption : public InputError {
- public:
-  using InputError::InputError;
-};
-
 /// Refuses a case. Call it before any work, and name what is lacking.
 template <class... Args>
 [[noreturn]] void unsupported(fmt::format_string<Args...> what, Args&&... args) {

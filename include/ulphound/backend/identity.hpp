@@ -19,6 +19,11 @@ struct Identity {
   std::map<std::string, Contract, std::less<>> kernel_contracts;
   /// Why the backend cannot run on this machine, or with these options. Empty if it can.
   std::string unavailable;
+  /// It takes tensors past `max_elements`, and needs little memory beside them.
+  bool takes_huge_tensors = false;
+
+  /// The composite ops that the backend has kernels for. Any other reaches it written with simpler ops.
+  std::vector<std::string> whole_ops;
 
   const OptionSpec* option(std::string_view wanted) const {
     const auto found = std::ranges::find(options, wanted, &OptionSpec::name);

@@ -21,6 +21,10 @@ struct Job {
   Placement placement = Placement::end;
   /// The case follows others of its file, and may meet what they left in the library's caches.
   bool has_history = false;
+  /// Over 1 for a huge job, whose tensors are all row-major. A leaf that is short of its value's type is repeated to
+  /// fill it. Each output is cut into this many slices, of which only a few come back.
+  Index repeats = 1;
+  Ints samples{};  ///< The slices that must come back.
 };
 
 /// A kernel that is about to run.
@@ -44,6 +48,7 @@ struct Reply {
   std::string buffer;           ///< For `memory`: the one that was harmed.
   std::vector<Tensor> outputs;  ///< In the order of Graph::outputs.
   bool bad_option = false;      ///< The case is at fault: `message` says which option has a value that means nothing.
+  Ints samples{};               ///< Of a huge job: the slices that each output holds, joined along axis 0.
 };
 
 }  // namespace ulphound

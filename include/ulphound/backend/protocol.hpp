@@ -63,9 +63,9 @@ ULPHOUND_RECORD(Budget, r.relative, r.absolute, r.per_input, r.growth);
 ULPHOUND_RECORD(Contract, r.accumulator, r.accumulator_truncates, r.operand_precision, r.faithful_stores,
                 r.flushes_subnormals, r.special_values, r.float_overflow, r.integer_overflow,
                 r.integer_accumulator_bits, r.integers_through_float, r.int8_pairs_saturate, r.int8_weights_halved,
-                r.rereads_outputs, r.budgets);
+                r.rereads_outputs, r.budgets, r.one_pass_variance);
 ULPHOUND_RECORD(OptionSpec, r.name, r.values, r.per_process);
-ULPHOUND_RECORD(Identity, r.name, r.version, r.options, r.contract, r.kernel_contracts, r.unavailable);
+ULPHOUND_RECORD(Identity, r.name, r.version, r.options, r.contract, r.kernel_contracts, r.unavailable, r.whole_ops, r.takes_huge_tensors);
 ULPHOUND_RECORD(DTypeSet, r.mask);
 ULPHOUND_RECORD(Signature, r.op, r.operands, r.result);
 ULPHOUND_RECORD(LayoutSupport, r.permuted, r.gaps, r.offsets, r.zero_strides, r.negative_strides, r.blocked, r.any);
@@ -73,9 +73,9 @@ ULPHOUND_RECORD(Hello, r.protocol, r.options);
 ULPHOUND_RECORD(Welcome, r.protocol, r.identity);
 ULPHOUND_RECORD(SupportQuery, );
 ULPHOUND_RECORD(Support, r.signatures, r.layouts, r.blas_ops);
-ULPHOUND_RECORD(Job, r.graph, r.options, r.leaves, r.placement, r.has_history);
+ULPHOUND_RECORD(Job, r.graph, r.options, r.leaves, r.placement, r.has_history, r.repeats, r.samples);
 ULPHOUND_RECORD(Step, r.primitive, r.kernel, r.nodes, r.alternatives, r.contract, r.helper);
-ULPHOUND_RECORD(Reply, r.verdict, r.message, r.buffer, r.outputs, r.bad_option);
+ULPHOUND_RECORD(Reply, r.verdict, r.message, r.buffer, r.outputs, r.bad_option, r.samples);
 
 #undef ULPHOUND_RECORD
 

@@ -5,14 +5,24 @@
 #include <cstddef>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "ulphound/backend/guarded.hpp"
+#include "ulphound/backend/periodic.hpp"
+#include "ulphound/graph/support.hpp"
 
 namespace ulphound {
+
+/// Thrown by a backend for an option's value that means nothing on any machine.
+class BadOption : public InputError {
+ public:
+  using InputError::InputError;
+};
 
 struct TensorView {
   Type type;
@@ -43,6 +53,13 @@ class Run {
     return std::string(found == job_.options.end() ? fallback : found->second);
   }
 
+  /// Which of its listed values an option has. Throws BadOption for any other.
+  std::size_t choice(const OptionSpec& spec) const {
+    const std::string value = option(spec.name, spec.values.front());
+    if (!detail::contains(spec.values, value)) throw BadOption(detail::unknown_name(spec.name, value, spec.values));
+    return std::ranges::find(spec.values, value) - spec.values.begin();
+  }
+
   /// A value in its own layout, or row-major if it has none. A leaf holds its data; anything else holds poison.
   /// A library that counts a trailing gap as part of the tensor says so, at the first call, in `bytes_from_data`.
   TensorView tensor(ValueId id, std::size_t bytes_from_data = 0) {
@@ -53,6 +70,22 @@ class Run {
                     placed->second.buffer->bytes.data() + value.layout.offset * size_of(value.type.dtype)};
     view.layout.offset = 0;
     return view;
+  }
+
+  /// Lets a result take over the buffer of an operand that nothing else reads, as an in-place kernel has it.
+  /// Returns false, and does nothing, unless the two are stored alike. Call it before `tensor(result)`.
+  bool overwrite(ValueId operand, ValueId result) {
+    const Value& from = graph().values[operand];
+    const Value& to = graph().values[result];
+    const bool alike =
+        from.type == to.type && made_explicit(from.layout, from.type.shape) == made_explicit(to.layout, to.type.shape);
+    const bool spare = graph().use_count(operand) == 1 && !graph().is_output(operand) &&
+                       graph().nodes[graph().producer(operand)].op != "constant";
+    if (!alike || !spare || job_.repeats > 1 || placed_.contains(result)) return false;
+    tensor(operand);
+    placed_[result] = placed_.at(operand);
+    leaves_[operand] = nullptr;
+    return true;
   }
 
   /// Poisoned, guarded memory that lasts until the run ends. A finding shows its name.
@@ -71,6 +104,7 @@ class Run {
         return harmed(buffer, overrun_text("write", *distance, buffer.name));
       }
     }
+    if (is_huge()) return finish_huge();
     std::map<ValueId, Tensor> results;
     for (const auto& [id, placed] : placed_) {
       const Tensor& values = results[id] = lift(id, placed);
@@ -102,6 +136,28 @@ class Run {
     return {Verdict::memory, std::move(message), buffer.name, {}};
   }
 
+  bool is_huge() const { return job_.repeats > 1; }
+
+  /// The elements of a tensor of a huge job.
+  std::span<std::byte> dense_bytes(ValueId id) const {
+    return placed_.at(id).buffer->bytes.first(graph().type(id).count() * size_of(graph().type(id).dtype));
+  }
+
+  /// The inputs repeat, so the outputs nearly do. The slices where they stop doing so join the samples.
+  Reply finish_huge() const {
+    for (const auto& [id, placed] : placed_) {
+      if (leaves_[id] != nullptr && !detail::is_repetition(dense_bytes(id), leaves_[id]->bytes))
+        return harmed(*placed.buffer, fmt::format("the input {} was changed", placed.buffer->name));
+    }
+    std::set<Index> samples(job_.samples.begin(), job_.samples.end());
+    for (const ValueId id : graph().outputs) samples.merge(detail::changing_slices(dense_bytes(id), job_.repeats));
+    Reply reply;
+    reply.samples.assign(samples.begin(), samples.end());
+    for (const ValueId id : graph().outputs)
+      reply.outputs.push_back(detail::joined_slices(graph().type(id), dense_bytes(id), job_.repeats, reply.samples));
+    return reply;
+  }
+
   Placed place(ValueId id, std::size_t bytes_from_data) {
     const auto& [name, type, layout] = graph().values[id];
     const std::size_t size = size_of(type.dtype);
@@ -111,8 +167,10 @@ class Run {
                              : job_.placement == Placement::end ? std::byte{0xa5}
                                                                 : std::byte{0x5a};
     const std::size_t bytes = std::max(stored, layout.offset * size + bytes_from_data);
-    Placed placed{&pool_.acquire(name, bytes, job_.placement, poison), element_offsets(type.shape, layout)};
+    Placed placed{&pool_.acquire(name, bytes, job_.placement, poison),
+                  is_huge() ? Ints() : element_offsets(type.shape, layout)};
     if (leaves_[id] == nullptr) return placed;
+    if (is_huge()) detail::fill_by_repeating(placed.buffer->bytes.first(stored), leaves_[id]->bytes);
     std::byte* base = placed.buffer->bytes.data();
     if (layout.is_blocked()) std::fill(base + layout.offset * size, base + stored, std::byte{0});
     for (std::size_t i = 0; i < placed.offsets.size(); ++i) {

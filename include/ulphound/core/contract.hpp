@@ -53,6 +53,9 @@ struct Contract {
   /// By op name. An op that is not listed has the budget that its rule gives.
   std::map<std::string, Budget, std::less<>> budgets;
 
+  /// A variance may be computed as mean(x^2) - mean(x)^2.
+  bool one_pass_variance = false;
+
   bool operator==(const Contract&) const = default;
 };
 

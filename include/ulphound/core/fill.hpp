@@ -27,6 +27,7 @@ struct Fill {
     sparse,    ///< `normal` at a share `density` of the elements, else 0.
     full,      ///< The whole range of an integer, edges favoured; for floats, half of the exponent range.
     special,   ///< `normal` with one NaN, infinity, -0 or subnormal.
+    index,     ///< Integers from 0 up to, and not including, `scale`.
   };
 
   Kind kind = Kind::small;
@@ -39,8 +40,8 @@ struct Fill {
   bool operator==(const Fill&) const = default;
 };
 
-inline constexpr std::array<std::string_view, 9> fill_names{"ramp",   "unit",   "small", "wide",   "positive",
-                                                            "normal", "sparse", "full",  "special"};
+inline constexpr std::array<std::string_view, 10> fill_names{"ramp",   "unit",   "small", "wide",    "positive",
+                                                             "normal", "sparse", "full",  "special", "index"};
 
 inline std::string_view name_of(Fill::Kind kind) { return fill_names[static_cast<std::size_t>(kind)]; }
 
@@ -108,6 +109,8 @@ inline Tensor make_tensor(const Type& type, const Fill& fill) {
     Random random(keys[i]);
     if (fill.kind == Fill::Kind::full && !is_float(type.dtype)) {
       tensor.set_integer(i, detail::full_range_integer(random, type.dtype));
+    } else if (fill.kind == Fill::Kind::index) {
+      tensor.set_real(i, std::floor(random.fraction() * fill.scale) + fill.offset);
     } else {
       tensor.set_real(i, std::fma(detail::base_value(fill, type.dtype, i, random), fill.scale, fill.offset));
     }

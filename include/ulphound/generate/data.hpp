@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "ulphound/core/fill.hpp"
 #include "ulphound/graph/op.hpp"
@@ -19,11 +20,14 @@ struct LeafUse {
   std::size_t slot = 0;
   Index terms = 1;
   bool all_integer = false;  ///< So are the op's other operands.
+  Requirement requirement;
+  std::optional<Index> indexed_extent;  ///< If it holds indices.
 };
 
 class DataPlan {
  public:
-  explicit DataPlan(Random& random) {
+  /// With `special_values`, most float leaves get one.
+  DataPlan(Random& random, bool special_values) : special_values_(special_values) {
     using enum Fill::Kind;
     constexpr std::array themes{small, wide, normal, sparse, positive, full};
     theme_ = themes[random.weighted({22, 8, 44, 8, 12, 6})];
@@ -32,7 +36,26 @@ class DataPlan {
   }
 
   Fill draw_fill(Draw& draw, const LeafUse& use) const {
-    Fill fill{theme_, draw.random.next() >> 44};
+    const std::uint64_t seed = draw.random.next() >> 44;
+    if (use.indexed_extent) {
+      const auto extent = static_cast<double>(*use.indexed_extent);
+      const bool negative = use.dtype != u8 && draw.now("negative indices", 0.3);
+      return {Fill::Kind::index, seed, negative ? 2 * extent : extent, negative ? -extent : 0};
+    }
+    if (std::optional<Fill> fixed = use.requirement.fill) {
+      fixed->seed = seed;
+      return *fixed;
+    }
+    if (use.requirement.positive)
+      return {Fill::Kind::positive, seed, is_float(use.dtype) ? draw.random.pick({1.0, 1.0, 0.125, 8.0}) : 1};
+    if (special_values_ && is_float(use.dtype) && draw.random.chance(use.slot == 0 ? 0.9 : 0.25))
+      return {Fill::Kind::special, seed};
+    return themed_fill(draw, use, seed);
+  }
+
+ private:
+  Fill themed_fill(Draw& draw, const LeafUse& use, std::uint64_t seed) const {
+    Fill fill{theme_, seed};
     const bool is_weight = use.growth == Growth::multiplies && use.slot == 1;
     const int log_terms = std::bit_width(static_cast<std::uint64_t>(std::max<Index>(use.terms, 1) - 1));
     if (use.growth == Growth::divides && use.slot == 1) {
@@ -60,7 +83,6 @@ class DataPlan {
     return fill;
   }
 
- private:
   bool is_exact() const { return theme_ == Fill::Kind::small || theme_ == Fill::Kind::wide; }
 
   void shape_real_data(Fill& fill, const LeafUse& use, bool is_weight, int log_terms) const {
@@ -78,6 +100,7 @@ class DataPlan {
     }
   }
 
+  bool special_values_;
   Fill::Kind theme_ = Fill::Kind::small;
   double scale_ = 1;
   double offset_ = 0;

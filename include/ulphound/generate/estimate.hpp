@@ -20,6 +20,8 @@ struct Estimate {
   bool biased = false;    ///< They mostly share a sign, so their sums grow with n and not with its root.
   bool nonzero = false;   ///< None is near zero.
 
+  bool positive = false;  ///< All are above zero.
+
   bool is_clear() const { return noise * 64 <= size; }
   /// What hardly any element exceeds.
   double peak() const { return size * 6; }
@@ -35,13 +37,18 @@ inline Estimate estimate_of(const Fill& fill, DType dtype) {
   double size = real ? 1 : 16;
   if (fill.kind == unit || fill.kind == small) size = fill.kind == unit ? 1 : 2.75;
   if (fill.kind == wide) size = std::ldexp(0.5, static_cast<int>(fill.bits));
+  if (fill.kind == index) size = 0.5;
   if (fill.kind == positive) size = real ? 1 : 56;
   if (fill.kind == full) {
     size = real ? std::ldexp(0.5, -format_of(dtype).min_exponent / 4) : static_cast<double>(max_of(dtype)) / 2;
   }
   const bool whole = fill.kind == unit || fill.kind == small || fill.kind == wide;
-  return {times(size, fill.scale) + std::fabs(fill.offset), 0, whole || !real,
-          fill.kind == positive || dtype == u8 || std::fabs(fill.offset) > fill.scale, whole || fill.kind == positive};
+  return {times(size, fill.scale) + std::fabs(fill.offset),
+          0,
+          whole || !real || fill.kind == index,
+          fill.kind == positive || dtype == u8 || std::fabs(fill.offset) > fill.scale,
+          whole || fill.kind == positive,
+          fill.kind == positive && fill.offset >= 0};
 }
 
 /// The result of an op, before it is stored.
@@ -77,10 +84,29 @@ inline Estimate estimate_of(Growth growth, const std::vector<Estimate>& in, Inde
     case Growth::exponential: {
       if (a.size > 12) return {1, infinity};
       const double size = std::ldexp(1.0, static_cast<int>(a.size * 3));
-      return {size, size * (times(a.noise, 3) + 8 * unit), false, true, false};
+      return {size, size * (times(a.noise, 3) + 8 * unit), false, true, false, in.size() == 1};
     }
     case Growth::squashes: return {std::min(a.size, 0.5), a.noise + 8 * unit, false, true, false};
     case Growth::normalises: return {0.25, times(a.noise, 0.75) + 32 * unit, false, true, false};
+    // An uncertain element that lies near a jump takes the whole of it.
+    case Growth::rounds:
+      return {a.size, times(std::max(a.noise, b.noise), 24) + times(8 * unit, a.size), false, false, false};
+    case Growth::decides: return {1, times(a.noise + b.noise, 24) / std::min(a.size, b.size), true, true, false};
+    case Growth::quantises: return {16, a.noise == 0 ? 0 : times(a.noise, 64) / a.size, true, true, false};
+    case Growth::compresses:
+      return {std::max(std::sqrt(a.size) / 2, 0.25), times(a.noise, 4) / std::min(a.size, 1.0) + 64 * unit};
+    case Growth::compounds: {
+      const double bits = times(std::abs(std::ilogb(a.size)) + 1.0, terms);
+      if (bits > 60) return {1, infinity};
+      const double size = std::ldexp(1.0, static_cast<int>(times(std::ilogb(a.size) + 0.5, terms)));
+      return {size, times(size * terms, (integral ? 0 : unit) + times(a.noise, 2) / a.size), integral};
+    }
+    case Growth::standardises: {
+      // What shares a sign may vary little, and then the norm magnifies every error.
+      const double gain = (a.biased ? 16 : 2) * (terms < 4 ? 8 : 1);
+      const double size = std::max(in.size() > 1 ? b.size : 1, in.back().size / 64);
+      return {size, times(gain * size, a.noise / a.size + times(unit, terms + 8)) + (in.size() > 1 ? b.noise : 0)};
+    }
     default: return {std::max(a.size, b.size), std::max(a.noise, b.noise), integral, a.biased || terms > 1, false};
   }
 }
@@ -111,7 +137,7 @@ inline Estimate once_stored(Estimate x, DType dtype, bool exposed, bool converts
     x.size = std::clamp(x.size, 1.0, static_cast<double>(max_of(dtype)));
     x.noise = exposed || (x.noise == 0 && (x.integral || converts)) ? 0 : std::max(x.noise, 1.0);
     x.integral = true;
-    x.nonzero = false;
+    x.nonzero = x.positive = false;
   } else if (converts) {
     x.noise = exposed || x.noise == 0 ? 0 : x.noise + rounding;
   } else {

@@ -8,6 +8,7 @@
 
 #include "ulphound/generate/growth.hpp"
 #include "ulphound/generate/layouts.hpp"
+#include "ulphound/generate/training.hpp"
 
 namespace ulphound {
 
@@ -24,20 +25,33 @@ class Generator {
             "the number of nodes must be a range within 1..{}", max_generated_nodes);
     const Support everything = detail::support_for_everything(ops);
     wild_ = {{{}, everything}, detail::make_menu(ops, everything, scope)};
-    require(!wild_.menu.empty(), "none of these ops can be drawn by itself");
+    require(!wild_.menu.entries.empty(), "none of these ops can be drawn by itself");
     for (const Profile& profile : settings_.profiles) {
       detail::Menu menu = detail::make_menu(ops, profile.support, scope);
-      if (!menu.empty()) sources_.push_back({profile, std::move(menu)});
+      if (!menu.entries.empty() && (menu.has_kernels() || !scope.ops.empty()))
+        sources_.push_back({profile, std::move(menu)});
     }
   }
 
   Case operator()(std::uint64_t seed) const {
     Random random(seed);
     const Source& source = draw_source(random);
-    const Index nodes = draw_node_count(random);
-    const Index budget = Index{16} << (2 * random.weighted({3, 6, 6, 4, nodes < 4 ? 2 : 0, nodes < 3 ? 1 : 0}));
-    Draw draw(random.next(), budget);
-    Case drawn{detail::Grower(*ops_, source.menu, settings_.scope.dtypes, draw).grow(nodes), source.profile.options};
+    const Scope& scope = settings_.scope;
+    const bool trains = random.chance(training_share());
+    const Index nodes =
+        trains ? std::clamp(random.between(1, 3), scope.min_nodes, scope.max_nodes) : draw_node_count(random);
+    const bool long_axis = nodes <= 2 && !trains && random.chance(0.02);
+    const Index budget =
+        long_axis
+            ? random.pick<Index>({1 << 14, 1 << 14, 1 << 14, 1 << 14, 1 << 14, 1 << 16, 1 << 16, 1 << 18})
+            : Index{16} << (2 *
+                            random.weighted({3, 6, 6, 4, nodes < 4 && !trains ? 2 : 0, nodes < 3 && !trains ? 1 : 0}));
+    // Bounds do not follow an infinity far.
+    const bool special_values = settings_.special_values && nodes <= 2 && !trains && random.chance(0.05);
+    Draw draw(random.next(), budget, long_axis);
+    Case drawn{detail::Grower(*ops_, source.menu, scope.dtypes, draw, special_values, trains).grow(nodes),
+               source.profile.options};
+    if (trains) detail::add_training(drawn.graph, *ops_, source.menu, scope, draw);
     detail::LayoutPlan(draw, source.profile.support).apply(drawn.graph, *ops_);
     name_values(drawn.graph);
     for (const OptionSpec& option : settings_.options) {
@@ -62,6 +76,13 @@ class Generator {
   const Source& draw_source(Random& random) const {
     if (sources_.empty() || random.chance(0.005)) return wild_;
     return sources_[random.chance(0.2) ? 0 : random.between(0, std::ssize(sources_) - 1)];
+  }
+
+  double training_share() const {
+    const std::vector<std::string>& named = settings_.scope.ops;
+    if (ops_->find("grad") == nullptr || (settings_.scope.dtypes & real_dtypes).empty()) return 0;
+    if (named.empty()) return 0.06;
+    return detail::contains(named, "grad") || detail::contains(named, "assign") ? 1 : 0;
   }
 
   /// Most faults need one or two ops, and a small graph costs less.

@@ -16,14 +16,15 @@ namespace ulphound::detail {
 
 class Grower {
  public:
-  Grower(const OpTable& ops, const Menu& menu, DTypeSet dtypes, Draw& draw)
+  /// `trainable` favours the dtypes that have gradients.
+  Grower(const OpTable& ops, const Menu& menu, DTypeSet dtypes, Draw& draw, bool special_values, bool trainable)
       : ops_(ops),
         menu_(menu),
         dtypes_(dtypes),
         draw_(draw),
         random_(draw.random),
-        data_(draw.random),
-        theme_(draw_dtype(draw.random, dtypes)),
+        data_(draw.random, special_values),
+        theme_(draw_dtype(draw.random, trainable ? dtypes & real_dtypes : dtypes)),
         hiding_(draw.random.pick({0.3, 0.75, 1.0, 1.0})) {}
 
   Graph grow(Index nodes) {
@@ -32,7 +33,7 @@ class Grower {
       for (int attempt = 0; !try_node(attempt < 24 ? draw_subject() : omitted); ++attempt) {
         // The case's themes may suit none of the few ops in scope. In the end, any valid node is better than none.
         if (attempt % 64 == 63) {
-          data_ = DataPlan(random_);
+          data_ = DataPlan(random_, false);
           theme_ = draw_dtype(random_, dtypes_);
         }
         choosy_ = attempt < 512;
@@ -52,22 +53,24 @@ class Grower {
     bool converted = false;
     bool exposed = false;
     bool read = false;
+    bool indices = false;  ///< They say nothing of the size of a result, and serve one node alone.
   };
 
   /// Mostly the newest result, which makes chains.
   ValueId draw_subject() {
     const Index count = std::ssize(facts_);
     if (count == 0 || random_.chance(0.04)) return omitted;
-    return random_.chance(0.85) ? count - 1 : random_.between(0, count - 1);
+    const ValueId id = random_.chance(0.85) ? graph_.nodes.back().result() : random_.between(0, count - 1);
+    return facts_[id].indices ? omitted : id;
   }
 
   const MenuEntry& draw_entry(bool follows) {
     const bool epilogue = follows && draw_.now("epilogues", 0.7, 0.8);
     std::vector<int> weights;
-    for (const MenuEntry& entry : menu_) {
+    for (const MenuEntry& entry : menu_.entries) {
       weights.push_back(entry.op->traits.weight * (epilogue && entry.op->traits.elementwise ? 20 : 1));
     }
-    return menu_[random_.weighted(weights)];
+    return menu_.entries[random_.weighted(weights)];
   }
 
   bool try_node(ValueId subject) {
@@ -93,20 +96,24 @@ class Grower {
     Node node{op.name, std::vector<ValueId>(proposal->operands.size(), omitted), {}, proposal->attributes, {}};
     if (!add_operands(*proposal, subject, choice, node)) return false;
 
-    const Inferred inferred = infer_node(graph_, node, ops_);
+    Inferred inferred = infer_node(graph_, node, ops_);
+    inferred.types.resize(proposal->results);
     if (inferred.types[0].count() > 4 * draw_.budget() ||
-        inferred.work() > 96.0 * static_cast<double>(draw_.budget())) {
+        inferred.work() > 96.0 * static_cast<double>(draw_.budget()) ||
+        (inferred.indexing && node.operands[inferred.indexing->slot] < first_new)) {
       return false;
     }
-    fill_new_leaves(node, first_new, op, inferred.terms);
+    fill_new_leaves(node, first_new, *proposal, inferred);
+
     const std::optional<DType> dtype = draw_result(op, inferred.types[0].dtype, choice.for_result());
     if (!dtype) return false;
-
+    inferred.types[0].dtype = *dtype;
+    if (entry.by_expansion && choosy_ && !is_covered(node, inferred.types)) return false;
     for (const bool expose : {false, true}) {
       if (!expose && !random_.chance(hiding_)) continue;
       const Estimate estimate = estimate_of(op.traits.growth, operand_estimates(node, expose), inferred.terms);
       if (choosy_ && (!estimate.is_clear() || !fits(estimate, *dtype) || overflows(node, estimate, *dtype))) continue;
-      commit(std::move(node), inferred.types, *dtype, {estimate, false, op.traits.converts}, expose);
+      commit(std::move(node), inferred.types, {estimate, false, op.traits.converts}, expose);
       return true;
     }
     return false;
@@ -119,9 +126,12 @@ class Grower {
     DType usual = theme_;
     for (const Index slot : slots) {
       const Shape& shape = proposal.operands[slot];
-      const DTypeSet allowed = choice.for_operand(slot);
+      if (contains(proposal.omitted_slots, static_cast<std::size_t>(slot))) continue;
+      const Requirement requirement = proposal.requirement(slot);
+      const DTypeSet allowed = allowed_dtypes(requirement, choice.for_operand(slot), node);
       if (allowed.empty() || element_count(shape) > 16 * draw_.budget()) return false;
-      ValueId id = slot == slots[0] ? subject : draw_reused(shape, allowed);
+      ValueId id = slot == slots[0] ? subject : requirement.fill ? omitted : draw_reused(shape, allowed);
+      if (id != omitted && (requirement.fill || (requirement.positive && !facts_[id].computed.positive))) return false;
       if (id == omitted) {
         const bool keep = allowed.has(usual) && (slot == slots[0] || !draw_.now("mixed dtypes", 0.3, 0.5));
         id = add_leaf({keep ? usual : draw_dtype(random_, allowed), shape});
@@ -131,14 +141,32 @@ class Grower {
       choice.fix(slot, graph_.type(id).dtype);
       node.operands[slot] = id;
     }
+    while (node.operands.back() == omitted) node.operands.pop_back();
     return true;
+  }
+
+  DTypeSet allowed_dtypes(const Requirement& requirement, DTypeSet supported, const Node& node) const {
+    if (requirement.typed_like && node.has_operand(*requirement.typed_like)) {
+      return supported & DTypeSet{graph_.type(node.operands[*requirement.typed_like]).dtype};
+    }
+    const DTypeSet allowed = supported & requirement.dtypes;
+    return (requirement.dtypes - auxiliary_dtypes).empty() && (allowed & dtypes_).empty() ? allowed : allowed & dtypes_;
+  }
+
+  bool is_covered(Node node, const std::vector<Type>& results) const {
+    Graph alone;
+    for (ValueId& id : node.operands)
+      id = id == omitted ? omitted : alone.add_leaf(graph_.values[id], Fill{Fill::Kind::index});
+    for (const Type& type : results) node.results.push_back(alone.add_value({{}, type, {}}));
+    alone.nodes.push_back(std::move(node));
+    return menu_.covers(alone, ops_);
   }
 
   ValueId draw_reused(const Shape& shape, DTypeSet allowed) {
     if (!draw_.now("shared values", 0.4, 0.5)) return omitted;
     Ints fitting;
     for (ValueId id = 0; id < std::ssize(facts_); ++id) {
-      if (graph_.shape(id) == shape && allowed.has(graph_.type(id).dtype)) fitting.push_back(id);
+      if (!facts_[id].indices && graph_.shape(id) == shape && allowed.has(graph_.type(id).dtype)) fitting.push_back(id);
     }
     return fitting.empty() ? omitted : random_.pick(fitting);
   }
@@ -149,22 +177,29 @@ class Grower {
   }
 
   bool is_all_integer(const Node& node) const {
-    return std::ranges::none_of(node.operands, [&](ValueId id) { return is_float(graph_.type(id).dtype); });
+    return std::ranges::none_of(node.operands,
+                                [&](ValueId id) { return id != omitted && is_float(graph_.type(id).dtype); });
   }
 
-  void fill_new_leaves(const Node& node, ValueId first_new, const Op& op, Index terms) {
+  void fill_new_leaves(const Node& node, ValueId first_new, const Proposal& proposal, const Inferred& inferred) {
     for (std::size_t slot = 0; slot < node.operands.size(); ++slot) {
       const ValueId id = node.operands[slot];
       if (id < first_new) continue;
       const DType dtype = graph_.type(id).dtype;
-      const Fill fill = data_.draw_fill(draw_, {dtype, op.traits.growth, slot, terms, is_all_integer(node)});
+      LeafUse use{
+          dtype, ops_.at(node.op).traits.growth, slot, inferred.terms, is_all_integer(node), proposal.requirement(slot),
+          {}};
+      if (inferred.indexing && inferred.indexing->slot == slot) use.indexed_extent = inferred.indexing->extent;
+      const Fill fill = data_.draw_fill(draw_, use);
       graph_.nodes[graph_.producer(id)].data = fill;
       facts_[id].computed = estimate_of(fill, dtype);
+      facts_[id].indices = use.indexed_extent.has_value();
     }
   }
 
   /// The default dtype may lie outside the scope, as i32 does for a product of 8-bit integers.
   std::optional<DType> draw_result(const Op& op, DType usual, DTypeSet supported) {
+    if (op.traits.keeps_dtype) return supported.has(usual) ? std::optional(usual) : std::nullopt;
     const DTypeSet others = (supported & dtypes_) - (op.traits.converts ? DTypeSet{usual} : DTypeSet{boolean});
     // Integer kernels mostly store a result in some other dtype than the one that they compute in.
     const bool departs =
@@ -176,6 +211,7 @@ class Grower {
   std::vector<Estimate> operand_estimates(const Node& node, bool expose) const {
     std::vector<Estimate> estimates;
     for (const ValueId id : node.operands) {
+      if (id == omitted || facts_[id].indices) continue;
       const Facts& facts = facts_[id];
       const DType dtype = graph_.type(id).dtype;
       estimates.push_back(facts.leaf ? facts.computed
@@ -192,13 +228,14 @@ class Grower {
     return estimate.peak() > static_cast<double>(max_of(dtype)) || (dtype == u8 && !estimate.biased);
   }
 
-  void commit(Node node, const std::vector<Type>& types, DType dtype, const Facts& facts, bool expose) {
+  void commit(Node node, const std::vector<Type>& types, const Facts& facts, bool expose) {
     for (const ValueId id : node.operands) {
+      if (id == omitted) continue;
       facts_[id].read = true;
       facts_[id].exposed = facts_[id].exposed || expose;
     }
     for (const Type& type : types) {
-      node.results.push_back(graph_.add_value({{}, {node.results.empty() ? dtype : type.dtype, type.shape}, {}}));
+      node.results.push_back(graph_.add_value({{}, type, {}}));
       facts_.push_back(facts);
     }
     graph_.nodes.push_back(std::move(node));

@@ -43,8 +43,8 @@ class LayoutPlan {
       if (support_.any && (is_weight[id] ? draw_.now("packed weights", 0.8, 0.85) : draw_.now("any", 0.3, 0.3))) {
         value.layout = Layout::any();
       } else if (random_.chance(oddness)) {
-        value.layout =
-            is_matrix[id] ? odd_matrix(shape, graph.is_leaf(id)) : odd(shape, value.layout, graph.is_leaf(id));
+        const bool read_only = graph.is_leaf(id) && graph.nodes[graph.producer(id)].op != "param";
+        value.layout = is_matrix[id] ? odd_matrix(shape, read_only) : odd(shape, value.layout, read_only);
       }
       value.layout = plainest_spelling(value.layout, shape);
     }

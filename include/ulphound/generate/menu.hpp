@@ -4,11 +4,14 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <iterator>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "ulphound/generate/settings.hpp"
+#include "ulphound/graph/lower.hpp"
 #include "ulphound/graph/op.hpp"
 
 namespace ulphound::detail {
@@ -16,9 +19,30 @@ namespace ulphound::detail {
 struct MenuEntry {
   const Op* op = nullptr;
   std::vector<Signature> signatures;
+  bool by_expansion = false;  ///< The backend lacks the op, and may or may not have those that it is written with.
 };
 
-using Menu = std::vector<MenuEntry>;
+struct Menu {
+  std::vector<MenuEntry> entries;
+  std::vector<Signature> supported;
+  std::vector<std::string> whole_ops;
+
+  bool has_kernels() const { return !std::ranges::all_of(entries, &MenuEntry::by_expansion); }
+
+  /// Whether the backend has every op of the graph, once that is lowered. Throws InputError if it cannot be.
+  bool covers(const Graph& graph, const OpTable& ops) const {
+    const Graph plain = lowered(graph, ops, whole_ops).graph;
+    return std::ranges::all_of(plain.nodes, [&](const Node& node) {
+      const auto admits = [&](const Signature& each) {
+        return each.admits(plain, node, plain.type(node.result()).dtype);
+      };
+      return node.is_leaf() || std::ranges::any_of(supported, admits);
+    });
+  }
+};
+
+/// Indices and conditions have these dtypes, whatever the scope.
+inline constexpr DTypeSet auxiliary_dtypes{i64, i32, boolean};
 
 inline Support support_for_everything(const OpTable& ops) {
   Support support;
@@ -28,18 +52,25 @@ inline Support support_for_everything(const OpTable& ops) {
 
 /// What the backend supports within the scope.
 inline Menu make_menu(const OpTable& ops, const Support& support, const Scope& scope) {
-  Menu menu;
+  Menu menu{{}, support.signatures, {}};
+  // `--ops grad` alone asks for the gradients of everything.
+  const bool any_op =
+      std::ranges::all_of(scope.ops, [&](const std::string& name) { return ops.at(name).traits.weight == 0; });
   for (const Op& op : ops) {
-    if (op.traits.weight == 0 || (!scope.ops.empty() && !contains(scope.ops, op.name))) continue;
-    MenuEntry entry{&op, {}};
-    for (Signature signature : support.signatures) {
-      if (signature.op != op.name || signature.operands.empty()) continue;
-      for (DTypeSet& set : signature.operands) set = set & scope.dtypes;
-      bool usable = true;
-      for (std::size_t slot = 0; slot < op.arity.min; ++slot) usable = usable && !signature.operand(slot).empty();
-      if (usable) entry.signatures.push_back(std::move(signature));
-    }
-    if (!entry.signatures.empty()) menu.push_back(std::move(entry));
+    const bool listed = std::ranges::count(support.signatures, op.name, &Signature::op) > 0;
+    if (listed && op.expand != nullptr) menu.whole_ops.push_back(op.name);
+    if (op.traits.weight == 0 || (!any_op && !contains(scope.ops, op.name))) continue;
+    MenuEntry entry{&op, {}, !listed && op.expand != nullptr};
+    if (entry.by_expansion) entry.signatures = {{op.name, {DTypeSet::all()}, DTypeSet::all()}};
+    std::ranges::copy_if(support.signatures, std::back_inserter(entry.signatures), [&](const Signature& signature) {
+      bool usable = signature.op == op.name && !signature.operands.empty();
+      for (std::size_t slot = 0; usable && slot < op.arity.min; ++slot) {
+        const DTypeSet dtypes = signature.operand(slot);
+        usable = !(dtypes & scope.dtypes).empty() || (op.arity.min > 1 && (dtypes - auxiliary_dtypes).empty());
+      }
+      return usable;
+    });
+    if (!entry.signatures.empty()) menu.entries.push_back(std::move(entry));
   }
   return menu;
 }

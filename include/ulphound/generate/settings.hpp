@@ -26,6 +26,7 @@ struct GeneratorSettings {
   Scope scope;
   std::vector<Profile> profiles;    ///< The default first. With none, every op is drawn in every dtype.
   std::vector<OptionSpec> options;  ///< Those that can change from case to case.
+  bool special_values = true;       ///< The backend's contract says what becomes of NaN and infinity.
 };
 
 }  // namespace ulphound

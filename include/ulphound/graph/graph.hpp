@@ -40,6 +40,8 @@ struct Node {
   Data data;  ///< Leaves only.
 
   bool is_leaf() const { return is_leaf_op(op); }
+  /// Later readers of the first operand see the result.
+  bool is_assignment() const { return op == "assign"; }
   ValueId result() const { return results.front(); }
   bool has_operand(std::size_t slot) const { return slot < operands.size() && operands[slot] != omitted; }
   bool operator==(const Node&) const = default;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,8 @@ namespace ulphound {
 struct Inferred {
   std::vector<Type> types;
   Index terms = 1;  ///< Gathered by each element of the result.
+
+  std::optional<Indexing> indexing;
 
   double work() const { return static_cast<double>(types.front().count()) * static_cast<double>(terms); }
 };
@@ -47,11 +50,37 @@ inline Inferred infer_node(const Graph& graph, const Node& node, const OpTable& 
     Operands operands(graph, node, ties);
     Inferred inferred{op.infer(node.attributes, operands)};
     inferred.terms = operands.terms();
+    inferred.indexing = operands.indexing();
     for (const Type& type : inferred.types) check_shape(type.shape);
     return inferred;
   } catch (const InputError& error) {
     reject("{}: {}", node.op, error.what());
   }
+}
+
+/// The data of a leaf that a node uses as indices, if some are out of range. What a node computes is not known here.
+inline std::optional<Tensor> stray_indices(const Graph& graph, const Node& node, const Inferred& inferred) {
+  if (!inferred.indexing || !inferred.indexing->strict) return std::nullopt;
+  const ValueId id = node.operands[inferred.indexing->slot];
+  if (!graph.is_leaf(id)) return std::nullopt;
+  const Tensor indices = leaf_tensor(graph.values[id], graph.nodes[graph.producer(id)].data);
+  for (Index i = 0; i < indices.count(); ++i) {
+    if (indices.integer(i) < -inferred.indexing->extent || indices.integer(i) >= inferred.indexing->extent)
+      return indices;
+  }
+  return std::nullopt;
+}
+
+/// The types of as many results as a node names, once its data has been checked too.
+inline std::vector<Type> result_types(const Graph& graph, const Node& node, const OpTable& ops, std::size_t named) {
+  Inferred inferred = infer_node(graph, node, ops);
+  const std::size_t most = inferred.types.size();
+  require(named >= 1 && named <= most, "{} gives {} result{}", node.op, most, most == 1 ? "" : "s");
+  if (stray_indices(graph, node, inferred)) {
+    reject("{}: an index is out of range for an axis of {}", node.op, inferred.indexing->extent);
+  }
+  inferred.types.resize(named);
+  return std::move(inferred.types);
 }
 
 /// Throws InputError unless the shapes, layouts and outputs of the graph are all valid.
@@ -61,8 +90,8 @@ inline void validate(const Graph& graph, const OpTable& ops) {
   const auto is_made = [&](ValueId id) { return id >= 0 && id < std::ssize(made) && made[id]; };
   for (const Node& node : graph.nodes) {
     for (const ValueId id : node.operands) require(id == omitted || is_made(id), "{} reads an unmade value", node.op);
-    const std::vector<Type> types = node.is_leaf() ? std::vector<Type>(1) : infer_node(graph, node, ops).types;
-    require(types.size() == node.results.size(), "{} has {} results", node.op, types.size());
+    const std::vector<Type> types =
+        node.is_leaf() ? std::vector<Type>(1) : result_types(graph, node, ops, node.results.size());
     for (std::size_t i = 0; i < types.size(); ++i) {
       const Value& value = graph.values.at(node.results[i]);
       check_shape(value.type.shape);
@@ -91,6 +120,7 @@ inline void prune(Graph& graph) {
     return std::ranges::any_of(node.results, [&](ValueId id) { return live[id]; });
   };
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (node->is_assignment() && live[node->operands[0]]) live[node->result()] = true;
     if (!is_live(*node)) continue;
     for (const ValueId id : node->operands) {
       if (id != omitted) live[id] = true;
@@ -100,6 +130,8 @@ inline void prune(Graph& graph) {
   std::vector<ValueId> renumbered(graph.values.size(), omitted);
   for (Node& node : graph.nodes) {
     if (!is_live(node)) continue;
+    while (!live[node.results.back()]) node.results.pop_back();
+    while (!node.operands.empty() && node.operands.back() == omitted) node.operands.pop_back();
     for (ValueId& id : node.operands) id = id == omitted ? omitted : renumbered[id];
     for (ValueId& id : node.results) id = renumbered[id] = kept.add_value(std::move(graph.values[id]));
     kept.nodes.push_back(std::move(node));

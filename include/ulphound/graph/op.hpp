@@ -16,6 +16,9 @@ namespace ulphound {
 
 struct Bound;
 class Evaluation;
+class Expr;
+struct Backward;
+struct Expansion;
 
 struct Arity {
   std::size_t min = 1;
@@ -23,18 +26,35 @@ struct Arity {
 };
 
 /// How the size of a result, and of its uncertainty, follows from the operands'. It steers the choice of data.
-enum class Growth : std::uint8_t { selects, adds, averages, multiplies, divides, exponential, squashes, normalises };
+enum class Growth : std::uint8_t {
+  selects,
+  adds,
+  averages,
+  multiplies,
+  divides,
+  exponential,
+  squashes,
+  normalises,
+  rounds,        ///< Keeps the size, in jumps.
+  decides,       ///< Gives a truth value or an index.
+  compounds,     ///< Multiplies its terms together.
+  standardises,  ///< Divides by a deviation.
+  compresses,    ///< Takes a root or a logarithm.
+  quantises,     ///< Gives 8-bit integers, or their products.
+};
 
 struct Traits {
   /// Ops of one kind take the same operands and are likely to share a kernel. The table lists the plainest first.
   std::string_view kind;
-  /// How often the generator draws the op.
+  /// How often the generator draws the op; a convolution has 300.
   int weight = 1;
   Growth growth = Growth::selects;
   /// Libraries fuse such an op into the one before it.
   bool elementwise = false;
   /// The result's dtype is the op's whole point: it is always stated, and always rounded to.
   bool converts = false;
+  /// Storing the result in another dtype than the default makes no sense.
+  bool keeps_dtype = false;
 };
 
 struct Op {
@@ -44,13 +64,19 @@ struct Op {
   Traits traits;
   std::vector<AttributeSpec> attributes;
 
-  /// The types of the results, with their default dtypes. It throws InputError, and is the only definition of validity.
+  /// The types of the results, with their default dtypes. A node may name only the first few.
+  /// It throws InputError, and is the only definition of validity.
   std::vector<Type> (*infer)(const Attributes&, Operands&) = nullptr;
   std::optional<Proposal> (*propose)(Draw&) = nullptr;
   /// Bounds on the results before they are stored.
   std::vector<Bound> (*reference)(const Attributes&, const Evaluation&) = nullptr;
   /// Optional: the same node in plainer attributes, such as pads for auto_pad.
   Attributes (*respell)(const Attributes&, const Operands&) = nullptr;
+
+  /// In place of `reference`: the op written with others, giving as many results as the node names.
+  std::vector<Expr> (*expand)(const Attributes&, const Expansion&) = nullptr;
+  /// The gradient for one operand, written with other ops. A composite op without one is expanded first.
+  Expr (*gradient)(const Attributes&, const Backward&) = nullptr;
 
   const AttributeSpec* attribute(std::string_view wanted) const {
     const auto found = std::ranges::find(attributes, wanted, &AttributeSpec::name);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -14,6 +15,13 @@ namespace ulphound {
 struct Tie {
   Index a = 0;
   Index b = 0;
+};
+
+/// An operand whose elements index an axis of some extent. Negative ones count from the back.
+struct Indexing {
+  std::size_t slot = 0;
+  Index extent = 0;
+  bool strict = true;  ///< An index out of range makes the case invalid.
 };
 
 class Operands {
@@ -52,17 +60,59 @@ class Operands {
   void gathers(Index terms) { terms_ = terms; }
   Index terms() const { return terms_; }
 
+  void indexes(std::size_t slot, Index extent, bool strict = true) {
+    require(!is_float((*this)[slot].dtype) || !strict, "the indices must be integers");
+    require(extent > 0 || !strict || (*this)[slot].count() == 0, "an empty axis cannot be indexed");
+    indexing_ = {slot, extent, strict};
+  }
+  const std::optional<Indexing>& indexing() const { return indexing_; }
+
+  /// States that an operand broadcasts to a shape, and does not enlarge it.
+  void fits_into(std::size_t slot, const Shape& shape) {
+    const Shape& own = (*this)[slot].shape;
+    require(own.size() <= shape.size(), "operand {} has rank {}, over {}", slot + 1, own.size(), shape.size());
+    for (std::size_t back = 1; back <= own.size(); ++back) {
+      const Index full = shape[shape.size() - back];
+      same(own[own.size() - back] == 1 ? full : own[own.size() - back], full, "the extents to broadcast");
+    }
+  }
+
+  /// Calls `infer` on some of the operands, as if they were all that the node had.
+  template <class Infer>
+  auto among(const std::vector<std::size_t>& slots, const Infer& infer) {
+    Node part;
+    for (const std::size_t slot : slots) part.operands.push_back(node_.operands[slot]);
+    Operands inner(graph_, part, ties_);
+    auto result = infer(inner);
+    terms_ = inner.terms_;
+    return result;
+  }
+
+  void same_shape(std::size_t slot, const Shape& shape) {
+    const Shape& own = (*this)[slot].shape;
+    require(own.size() == shape.size(), "operand {} must have rank {}, not {}", slot + 1, shape.size(), own.size());
+    for (std::size_t i = 0; i < own.size(); ++i) same(shape[i], own[i], "the extents of the operands");
+  }
+
  private:
   const Graph& graph_;
   const Node& node_;
   std::vector<Tie>* ties_;
   Index terms_ = 1;
+  std::optional<Indexing> indexing_;
 };
 
 /// An axis counted from the front; a negative one counts from the back.
 inline Index resolve_axis(Index axis, Index rank) {
   require(axis >= -rank && axis < rank, "axis {} is out of range for rank {}", axis, rank);
   return axis < 0 ? axis + rank : axis;
+}
+
+/// Several axes, each listed once.
+inline Ints resolve_axes(Ints axes, Index rank) {
+  for (Index& axis : axes) axis = resolve_axis(axis, rank);
+  for (const Index axis : axes) require(std::ranges::count(axes, axis) == 1, "axis {} is listed twice", axis);
+  return axes;
 }
 
 /// The result dtype of a function that has no integer form.

@@ -3,26 +3,53 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "ulphound/core/fill.hpp"
 #include "ulphound/core/random.hpp"
 #include "ulphound/graph/attributes.hpp"
 
 namespace ulphound {
 
+/// What an operand must be for the op to make sense.
+struct Requirement {
+  DTypeSet dtypes = DTypeSet::all();
+  bool positive = false;
+  /// The slot of an earlier operand whose dtype it has.
+  std::optional<std::size_t> typed_like;
+  /// It is a new leaf with this data, whatever the case's theme.
+  std::optional<Fill> fill;
+};
+
+inline constexpr DTypeSet float_dtypes{f64, f32, f16, bf16, f8e4m3, f8e5m2};
+/// Those that training and normalising are done in.
+inline constexpr DTypeSet real_dtypes{f64, f32, f16, bf16};
+inline constexpr DTypeSet index_dtypes{i64, i32};
+
 /// Attributes and operand shapes. The generator adds dtypes, data and layouts.
 struct Proposal {
   Attributes attributes;
   std::vector<Shape> operands;
-  std::size_t subject = 0;  ///< The operand that has the shape of Draw::subject.
+  std::size_t subject = 0;                          ///< The operand that has the shape of Draw::subject.
+  std::map<std::size_t, Requirement> requirements;  ///< By slot.
+  std::vector<std::size_t> omitted_slots;
+  std::size_t results = 1;
+
+  Requirement requirement(std::size_t slot) const {
+    const auto found = requirements.find(slot);
+    return found == requirements.end() ? Requirement{} : found->second;
+  }
 };
 
 class Draw {
  public:
-  Draw(std::uint64_t seed, Index element_budget) : random(seed), swarm_(random.next()), budget_(element_budget) {}
+  /// With `long_axis`, one extent of each new node may fill much of the budget, and the others are tiny.
+  Draw(std::uint64_t seed, Index element_budget, bool long_axis = false)
+      : random(seed), swarm_(random.next()), budget_(element_budget), long_axis_(long_axis) {}
 
   Random random;
 
@@ -44,6 +71,11 @@ class Draw {
 
   /// An extent of at least 1: mostly small, else beside a multiple of a vector's width.
   Index positive_extent() {
+    if (long_axis_) {
+      if (!random.chance(0.3)) return random.between(1, 2);
+      const Index threshold = budget_ / random.pick<Index>({4, 4, 4, 8, 16});
+      return threshold + random.pick<Index>({0, 1, 1, 3});
+    }
     if (now("unit axes", 0.5, 0.45)) return 1;
     if (now("vector tails", 0.6, 0.45)) {
       const Index width = random.pick<Index>({4, 8, 8, 16, 16, 16, 32, 32, 48, 64, 128});
@@ -80,6 +112,8 @@ class Draw {
     return shape(std::clamp(rank, lowest_rank, highest_rank));
   }
 
+  Shape any_operand() { return *first_operand(0, max_rank); }
+
   /// A shape that broadcasts to `full`: a scalar, one axis kept, or any set of axes kept.
   Shape broadcast_to(Shape full) {
     const auto style = random.weighted({1, 3, 4});
@@ -93,12 +127,16 @@ class Draw {
     return full;
   }
 
+  /// Any axis of a shape that has one.
+  Index axis_of(const Shape& shape) { return random.between(0, std::ssize(shape) - 1); }
+
   /// An axis, sometimes counted from the back.
   Index spelling_of(Index axis, Index rank) { return random.chance(0.25) ? axis - rank : axis; }
 
  private:
   std::uint64_t swarm_;
   Index budget_;
+  bool long_axis_;
 };
 
 }  // namespace ulphound

@@ -17,6 +17,14 @@ struct Signature {
   DTypeSet result;
 
   DTypeSet operand(std::size_t slot) const { return operands[std::min(slot, operands.size() - 1)]; }
+  bool admits(const Graph& graph, const Node& node, DType stored) const {
+    bool fits = op == node.op && result.has(stored);
+    for (std::size_t slot = 0; fits && slot < node.operands.size(); ++slot) {
+      fits = !node.has_operand(slot) || operand(slot).has(graph.type(node.operands[slot]).dtype);
+    }
+    return fits;
+  }
+
   bool operator==(const Signature&) const = default;
 };
 
@@ -33,6 +41,7 @@ struct LayoutSupport {
 };
 
 struct Support {
+  /// A composite op that is not listed is drawn where the ops that it is written with are.
   std::vector<Signature> signatures;
   LayoutSupport layouts;
   /// Ops that take only matrices as BLAS does: not blocked, with contiguous rows or, for an operand, columns.

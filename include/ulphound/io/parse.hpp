@@ -115,7 +115,7 @@ class CaseParser {
     } else {
       parse_items(in_, ")", [&] { argument(node); });
       while (!node.operands.empty() && node.operands.back() == omitted) node.operands.pop_back();
-      resolve(op, in_.at(op, [&] { return infer_node(graph(), node, ops_).types; }), results);
+      resolve(op, in_.at(op, [&] { return result_types(graph(), node, ops_, results.size()); }), results);
     }
     for (Declared& result : results) {
       node.results.push_back(graph().add_value(std::move(result.value)));
@@ -141,9 +141,6 @@ class CaseParser {
 
   /// Gives each result its inferred type, or checks the one that it was declared with.
   void resolve(const Token& op, const std::vector<Type>& types, std::vector<Declared>& results) {
-    if (types.size() != results.size()) {
-      in_.fail(op, fmt::format("{} gives {} result{}", op.text, types.size(), types.size() == 1 ? "" : "s"));
-    }
     for (std::size_t i = 0; i < types.size(); ++i) {
       auto& [at, value, typed] = results[i];
       if (!typed && ops_.at(op.text).traits.converts) {

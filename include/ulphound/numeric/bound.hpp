@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <type_traits>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -43,7 +44,7 @@ struct Bound {
 /// f of each item.
 template <class Item, class F>
 auto map_each(const std::vector<Item>& items, const F& f) {
-  std::vector<decltype(f(items[0]))> results;
+  std::vector<std::decay_t<decltype(f(items[0]))>> results;
   results.reserve(items.size());
   for (const Item& item : items) results.push_back(f(item));
   return results;

@@ -17,8 +17,11 @@ class Evaluation {
     const Bound* bound = nullptr;
   };
 
-  Evaluation(std::vector<Operand> operands, const Type& result, const Contract& contract)
-      : operands_(std::move(operands)), result_(result), arithmetic_(contract, accumulator(contract)) {}
+  Evaluation(std::vector<Operand> operands, const Type& result, const Contract& contract, std::size_t results = 1)
+      : operands_(std::move(operands)),
+        result_(result),
+        results_(results),
+        arithmetic_(contract, accumulator(contract)) {}
 
   std::size_t size() const { return operands_.size(); }
   bool has(std::size_t slot) const { return slot < size() && operands_[slot].type != nullptr; }
@@ -26,6 +29,8 @@ class Evaluation {
   const Shape& shape(std::size_t slot) const { return operands_[slot].type->shape; }
   const Bound& bound(std::size_t slot) const { return *operands_[slot].bound; }
   const Type& result() const { return result_; }
+  /// How many results the node names.
+  std::size_t results() const { return results_; }
   const Contract& contract() const { return arithmetic_.contract(); }
   const Arithmetic& arithmetic() const { return arithmetic_; }
 
@@ -62,6 +67,7 @@ class Evaluation {
 
   std::vector<Operand> operands_;
   const Type& result_;
+  std::size_t results_;
   Arithmetic arithmetic_;
 };
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <initializer_list>
+#include <numbers>
 
 #include "ulphound/numeric/arithmetic.hpp"
 
@@ -19,13 +20,20 @@ Interval image(Interval x, const F& f, const Budget& budget, const Arithmetic& a
   Interval y = Interval::point(f(x.lo));
   if (!x.is_point()) y = hull(y, Interval::point(f(x.hi)));
   for (const double turn : turns) y = x.contains(turn) ? hull(y, Interval::point(f(turn))) : y;
-  if (y.is_nan() || (!x.is_finite() && !y.is_finite())) return y;
+  // An infinite result is exact at an infinite argument or a pole at 0. Anywhere else it is the reference overflowing.
+  if (y.is_nan() || (!y.is_finite() && x.is_point() && (x.lo == 0 || !x.is_finite()))) return y;
   // Each end has its own error: exp of a wide interval must not have its small end widened by its large one.
   const double size = x.is_finite() ? x.magnitude() : 0;
   const Interval allowed{widened(Interval::point(y.lo), arithmetic.error_of(budget, size, y.lo)).lo,
                          widened(Interval::point(y.hi), arithmetic.error_of(budget, size, y.hi)).hi};
   // Near overflow, libraries clamp the argument in their own ways.
   return y.is_finite() && allowed.magnitude() <= arithmetic.format().max / 2 ? allowed : Interval::undecided();
+}
+
+/// The first and the last k for which x may hold `start` + k pi. If there is none, the first is the greater.
+inline Interval multiples_of_pi(Interval x, double start) {
+  const double doubt = 0x1p-48 * (x.magnitude() + 4);
+  return {std::ceil((x.lo - doubt - start) / std::numbers::pi), std::floor((x.hi + doubt - start) / std::numbers::pi)};
 }
 
 }  // namespace ulphound

@@ -152,6 +152,11 @@ inline Whole operator*(Whole a, Whole b) {
   return detail::over_corners(a, b, [](Int128 x, Int128 y) { return Whole::point(x * y); });
 }
 
+inline Whole hull(Whole a, Whole b) { return {std::min(a.lo, b.lo), std::max(a.hi, b.hi)}; }
+
+inline bool may_be_nan(Interval x) { return x.is_nan() || x.is_undecided(); }
+inline bool may_be_nan(Whole /*x*/) { return false; }
+
 /// Truncates.
 inline Whole operator/(Whole a, Whole b) {
   if (b.contains(0)) return Whole::undecided();

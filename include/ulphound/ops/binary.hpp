@@ -63,4 +63,20 @@ struct Max : Extremum {
   static constexpr std::string_view spec = "max(a, b, ...): the greatest operand";
 };
 
+struct Mod : Binary {
+  static constexpr std::string_view name = "mod";
+  static constexpr std::string_view spec = "mod(a, b): the remainder, with the sign of b, or of a with fmod";
+
+  bool fmod = false;
+
+  void attributes(auto& visit) { visit("fmod", fmod); }
+};
+
+struct Pow : Binary {
+  static constexpr std::string_view name = "pow";
+  static constexpr std::string_view spec = "pow(a, b): a to the power b, in the dtype of a";
+
+  static Type infer(Operands& in) { return {in[0].dtype, Binary::infer(in).shape}; }
+};
+
 }  // namespace ulphound

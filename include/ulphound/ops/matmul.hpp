@@ -45,4 +45,33 @@ struct Matmul {
   }
 };
 
+struct Gemm {
+  static constexpr std::string_view name = "gemm";
+  static constexpr std::string_view spec = "gemm(a[M,K], b[K,N], c): alpha a b + beta c, with a or b transposed first";
+  static constexpr Arity arity{2, 3};
+
+  double alpha = 1;
+  double beta = 1;
+  bool trans_a = false;
+  bool trans_b = false;
+
+  void attributes(auto& visit) {
+    visit("alpha", alpha);
+    visit("beta", beta);
+    visit("trans_a", trans_a);
+    visit("trans_b", trans_b);
+  }
+
+  Type infer(Operands& in) const {
+    require(in[0].rank() == 2 && in[1].rank() == 2, "a and b must be matrices");
+    const Shape& a = in[0].shape;
+    const Shape& b = in[1].shape;
+    in.gathers(in.same(a[trans_a ? 0 : 1], b[trans_b ? 1 : 0], "the inner extents"));
+    const Type y{product_result(in[0].dtype, in[1].dtype), {a[trans_a ? 1 : 0], b[trans_b ? 0 : 1]}};
+    if (!in.has(2)) return y;
+    in.fits_into(2, y.shape);
+    return {promote(y.dtype, in[2].dtype), y.shape};
+  }
+};
+
 }  // namespace ulphound

@@ -73,4 +73,86 @@ struct Reshape {
   }
 };
 
+struct Flatten {
+  static constexpr std::string_view name = "flatten";
+  static constexpr std::string_view spec = "flatten(x): a matrix whose rows are the axes before `axis`";
+  static constexpr Arity arity{1, 1};
+
+  Index axis = 1;
+
+  void attributes(auto& visit) { visit("axis", axis, Role::axes); }
+
+  Type infer(Operands& in) const {
+    const auto at = static_cast<std::size_t>(axis == in[0].rank() ? axis : resolve_axis(axis, in[0].rank()));
+    const std::span all(in[0].shape);
+    return {in[0].dtype, {element_count(all.first(at)), element_count(all.subspan(at))}};
+  }
+};
+
+struct Squeeze {
+  static constexpr std::string_view name = "squeeze";
+  static constexpr std::string_view spec = "squeeze(x): x without the given axes of size 1, or without all such";
+  static constexpr Arity arity{1, 1};
+
+  Ints axes;
+
+  void attributes(auto& visit) { visit("axes", axes, Role::axes); }
+
+  Type infer(Operands& in) const {
+    const Ints dropped = resolve_axes(axes, in[0].rank());
+    Type y{in[0].dtype, {}};
+    for (Index axis = 0; axis < in[0].rank(); ++axis) {
+      const Index extent = in[0].shape[axis];
+      if (detail::contains(dropped, axis)) {
+        require(extent == 1, "axis {} has size {}, not 1", axis, extent);
+      } else if (extent != 1 || !axes.empty()) {
+        y.shape.push_back(extent);
+      }
+    }
+    return y;
+  }
+};
+
+struct Unsqueeze : Squeeze {
+  static constexpr std::string_view name = "unsqueeze";
+  static constexpr std::string_view spec = "unsqueeze(x): x with new axes of size 1, numbered as in the result";
+
+  Type infer(Operands& in) const {
+    Ints added = resolve_axes(axes, in[0].rank() + std::ssize(axes));
+    std::ranges::sort(added);
+    Type y = in[0];
+    for (const Index axis : added) y.shape.insert(y.shape.begin() + axis, 1);
+    return y;
+  }
+};
+
+struct Expand {
+  static constexpr std::string_view name = "expand";
+  static constexpr std::string_view spec = "expand(x): x broadcast with a shape";
+  static constexpr Arity arity{1, 1};
+
+  Shape shape;
+
+  void attributes(auto& visit) { visit("shape", shape, Role::extents); }
+  Type infer(Operands& in) const { return {in[0].dtype, in.broadcast(in[0].shape, shape)}; }
+};
+
+struct Tile {
+  static constexpr std::string_view name = "tile";
+  static constexpr std::string_view spec = "tile(x): x repeated along each axis";
+  static constexpr Arity arity{1, 1};
+
+  Ints repeats;
+
+  void attributes(auto& visit) { visit("repeats", repeats, Role::per_axis); }
+
+  Type infer(Operands& in) const {
+    require(std::ssize(repeats) == in[0].rank(), "repeats must have a number for each of the {} axes", in[0].rank());
+    check_shape(repeats);
+    Type y = in[0];
+    for (std::size_t axis = 0; axis < repeats.size(); ++axis) y.shape[axis] *= repeats[axis];
+    return y;
+  }
+};
+
 }  // namespace ulphound

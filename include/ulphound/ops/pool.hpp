@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "ulphound/ops/window.hpp"
 
@@ -32,7 +34,20 @@ struct PoolAttributes : WindowAttributes {
 
 struct MaxPool : PoolAttributes {
   static constexpr std::string_view name = "max_pool";
-  static constexpr std::string_view spec = "max_pool(x[N,C,...]): each window's maximum; padding counts as -inf";
+  static constexpr std::string_view spec =
+      "max_pool(x[N,C,...]): each window's maximum, and where in x it first stands; padding counts as -inf";
+
+  bool storage_order = false;
+
+  void attributes(auto& visit) {
+    PoolAttributes::attributes(visit);
+    visit("storage_order", storage_order);
+  }
+
+  std::vector<Type> infer(Operands& in) const {
+    const Type y = PoolAttributes::infer(in);
+    return {y, {i64, y.shape}};
+  }
 };
 
 struct AveragePool : PoolAttributes {
@@ -56,13 +71,38 @@ struct AveragePool : PoolAttributes {
     return taps_before(end) - taps_before(begin);
   }
 
+  /// Whether every window has a tap that counts.
+  bool counts_always(const Window& slid) const {
+    for (const WindowAxis& axis : slid.axes) {
+      for (Index o = 0; o < axis.output; ++o) {
+        if (counted(axis, o) == 0) return false;
+      }
+    }
+    return true;
+  }
+
   Type infer(Operands& in) const {
     Type result = PoolAttributes::infer(in);
     check_shape(result.shape);
-    for (const WindowAxis& axis : window(in[0].shape).axes) {
-      for (Index o = 0; o < axis.output; ++o) require(counted(axis, o) > 0, "a window of only padding has no mean");
-    }
+    require(counts_always(window(in[0].shape)), "a window of only padding has no mean");
     return result;
+  }
+};
+
+/// The backward op of a pool. x gives the shape and, for a maximum, the places.
+template <class Pool>
+struct PoolGrad : Pool {
+  static inline const std::string name = std::string(Pool::name) + "_grad";
+  static inline const std::string spec = name + "(x, dy): the gradient of " + std::string(Pool::name) + " for x";
+  static constexpr Arity arity{2, 2};
+
+  Type infer(Operands& in) const {
+    Pool::infer(in);
+    in.same_shape(1, PoolAttributes::infer(in).shape);
+    if constexpr (std::is_same_v<Pool, MaxPool>) {
+      require(AveragePool{}.counts_always(this->window(in[0].shape)), "a window of only padding has no gradient");
+    }
+    return {float_result(in[1].dtype), in[0].shape};
   }
 };
 

@@ -74,4 +74,54 @@ struct ReduceMax : Reduction {
   static constexpr std::string_view spec = "reduce_max(x): the maximum over axes, or over all; -inf of no elements";
 };
 
+struct ReduceMin : Reduction {
+  static constexpr std::string_view name = "reduce_min";
+  static constexpr std::string_view spec = "reduce_min(x): the minimum over axes, or over all; inf of no elements";
+};
+
+struct ReduceProd : Reduction {
+  static constexpr std::string_view name = "reduce_prod";
+  static constexpr std::string_view spec = "reduce_prod(x): the product over axes, or over all";
+};
+
+struct ReduceL1 : Reduction {
+  static constexpr std::string_view name = "reduce_l1";
+  static constexpr std::string_view spec = "reduce_l1(x): the sum of absolute values";
+};
+
+struct ReduceL2 : Reduction {
+  static constexpr std::string_view name = "reduce_l2";
+  static constexpr std::string_view spec = "reduce_l2(x): the root of the sum of squares";
+};
+
+struct ReduceLogSumExp : Reduction {
+  static constexpr std::string_view name = "reduce_log_sum_exp";
+  static constexpr std::string_view spec = "reduce_log_sum_exp(x): the log of the sum of e^x";
+};
+
+struct GlobalPool {
+  static constexpr Arity arity{1, 1};
+
+  static Reduction as_reduction(Index rank) {
+    Reduction reduction{first_integers(rank), true, true};
+    reduction.axes.erase(reduction.axes.begin(), reduction.axes.begin() + 2);
+    return reduction;
+  }
+
+  static Type infer(Operands& in) {
+    require(in[0].rank() >= 2, "needs a batch and channels");
+    return as_reduction(in[0].rank()).infer(in);
+  }
+};
+
+struct GlobalAveragePool : GlobalPool {
+  static constexpr std::string_view name = "global_average_pool";
+  static constexpr std::string_view spec = "global_average_pool(x[N,C,...]): the mean of each channel";
+};
+
+struct GlobalMaxPool : GlobalPool {
+  static constexpr std::string_view name = "global_max_pool";
+  static constexpr std::string_view spec = "global_max_pool(x[N,C,...]): the maximum of each channel";
+};
+
 }  // namespace ulphound

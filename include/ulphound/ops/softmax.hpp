@@ -1,4 +1,4 @@
-// Softmax.
+// Softmax, its logarithm and their backward ops.
 #pragma once
 
 #include <string_view>
@@ -23,9 +23,7 @@ struct Lines {
   Index position(Index line, Index i) const { return (line / inner * length + i) * inner + line % inner; }
 };
 
-struct Softmax {
-  static constexpr std::string_view name = "softmax";
-  static constexpr std::string_view spec = "softmax(x): e^x over the sum of e^x along an axis";
+struct AlongAxis {
   static constexpr Arity arity{1, 1};
 
   Index axis = -1;
@@ -36,6 +34,36 @@ struct Softmax {
     resolve_axis(axis, in[0].rank());
     return {float_result(in[0].dtype), in[0].shape};
   }
+};
+
+struct Softmax : AlongAxis {
+  static constexpr std::string_view name = "softmax";
+  static constexpr std::string_view spec = "softmax(x): e^x over the sum of e^x along an axis";
+};
+
+struct LogSoftmax : AlongAxis {
+  static constexpr std::string_view name = "log_softmax";
+  static constexpr std::string_view spec = "log_softmax(x): the logarithm of softmax";
+};
+
+struct SoftmaxBackward : AlongAxis {
+  static constexpr Arity arity{2, 2};
+
+  Type infer(Operands& in) const {
+    in.same_shape(1, AlongAxis::infer(in).shape);
+    in.gathers(Lines::along(axis, in[0].shape).length);
+    return {float_result(promote(in[0].dtype, in[1].dtype)), in[0].shape};
+  }
+};
+
+struct SoftmaxGrad : SoftmaxBackward {
+  static constexpr std::string_view name = "softmax_grad";
+  static constexpr std::string_view spec = "softmax_grad(dy, y): the gradient of softmax, from its result";
+};
+
+struct LogSoftmaxGrad : SoftmaxBackward {
+  static constexpr std::string_view name = "log_softmax_grad";
+  static constexpr std::string_view spec = "log_softmax_grad(dy, y): the gradient of log_softmax, from its result";
 };
 
 }  // namespace ulphound

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "ulphound/graph/op.hpp"
+#include "ulphound/graph/lower.hpp"
 #include "ulphound/numeric/evaluation.hpp"
 #include "ulphound/numeric/store.hpp"
 
@@ -18,8 +18,11 @@ using ContractOf = std::function<const Contract&(Index node)>;
 /// which must lie inside the bound, or null for them to go on from the bound.
 using Inspector = std::function<const Tensor*(ValueId, const Bound& stored)>;
 
-inline void interpret(const Graph& graph, const OpTable& ops, const std::vector<Tensor>& leaves,
-                      const ContractOf& contract_of, const Inspector& inspect) {
+namespace detail {
+
+/// For a graph with no composite op.
+inline void interpret_lowered(const Graph& graph, const OpTable& ops, const std::vector<Tensor>& leaves,
+                              const ContractOf& contract_of, const Inspector& inspect) {
   std::vector<Index> readers(graph.values.size());
   for (const Node& node : graph.nodes) {
     for (const ValueId id : node.operands) {
@@ -39,11 +42,12 @@ inline void interpret(const Graph& graph, const OpTable& ops, const std::vector<
     const auto operand = [&](ValueId id) {
       return id == omitted ? Evaluation::Operand{} : Evaluation::Operand{&graph.type(id), &seen[id]};
     };
-    const Evaluation in(map_each(node.operands, operand), graph.type(node.result()), contract_of(index));
+    const Evaluation in(map_each(node.operands, operand), graph.type(node.result()), contract_of(index),
+                        node.results.size());
     const std::vector<Bound> computed = op.reference(node.attributes, in);
-    for (std::size_t i = 0; i < computed.size(); ++i) {
+    for (std::size_t i = 0; i < node.results.size(); ++i) {
       const ValueId id = node.results[i];
-      const detail::Store store(in.arithmetic(), graph.type(id).dtype, op.traits.converts);
+      const Store store(in.arithmetic(), graph.type(id).dtype, op.traits.converts);
       Bound stored = store.stored(computed[i]);
       const Tensor* actual = inspect(id, stored);
       if (readers[id] == 0) continue;
@@ -57,6 +61,33 @@ inline void interpret(const Graph& graph, const OpTable& ops, const std::vector<
       if (id != omitted && --readers[id] == 0) seen[id] = {};
     }
   }
+}
+
+}  // namespace detail
+
+/// A composite op is bounded by way of its expansion, under the contract of its node.
+inline void interpret(const Graph& graph, const OpTable& ops, const std::vector<Tensor>& leaves,
+                      const ContractOf& contract_of, const Inspector& inspect) {
+  if (!has_composites(graph, ops)) return detail::interpret_lowered(graph, ops, leaves, contract_of, inspect);
+  const Lowered plain = lowered(graph, ops);
+  const Index known = std::ssize(graph.values);
+  std::vector<Tensor> all_leaves;
+  auto given = leaves.begin();
+  for (const Node& node : plain.graph.nodes) {
+    if (!node.is_leaf()) continue;
+    all_leaves.push_back(node.result() < known ? *given++ : leaf_tensor(plain.graph.values[node.result()], node.data));
+  }
+  detail::interpret_lowered(
+      plain.graph, ops, all_leaves, [&](Index node) -> const Contract& { return contract_of(plain.origins[node]); },
+      [&](ValueId id, const Bound& stored) -> const Tensor* {
+        // An output that was assigned to is read back in its last state.
+        for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+          if (graph.outputs[i] == plain.graph.outputs[i]) continue;
+          if (id == graph.outputs[i]) return nullptr;
+          if (id == plain.graph.outputs[i]) inspect(graph.outputs[i], stored);
+        }
+        return id < known ? inspect(id, stored) : nullptr;
+      });
 }
 
 /// For each value, a tensor that a backend keeping the contract may give.

@@ -28,45 +28,49 @@ struct BinaryRule {
   }
 };
 
-/// Folds `combine` over the broadcast operands, in integers or in reals.
-template <class Combine>
-Bound fold_operands(const Evaluation& in, bool integer, const Combine& combine) {
-  const auto fold = [&](const auto& read) {
-    auto y = read(in.broadcast(0));
-    for (std::size_t slot = 1; slot < in.size(); ++slot) y = map_each(y, read(in.broadcast(slot)), combine);
-    return Bound(std::move(y));
-  };
-  if (integer) return fold([](const Bound& x) { return x.wholes(); });
-  return fold([&](const Bound& x) { return in.arithmetic().read(x); });
+/// The share of dy that goes to an operand of min or max. Operands that tie share it evenly.
+inline Expr share_of_extreme(const Backward& in) {
+  Expr winners;
+  for (const Expr& x : in.x) {
+    const Expr wins = as_float(emit("equal", {x, in.y}));
+    winners = winners ? winners + wins : wins;
+  }
+  return only_where(emit("equal", {in.x[in.slot], in.y}), in.dy / winners);
 }
 
 }  // namespace detail
 
 template <>
-struct Rule<Add> : detail::BinaryRule<Growth::adds, 12> {
+struct Rule<Add> : detail::BinaryRule<Growth::adds, 120> {
   static Bound reference(const Add& /*op*/, const Evaluation& in) {
     return detail::plus(in.broadcast(0), in.broadcast(1), in);
   }
+
+  static Expr gradient(const Add& /*op*/, const Backward& in) { return in.dy; }
 };
 
 template <>
-struct Rule<Sub> : detail::BinaryRule<Growth::adds, 4> {
+struct Rule<Sub> : detail::BinaryRule<Growth::adds, 40> {
   static Bound reference(const Sub& /*op*/, const Evaluation& in) {
     Bound negated = in.broadcast(1);
     std::visit([](auto& values) { values = map_each(values, std::negate()); }, negated.values);
     return detail::plus(in.broadcast(0), negated, in);
   }
+
+  static Expr gradient(const Sub& /*op*/, const Backward& in) { return in.slot == 0 ? in.dy : in.dy * -1; }
 };
 
 template <>
-struct Rule<Mul> : detail::BinaryRule<Growth::multiplies, 6> {
+struct Rule<Mul> : detail::BinaryRule<Growth::multiplies, 60> {
   static Bound reference(const Mul& /*op*/, const Evaluation& in) {
     return detail::fold_operands(in, in.is_integer(), std::multiplies());
   }
+
+  static Expr gradient(const Mul& /*op*/, const Backward& in) { return in.dy * in.x[1 - in.slot]; }
 };
 
 template <>
-struct Rule<Div> : detail::BinaryRule<Growth::divides, 4> {
+struct Rule<Div> : detail::BinaryRule<Growth::divides, 40> {
   /// Correctly rounded, unless the contract gives div a budget.
   static Bound reference(const Div& /*op*/, const Evaluation& in) {
     const bool truncates = Div::truncates(in.dtype(0), in.dtype(1), in.result().dtype);
@@ -75,19 +79,76 @@ struct Rule<Div> : detail::BinaryRule<Growth::divides, 4> {
     if (truncates || error == 0) return y;
     return map_each(y.reals(), [&](Interval x) { return x.is_finite() ? widened(x, error * x.magnitude()) : x; });
   }
-};
 
-template <>
-struct Rule<Max> : detail::BinaryRule<Growth::selects, 3> {
-  static Bound reference(const Max& /*op*/, const Evaluation& in) {
-    return detail::fold_operands(in, in.is_integer(), [](auto a, auto b) { return greater_of(a, b); });
+  static Expr gradient(const Div& /*op*/, const Backward& in) {
+    return in.slot == 0 ? in.dy / in.x[1] : in.dy * in.y / in.x[1] * -1;
   }
 };
 
 template <>
-struct Rule<Min> : detail::BinaryRule<Growth::selects, 3> {
+struct Rule<Max> : detail::BinaryRule<Growth::selects, 25> {
+  static Bound reference(const Max& /*op*/, const Evaluation& in) {
+    return detail::fold_operands(in, in.is_integer(), [](auto a, auto b) { return greater_of(a, b); });
+  }
+
+  static Expr gradient(const Max& /*op*/, const Backward& in) { return detail::share_of_extreme(in); }
+};
+
+template <>
+struct Rule<Min> : detail::BinaryRule<Growth::selects, 25> {
   static Bound reference(const Min& /*op*/, const Evaluation& in) {
     return detail::fold_operands(in, in.is_integer(), [](auto a, auto b) { return lesser_of(a, b); });
+  }
+
+  static Expr gradient(const Min& /*op*/, const Backward& in) { return detail::share_of_extreme(in); }
+};
+
+template <>
+struct Rule<Mod> : detail::BinaryRule<Growth::divides, 6> {
+  static std::optional<Proposal> propose(Draw& draw) {
+    std::optional<Proposal> proposal = BinaryRule::propose(draw);
+    if (!proposal) return std::nullopt;
+    proposal->attributes = attributes_of(Mod{{}, draw.random.chance(0.5)});
+    // Where the quotient is uncertain, the remainder is anything.
+    proposal->requirements[0].fill = Fill{draw.random.pick({Fill::Kind::normal, Fill::Kind::wide}), 0, 4};
+    proposal->requirements[1].fill = Fill{Fill::Kind::small};
+    return proposal;
+  }
+
+  static Bound reference(const Mod& op, const Evaluation& in) {
+    return detail::fold_operands(in, in.is_integer(), [&](auto a, auto b) { return remainder_of(a, b, op.fmod); });
+  }
+
+  static Expr gradient(const Mod& /*op*/, const Backward& in) {
+    return in.slot == 0 ? in.dy : in.dy * emit("round", {(in.y - in.x[0]) / in.x[1]});
+  }
+};
+
+template <>
+struct Rule<Pow> : detail::BinaryRule<Growth::exponential, 8> {
+  static std::optional<Proposal> propose(Draw& draw) {
+    std::optional<Proposal> proposal = BinaryRule::propose(draw);
+    if (!proposal) return std::nullopt;
+    const bool whole_exponent = draw.random.chance(0.5);
+    proposal->requirements[0] = {.dtypes = whole_exponent ? real_dtypes | index_dtypes : real_dtypes,
+                                 .positive = !whole_exponent};
+    proposal->requirements[1].fill = whole_exponent ? Fill{Fill::Kind::index, 0, 4} : Fill{Fill::Kind::normal};
+    if (!whole_exponent) proposal->requirements[1].dtypes = real_dtypes;
+    return proposal;
+  }
+
+  static Bound reference(const Pow& /*op*/, const Evaluation& in) {
+    const Budget budget = in.budget(Pow::name);
+    return detail::fold_operands(in, in.is_integer(),
+                                 [&](auto a, auto b) { return power_of(a, b, budget, in.arithmetic()); });
+  }
+
+  static Expr gradient(const Pow& /*op*/, const Backward& in) {
+    const Expr& a = in.x[0];
+    const Expr b = as_float(in.x[1]);
+    if (in.slot == 1) return in.dy * in.y * emit("log", {a});
+    // The slope of a^0 is 0 at a = 0 too.
+    return in.dy * b * emit("pow", {a, where(b, b + -1, b)});
   }
 };
 

@@ -1,99 +1,15 @@
-// Rules for convolutions. Each is a matrix product of the weights with the input, unfolded into columns.
+// Rules for convolutions.
 #pragma once
 
 #include <optional>
 #include <utility>
 
-#include "ulphound/numeric/products.hpp"
 #include "ulphound/ops/conv.hpp"
 #include "ulphound/rules/gathering.hpp"
-#include "ulphound/rules/window.hpp"
+#include "ulphound/rules/unfolding.hpp"
 
 namespace ulphound {
 namespace detail {
-
-/// For one image and one group: y = w columns, where columns[channel, tap; window] is what that tap reads.
-class Unfolding {
- public:
-  explicit Unfolding(const ConvGeometry& conv)
-      : conv_(conv),
-        sources_(tap_sources(conv.window)),
-        plane_(element_count(conv.window.each(&WindowAxis::input))),
-        windows_(element_count(conv.window.each(&WindowAxis::output))),
-        depth_(conv.inputs * conv.window.taps()) {}
-
-  Bilinear forward() const {
-    const auto apply = [this](const Doubles& x, const Doubles& w) {
-      Doubles y(element_count(conv_.output_shape()));
-      for (Index part = 0; part < parts(); ++part) {
-        add_product(weights(w, part), {columns(x, part).data(), depth_, windows_}, y.data() + output_start(part));
-      }
-      return y;
-    };
-    return {apply, depth_};
-  }
-
-  Bilinear to_input() const {
-    const auto apply = [this](const Doubles& dy, const Doubles& w) {
-      Doubles dx(element_count(conv_.input_shape()));
-      for (Index part = 0; part < parts(); ++part) {
-        Doubles unfolded(depth_ * windows_);
-        add_product({transposed(weights(w, part)).data(), depth_, conv_.outputs}, outputs(dy, part), unfolded.data());
-        for_each_cell(part, [&](Index cell, Index source) { dx[source] += unfolded[cell]; });
-      }
-      return dx;
-    };
-    return {apply, conv_.outputs * conv_.window.taps()};
-  }
-
-  Bilinear to_weights() const {
-    const auto apply = [this](const Doubles& x, const Doubles& dy) {
-      Doubles dw(element_count(conv_.weight_shape()));
-      for (Index part = 0; part < parts(); ++part) {
-        const Doubles rows = transposed({columns(x, part).data(), depth_, windows_});
-        add_product(outputs(dy, part), {rows.data(), windows_, depth_}, dw.data() + weight_start(part));
-      }
-      return dw;
-    };
-    return {apply, conv_.batch * windows_};
-  }
-
- private:
-  /// A part is one group of one image.
-  Index parts() const { return conv_.batch * conv_.groups; }
-  Index output_start(Index part) const { return part * conv_.outputs * windows_; }
-  Index weight_start(Index part) const { return part % conv_.groups * conv_.outputs * depth_; }
-  MatrixView weights(const Doubles& w, Index part) const {
-    return {w.data() + weight_start(part), conv_.outputs, depth_};
-  }
-  MatrixView outputs(const Doubles& y, Index part) const {
-    return {y.data() + output_start(part), conv_.outputs, windows_};
-  }
-
-  /// Visits each cell of the columns that is not padding, with the position in x that it stands for.
-  template <class Visit>
-  void for_each_cell(Index part, const Visit& visit) const {
-    const Index cells = std::ssize(sources_);
-    for (Index channel = 0; channel < conv_.inputs; ++channel) {
-      const Index start = (part * conv_.inputs + channel) * plane_;
-      for (Index i = 0; i < cells; ++i) {
-        if (sources_[i] >= 0) visit(channel * cells + i, start + sources_[i]);
-      }
-    }
-  }
-
-  Doubles columns(const Doubles& x, Index part) const {
-    Doubles unfolded(depth_ * windows_);
-    for_each_cell(part, [&](Index cell, Index source) { unfolded[cell] = x[source]; });
-    return unfolded;
-  }
-
-  ConvGeometry conv_;
-  Ints sources_;
-  Index plane_;
-  Index windows_;
-  Index depth_;
-};
 
 inline Bound with_bias(Bound products, const Evaluation& in) {
   if (!in.has(2)) return products;
@@ -133,8 +49,42 @@ inline std::optional<ConvGeometry> draw_conv(Draw& draw, ConvAttributes& op) {
   return ConvGeometry{x[0], op.group, x[1] / op.group, outputs, op.slide(spatial(x), kernel)};
 }
 
+/// The three gradients that every op of the family has among its own. `op` gives the window, and `conv` the shapes.
+class ConvGradients {
+ public:
+  ConvGradients(const ConvAttributes& op, const ConvGeometry& conv) : conv_(conv) {
+    Window window = conv.window;
+    // What is left of a transposed convolution's end padding may be negative: no window reaches that far.
+    for (WindowAxis& axis : window.axes) axis.pad_end = std::max<Index>(axis.pad_end, 0);
+    op_ = with_stated_pads(op, window);
+    op_.kernel_shape = window.each(&WindowAxis::kernel);
+  }
+
+  Expr forward(const Expr& x, const Expr& w) const { return emit(Conv::name, {x, w}, attributes_of(op_)); }
+  Expr for_weights(const Expr& x, const Expr& dy) const {
+    return emit(ConvGradWeight::name, {x, dy}, attributes_of(op_));
+  }
+
+  Expr for_input(const Expr& dy, const Expr& w) const {
+    return emit(ConvGradInput::name, {dy, w}, attributes_of(ConvGradInput{op_, conv_.input_shape()}));
+  }
+
+  static Expr for_bias(const Expr& dy) {
+    Shape channels(dy.rank() - 1, 1);
+    channels[0] = dy.shape()[1];
+    return reshaped(summed_to(dy, channels), {channels[0]});
+  }
+
+ private:
+  ConvAttributes op_;
+  ConvGeometry conv_;
+};
+
 template <class OpType, int weight>
 struct ConvRule {
+  static ConvGradients gradients(const OpType& op, const Backward& in) {
+    return {op, op.geometry(in.x[0].shape(), in.x[1].shape())};
+  }
   static constexpr Traits traits{OpType::name, weight, Growth::multiplies};
 
   static OpType respell(const OpType& op, const Operands& in) {
@@ -149,7 +99,7 @@ struct ConvRule {
 }  // namespace detail
 
 template <>
-struct Rule<Conv> : detail::ConvRule<Conv, 30> {
+struct Rule<Conv> : detail::ConvRule<Conv, 300> {
   static std::optional<Proposal> propose(Draw& draw) {
     Conv op;
     const auto conv = detail::draw_conv(draw, op);
@@ -159,6 +109,11 @@ struct Rule<Conv> : detail::ConvRule<Conv, 30> {
     return proposal;
   }
 
+  static Expr gradient(const Conv& op, const Backward& in) {
+    if (in.slot == 2) return detail::ConvGradients::for_bias(in.dy);
+    return in.slot == 0 ? gradients(op, in).for_input(in.dy, in.x[1]) : gradients(op, in).for_weights(in.x[0], in.dy);
+  }
+
   static Bound reference(const Conv& op, const Evaluation& in) {
     const detail::Unfolding unfolding(op.geometry(in.shape(0), in.shape(1)));
     return detail::with_bias(detail::contraction(unfolding.forward(), in), in);
@@ -166,7 +121,7 @@ struct Rule<Conv> : detail::ConvRule<Conv, 30> {
 };
 
 template <>
-struct Rule<ConvTranspose> : detail::ConvRule<ConvTranspose, 14> {
+struct Rule<ConvTranspose> : detail::ConvRule<ConvTranspose, 140> {
   static std::optional<Proposal> propose(Draw& draw) {
     ConvTranspose op;
     const auto drawn = detail::draw_grouped_image(draw, op);
@@ -181,6 +136,25 @@ struct Rule<ConvTranspose> : detail::ConvRule<ConvTranspose, 14> {
     return proposal;
   }
 
+  static Expr gradient(const ConvTranspose& op, const Backward& in) {
+    if (in.slot == 2) return detail::ConvGradients::for_bias(in.dy);
+    // Output padding of a whole stride or more would give the forward convolution windows that x does not have.
+    ConvGeometry conv = op.geometry(in.x[0].shape(), in.x[1].shape());
+    Ints pads(2 * conv.window.axes.size());
+    for (std::size_t i = 0; i < conv.window.axes.size(); ++i) {
+      WindowAxis& axis = conv.window.axes[i];
+      pads[i] = std::min<Index>(axis.pad_begin, 0);
+      pads[pads.size() / 2 + i] = axis.pad_end <= -axis.stride ? axis.pad_end : 0;
+      axis.input += pads[i] + pads[pads.size() / 2 + i];
+      axis.pad_begin -= pads[i];
+    }
+    Ints axes = first_integers(in.dy.rank());
+    const Expr dy =
+        std::ranges::min(pads) == 0 ? in.dy : emit("pad", {in.dy}, {{"pads", pads}, {"axes", spatial(axes)}});
+    const detail::ConvGradients of(op, conv);
+    return in.slot == 0 ? of.forward(dy, in.x[1]) : of.for_weights(dy, in.x[0]);
+  }
+
   static Bound reference(const ConvTranspose& op, const Evaluation& in) {
     const detail::Unfolding unfolding(op.geometry(in.shape(0), in.shape(1)));
     return detail::with_bias(detail::contraction(unfolding.to_input(), in), in);
@@ -188,7 +162,7 @@ struct Rule<ConvTranspose> : detail::ConvRule<ConvTranspose, 14> {
 };
 
 template <>
-struct Rule<ConvGradInput> : detail::ConvRule<ConvGradInput, 9> {
+struct Rule<ConvGradInput> : detail::ConvRule<ConvGradInput, 90> {
   /// It reads dy, so it is drawn as a transposed convolution, whose result gives input_shape.
   static std::optional<Proposal> propose(Draw& draw) {
     std::optional<Proposal> proposal = Rule<ConvTranspose>::propose(draw);
@@ -201,6 +175,10 @@ struct Rule<ConvGradInput> : detail::ConvRule<ConvGradInput, 9> {
     return proposal;
   }
 
+  static Expr gradient(const ConvGradInput& op, const Backward& in) {
+    return in.slot == 0 ? gradients(op, in).forward(in.dy, in.x[1]) : gradients(op, in).for_weights(in.dy, in.x[0]);
+  }
+
   static Bound reference(const ConvGradInput& op, const Evaluation& in) {
     const detail::Unfolding unfolding(op.geometry(in.shape(0), in.shape(1)));
     return detail::contraction(unfolding.to_input(), in);
@@ -208,13 +186,17 @@ struct Rule<ConvGradInput> : detail::ConvRule<ConvGradInput, 9> {
 };
 
 template <>
-struct Rule<ConvGradWeight> : detail::ConvRule<ConvGradWeight, 9> {
+struct Rule<ConvGradWeight> : detail::ConvRule<ConvGradWeight, 90> {
   static std::optional<Proposal> propose(Draw& draw) {
     ConvGradWeight op;
     const auto conv = detail::draw_conv(draw, op);
     if (!conv) return std::nullopt;
     op.kernel_shape = conv->window.each(&WindowAxis::kernel);
     return Proposal{attributes_of(op), {conv->input_shape(), conv->output_shape()}};
+  }
+
+  static Expr gradient(const ConvGradWeight& op, const Backward& in) {
+    return in.slot == 0 ? gradients(op, in).for_input(in.x[1], in.dy) : gradients(op, in).forward(in.x[0], in.dy);
   }
 
   static Bound reference(const ConvGradWeight& op, const Evaluation& in) {

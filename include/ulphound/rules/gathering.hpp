@@ -4,9 +4,13 @@
 #include <bit>
 #include <cstdint>
 #include <functional>
+#include <span>
+#include <type_traits>
 #include <vector>
 
 #include "ulphound/numeric/integer_dot.hpp"
+#include "ulphound/numeric/power.hpp"
+#include "ulphound/ops/softmax.hpp"
 #include "ulphound/rules/rule.hpp"
 
 namespace ulphound::detail {
@@ -33,30 +37,126 @@ inline Bound plus(const Bound& a, const Bound& b, const Evaluation& in) {
   return joined_sum(a, b, in.arithmetic());
 }
 
-/// Which elements of the first operand each element of the result gathers.
-struct Groups {
-  Index count = 0;
-  Index size = 0;
-  Ints members;  ///< `size` positions for each group; a negative one is padding.
+/// Folds `combine` over the broadcast operands, in integers or in reals.
+template <class Combine>
+Bound fold_operands(const Evaluation& in, bool integer, const Combine& combine) {
+  const auto fold = [&](const auto& read) {
+    auto y = read(in.broadcast(0));
+    for (std::size_t slot = 1; slot < in.size(); ++slot) y = map_each(y, read(in.broadcast(slot)), combine);
+    return Bound(std::move(y));
+  };
+  if (integer) return fold([](const Bound& x) { return x.wholes(); });
+  return fold([&](const Bound& x) { return in.arithmetic().read(x); });
+}
+
+/// The elements of several operands, one after the other.
+inline Bound end_to_end(const Evaluation& in, const std::vector<std::size_t>& slots) {
+  const auto join = [&](const auto& read) {
+    decltype(read(slots[0])) all;
+    for (const std::size_t slot : slots) std::ranges::copy(read(slot), std::back_inserter(all));
+    return Bound(std::move(all));
+  };
+  if (std::ranges::all_of(slots, [&](std::size_t slot) { return in.bound(slot).is_whole(); })) {
+    return join([&](std::size_t slot) { return in.bound(slot).wholes(); });
+  }
+  return join([&](std::size_t slot) { return in.reals(slot); });
+}
+
+/// Which elements each element of the result gathers.
+class Groups {
+ public:
+  Groups() = default;
+
+  /// Groups of one size, one after the other.
+  Groups(Index count, Ints members) : members_(std::move(members)), ends_(first_integers(count + 1)) {
+    largest_ = std::ssize(members_) / std::max<Index>(count, 1);
+    for (Index& end : ends_) end *= largest_;
+  }
+
+  void add(Index member) { members_.push_back(member); }
+
+  void close_group() {
+    largest_ = std::max(largest_, std::ssize(members_) - ends_.back());
+    ends_.push_back(std::ssize(members_));
+  }
+
+  Index count() const { return std::ssize(ends_) - 1; }
+  Index largest() const { return largest_; }
+
+  std::span<const Index> operator[](Index group) const {
+    return std::span(members_).subspan(ends_[group], ends_[group + 1] - ends_[group]);
+  }
+
+  /// f of the items of each group.
+  template <class Item, class F>
+  auto map(const std::vector<Item>& items, const F& f) const {
+    std::vector<Item> gathered;
+    std::vector<decltype(f(gathered))> results;
+    for (Index group = 0; group < count(); ++group) {
+      gathered.clear();
+      for (const Index member : (*this)[group]) gathered.push_back(items[member]);
+      results.push_back(f(gathered));
+    }
+    return results;
+  }
+
+ private:
+  Ints members_;
+  Ints ends_{0};
+  Index largest_ = 0;
 };
 
-inline Bound group_sums(const Groups& groups, const Evaluation& in) {
-  const auto add_up = [&](const Doubles& x, const Doubles& one) {
-    Doubles sums(groups.count);
-    for (Index i = 0; i < std::ssize(groups.members); ++i) {
-      if (groups.members[i] >= 0) sums[i / groups.size] += x[groups.members[i]] * one[0];
+/// Calls `f` with the intervals of x: as integers if the op computes in those, and else as reals.
+template <class F>
+auto with_ranges(const Bound& x, const Evaluation& in, const F& f) {
+  using Result = std::conditional_t<std::is_same_v<decltype(f(Reals())), Reals>, Bound, decltype(f(Reals()))>;
+  return in.is_integer() ? Result(f(x.wholes())) : Result(f(in.arithmetic().read(x)));
+}
+
+/// Applies `f` to each line of x along an axis.
+template <class Range, class F>
+auto map_lines(const std::vector<Range>& x, const Lines& lines, const F& f) {
+  std::vector<Range> line(lines.length);
+  decltype(f(line)) y(x.size());
+  for (Index which = 0; which < lines.count() && lines.length > 0; ++which) {
+    for (Index i = 0; i < lines.length; ++i) line[i] = x[lines.position(which, i)];
+    const auto mapped = f(line);
+    for (Index i = 0; i < lines.length; ++i) y[lines.position(which, i)] = mapped[i];
+  }
+  return y;
+}
+
+/// Sums of at most `terms` elements of x, which `add_up` picks.
+template <class AddUp>
+Bound sums_of(const Bound& x, Index terms, const Evaluation& in, const AddUp& add_up) {
+  const auto apply = [&](const Doubles& values, const Doubles& one) {
+    return add_up(map_each(values, [&](double value) { return value * one[0]; }));
+  };
+  const Bilinear map{apply, terms};
+  if (in.is_integer()) return integer_dot(map, x.wholes(), {Whole::point(1)});
+  Bound sums = real_dot(map, in.arithmetic().read(x), {Interval::point(1)}, in.arithmetic());
+  if (!x.is_whole()) return sums;
+  // Integers that may be summed as floats may also be summed as integers, which can overflow.
+  sums.values = map_each(sums.reals(), integer_dot(map, x.wholes(), {Whole::point(1)}), [&](Interval sum, Whole exact) {
+    return in.arithmetic().holds(exact) ? sum : Interval::undecided();
+  });
+  return sums;
+}
+
+inline Bound group_sums(const Groups& groups, const Bound& x, const Evaluation& in) {
+  return sums_of(x, groups.largest(), in, [&](const Doubles& values) {
+    Doubles sums(groups.count());
+    for (Index group = 0; group < groups.count(); ++group) {
+      for (const Index member : groups[group]) sums[group] += values[member];
     }
     return sums;
-  };
-  const Bilinear map{add_up, groups.size};
-  if (in.is_integer()) return integer_dot(map, in.bound(0).wholes(), {Whole::point(1)});
-  Bound sums = real_dot(map, in.reals(0), {Interval::point(1)}, in.arithmetic());
-  if (!in.bound(0).is_whole()) return sums;
-  // Integers that may be summed as floats may also be summed as integers, which can overflow.
-  sums.values =
-      map_each(sums.reals(), integer_dot(map, in.bound(0).wholes(), {Whole::point(1)}),
-               [&](Interval sum, Whole exact) { return in.arithmetic().holds(exact) ? sum : Interval::undecided(); });
-  return sums;
+  });
+}
+
+inline Bound group_products(const Groups& groups, const Bound& x, const Evaluation& in) {
+  return with_ranges(x, in, [&](const auto& ranges) {
+    return groups.map(ranges, [&](const auto& factors) { return product_of_all(factors, in.arithmetic()); });
+  });
 }
 
 /// Each sum over its divisor. A kernel may multiply by a rounded reciprocal, and may do so to each term, after which
@@ -73,28 +173,24 @@ inline Reals means(const Bound& sums, const Ints& divisors, const Arithmetic& ar
   return y;
 }
 
-template <class Range>
-std::vector<Range> fold_maxima(const Groups& groups, const std::vector<Range>& x, Range of_nothing) {
-  std::vector<Range> y(groups.count, of_nothing);
-  for (Index group = 0; group < groups.count; ++group) {
-    bool first = true;
-    for (Index k = 0; k < groups.size; ++k) {
-      const Index member = groups.members[group * groups.size + k];
-      if (member < 0) continue;
-      y[group] = first ? x[member] : greater_of(y[group], x[member]);
-      first = false;
-    }
-  }
-  return y;
-}
+enum class Extreme : std::uint8_t { greatest, least };
 
-/// The maximum of nothing is -inf, or the least integer, for a backend that has special values.
-inline Bound group_maxima(const Groups& groups, const Evaluation& in) {
-  const bool defined = in.contract().special_values;
-  if (!in.is_integer()) {
-    return fold_maxima(groups, in.reals(0), defined ? Interval::point(-infinity) : Interval::undecided());
-  }
-  return fold_maxima(groups, in.bound(0).wholes(), defined ? Whole::point(min_of(in.dtype(0))) : Whole::undecided());
+/// Of nothing it is an infinity, or the end of the integers, for a backend that has special values.
+inline Bound group_extremes(Extreme extreme, const Groups& groups, const Bound& x, const Evaluation& in) {
+  const bool greatest = extreme == Extreme::greatest;
+  return with_ranges(x, in, [&]<class Range>(const std::vector<Range>& ranges) {
+    return groups.map(ranges, [&](const std::vector<Range>& members) {
+      if (members.empty() && !in.contract().special_values) return Range::undecided();
+      if constexpr (std::is_same_v<Range, Whole>) {
+        if (members.empty()) return Whole::point(greatest ? min_of(in.dtype(0)) : max_of(in.dtype(0)));
+      } else {
+        if (members.empty()) return Interval::point(greatest ? -infinity : infinity);
+      }
+      Range best = members.front();
+      for (const Range each : members) best = greatest ? greater_of(best, each) : lesser_of(best, each);
+      return best;
+    });
+  });
 }
 
 }  // namespace ulphound::detail

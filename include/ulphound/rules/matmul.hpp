@@ -1,4 +1,4 @@
-// The rule for matmul.
+// Rules for matrix products.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@ namespace ulphound {
 
 template <>
 struct Rule<Matmul> {
-  static constexpr Traits traits{"matmul", 26, Growth::multiplies};
+  static constexpr Traits traits{"matmul", 260, Growth::multiplies};
 
   static std::optional<Proposal> propose(Draw& draw) {
     const bool vectors = draw.now("vector operands", 0.08);
@@ -48,6 +48,54 @@ struct Rule<Matmul> {
       return y;
     };
     return detail::contraction({multiply, a.columns}, in);
+  }
+
+  static Expr gradient(const Matmul& /*op*/, const Backward& in) {
+    const auto as_matrices = [](const Matmul::Matrices& of, const Expr& x) {
+      Shape shape = of.batch;
+      shape.insert(shape.end(), {of.rows, of.columns});
+      return reshaped(x, shape);
+    };
+    const Matmul::Matrices left = Matmul::left(in.x[0].shape());
+    const Matmul::Matrices right = Matmul::right(in.x[1].shape());
+    const Shape batch = Matmul::batch_of(in.y.shape(), in.x[0].shape(), in.x[1].shape());
+    const Expr dy = as_matrices({batch, left.rows, right.columns}, in.dy);
+    const Expr a = as_matrices(left, in.x[0]);
+    const Expr b = as_matrices(right, in.x[1]);
+    const Expr full = in.slot == 0 ? emit(Matmul::name, {dy, transposed(b)}) : emit(Matmul::name, {transposed(a), dy});
+    return reshaped(summed_to(full, (in.slot == 0 ? a : b).shape()), in.x[in.slot].shape());
+  }
+};
+
+template <>
+struct Rule<Gemm> {
+  static constexpr Traits traits{"gemm", 30, Growth::multiplies};
+
+  static std::optional<Proposal> propose(Draw& draw) {
+    const std::optional<Shape> a = draw.first_operand(2, 2);
+    if (!a) return std::nullopt;
+    Gemm op;
+    op.trans_a = draw.random.chance(0.3);
+    op.trans_b = draw.random.chance(0.5);
+    const Index inner = (*a)[op.trans_a ? 0 : 1];
+    const Index columns = draw.extent();
+    Proposal proposal{{}, {*a, op.trans_b ? Shape{columns, inner} : Shape{inner, columns}}};
+    if (draw.random.chance(0.7)) proposal.operands.push_back(draw.broadcast_to({(*a)[op.trans_a ? 1 : 0], columns}));
+    if (draw.random.chance(0.5)) {
+      op.alpha = draw.random.pick({0.5, -1.0, 2.0, 0.25});
+      op.beta = draw.random.pick({1.0, 0.0, 0.5, -2.0});
+      proposal.requirements[0].dtypes = float_dtypes;
+    }
+    proposal.attributes = attributes_of(op);
+    return proposal;
+  }
+
+  static Expr expand(const Gemm& op, const Expansion& in) {
+    const auto scaled = [](const Expr& x, double factor) { return factor == 1 ? x : x * factor; };
+    const Expr y = scaled(
+        emit(Matmul::name, {op.trans_a ? transposed(in[0]) : in[0], op.trans_b ? transposed(in[1]) : in[1]}), op.alpha);
+    // As in BLAS, c is not read when beta is 0.
+    return in[2] && op.beta != 0 ? y + scaled(in[2], op.beta) : y;
   }
 };
 

@@ -3,6 +3,8 @@
 
 #include <optional>
 
+#include "ulphound/numeric/order.hpp"
+#include "ulphound/ops/conv.hpp"
 #include "ulphound/ops/pool.hpp"
 #include "ulphound/rules/gathering.hpp"
 #include "ulphound/rules/window.hpp"
@@ -14,20 +16,20 @@ inline Groups pool_groups(const Window& window, const Shape& x) {
   const Ints sources = tap_sources(window);
   const Index plane = element_count(spatial(x));
   const Index windows = element_count(window.each(&WindowAxis::output));
-  Groups groups{x[0] * x[1] * windows, window.taps(), {}};
-  groups.members.reserve(groups.count * groups.size);
-  for (Index group = 0; group < groups.count; ++group) {
-    for (Index tap = 0; tap < groups.size; ++tap) {
+  Groups groups;
+  for (Index group = 0; group < x[0] * x[1] * windows; ++group) {
+    for (Index tap = 0; tap < window.taps(); ++tap) {
       const Index source = sources[tap * windows + group % windows];
-      groups.members.push_back(source < 0 ? -1 : group / windows * plane + source);
+      if (source >= 0) groups.add(group / windows * plane + source);
     }
+    groups.close_group();
   }
   return groups;
 }
 
 template <class Pool, Growth growth>
 struct PoolRule {
-  static constexpr Traits traits{"pool", 10, growth};
+  static constexpr Traits traits{"pool", 100, growth};
 
   static std::optional<Proposal> propose(Draw& draw) {
     const std::optional<Shape> x = draw_image(draw);
@@ -40,14 +42,68 @@ struct PoolRule {
   }
 
   static Pool respell(const Pool& op, const Operands& in) { return with_stated_pads(op, op.window(in[0].shape)); }
+
+  static Expr gradient(const Pool& op, const Backward& in) {
+    return emit(PoolGrad<Pool>::name, {in.x[0], in.dy}, attributes_of(op));
+  }
 };
+
+template <class Pool>
+struct PoolGradRule {
+  static constexpr Traits traits{"pool gradient", 25, Growth::rounds};
+
+  static std::optional<Proposal> propose(Draw& draw) {
+    std::optional<Proposal> proposal = Rule<Pool>::propose(draw);
+    if (!proposal) return std::nullopt;
+    const Shape x = proposal->operands[0];
+    const Window window = attributes_as<Pool>(proposal->attributes).window(x);
+    return Proposal{proposal->attributes,
+                    {x, window.shape(x[0], x[1], &WindowAxis::output)},
+                    0,
+                    {{0, {real_dtypes}}, {1, {.typed_like = 0}}}};
+  }
+};
+
+/// For each window of one channel, how many taps count towards its mean.
+inline Ints mean_divisors(const AveragePool& op, const Window& window) {
+  const Shape windows = window.each(&WindowAxis::output);
+  Ints divisors(element_count(windows), 1);
+  for (Index i = 0; i < std::ssize(divisors); ++i) {
+    const Ints o = coordinates_of(i, windows);
+    for (std::size_t axis = 0; axis < o.size(); ++axis) divisors[i] *= op.counted(window.axes[axis], o[axis]);
+  }
+  return divisors;
+}
 
 }  // namespace detail
 
 template <>
 struct Rule<MaxPool> : detail::PoolRule<MaxPool, Growth::selects> {
-  static Bound reference(const MaxPool& op, const Evaluation& in) {
-    return detail::group_maxima(detail::pool_groups(op.window(in.shape(0)), in.shape(0)), in);
+  static std::vector<Bound> reference(const MaxPool& op, const Evaluation& in) {
+    const detail::Groups groups = detail::pool_groups(op.window(in.shape(0)), in.shape(0));
+    std::vector<Bound> results{detail::group_extremes(detail::Extreme::greatest, groups, in.bound(0), in)};
+    if (in.results() > 1) results.push_back(places(op, groups, in));
+    return results;
+  }
+
+ private:
+  static Bound places(const MaxPool& op, const detail::Groups& groups, const Evaluation& in) {
+    const Shape& x = in.shape(0);
+    // With storage_order, the spatial axes count from the first.
+    Ints order = first_integers(std::ssize(x));
+    if (op.storage_order) std::reverse(order.begin() + 2, order.end());
+    const Ints numbers = strided_positions(x, packed_strides(x, order));
+    const Wholes taps = detail::with_ranges(in.bound(0), in, [&](const auto& ranges) {
+      return groups.map(ranges, [](const auto& window) { return place_of_maximum(window); });
+    });
+    Wholes y(taps.size(), Whole::undecided());
+    for (Index group = 0; group < groups.count(); ++group) {
+      for (auto tap = static_cast<Index>(taps[group].lo); tap <= taps[group].hi; ++tap) {
+        const Whole number = Whole::point(numbers[groups[group][tap]]);
+        y[group] = tap == taps[group].lo ? number : hull(y[group], number);
+      }
+    }
+    return y;
   }
 };
 
@@ -55,14 +111,40 @@ template <>
 struct Rule<AveragePool> : detail::PoolRule<AveragePool, Growth::averages> {
   static Bound reference(const AveragePool& op, const Evaluation& in) {
     const Window window = op.window(in.shape(0));
-    const Shape windows = window.each(&WindowAxis::output);
-    Ints divisors(element_count(windows), 1);
-    for (Index i = 0; i < std::ssize(divisors); ++i) {
-      const Ints o = coordinates_of(i, windows);
-      for (std::size_t axis = 0; axis < o.size(); ++axis) divisors[i] *= op.counted(window.axes[axis], o[axis]);
+    const Ints windows = broadcast_positions(window.each(&WindowAxis::output), in.result().shape);
+    return detail::means(detail::group_sums(detail::pool_groups(window, in.shape(0)), in.bound(0), in),
+                         take(detail::mean_divisors(op, window), windows), in.arithmetic());
+  }
+};
+
+template <>
+struct Rule<PoolGrad<MaxPool>> : detail::PoolGradRule<MaxPool> {
+  static Expr expand(MaxPool op, const Expansion& in) {
+    op.storage_order = false;
+    const Expr places = emit_all(MaxPool::name, {in[0]}, attributes_of(op), 2)[1];
+    const Shape line{in[1].count()};
+    return reshaped(scattered(in[1].number(0, {in[0].count()}), 0, reshaped(places, line), reshaped(in[1], line)),
+                    in[0].shape());
+  }
+};
+
+template <>
+struct Rule<PoolGrad<AveragePool>> : detail::PoolGradRule<AveragePool> {
+  /// Each channel is an image of its own, and the window a kernel of ones.
+  static Expr expand(const AveragePool& op, const Expansion& in) {
+    const Shape x = in[0].shape();
+    Window window = op.window(x);
+    const Ints divisors = detail::mean_divisors(op, window);
+    const Expr counts =
+        in[1].constant(in[1].number(0).dtype(), window.each(&WindowAxis::output), {divisors.begin(), divisors.end()});
+    for (WindowAxis& axis : window.axes) {
+      axis.pad_end = std::max<Index>(axis.source(axis.output - 1, axis.kernel - 1) + 1 - axis.input, 0);
     }
-    return detail::means(detail::group_sums(detail::pool_groups(window, in.shape(0)), in),
-                         take(divisors, broadcast_positions(windows, in.result().shape)), in.arithmetic());
+    const ConvGradInput spread{{detail::with_stated_pads<WindowAttributes>(op, window)},
+                               window.shape(x[0] * x[1], 1, &WindowAxis::input)};
+    const Expr shares = reshaped(in[1] * inverse(counts), window.shape(x[0] * x[1], 1, &WindowAxis::output));
+    const Expr ones = shares.number(1, window.shape(1, 1, &WindowAxis::kernel));
+    return reshaped(emit(ConvGradInput::name, {shares, ones}, attributes_of(spread)), x);
   }
 };
 

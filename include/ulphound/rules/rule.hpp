@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "ulphound/graph/op.hpp"
+#include "ulphound/graph/expr.hpp"
 #include "ulphound/numeric/evaluation.hpp"
 
 namespace ulphound {
@@ -16,6 +16,8 @@ namespace ulphound {
 ///     static constexpr Traits traits;
 ///     static std::optional<Proposal> propose(Draw&);
 ///     static Bound reference(const OpType&, const Evaluation&);   // or a vector, for several results
+///     static Expr expand(const OpType&, const Expansion&);        // in place of `reference`
+///     static Expr gradient(const OpType&, const Backward&);       // optional
 ///     static OpType respell(OpType, const Operands&);             // optional
 template <class OpType>
 struct Rule;
@@ -44,9 +46,20 @@ Op make_op() {
     return detail::as_list<Type>(typed.infer(in));  // NOLINT(readability-static-accessed-through-instance)
   };
   op.propose = &Rule<OpType>::propose;
-  op.reference = [](const Attributes& attributes, const Evaluation& in) {
-    return detail::as_list<Bound>(Rule<OpType>::reference(attributes_as<OpType>(attributes), in));
-  };
+  if constexpr (requires { &Rule<OpType>::expand; }) {
+    op.expand = [](const Attributes& attributes, const Expansion& in) {
+      return detail::as_list<Expr>(Rule<OpType>::expand(attributes_as<OpType>(attributes), in));
+    };
+  } else {
+    op.reference = [](const Attributes& attributes, const Evaluation& in) {
+      return detail::as_list<Bound>(Rule<OpType>::reference(attributes_as<OpType>(attributes), in));
+    };
+  }
+  if constexpr (requires(const OpType& typed, const Backward& in) { Rule<OpType>::gradient(typed, in); }) {
+    op.gradient = [](const Attributes& attributes, const Backward& in) -> Expr {
+      return Rule<OpType>::gradient(attributes_as<OpType>(attributes), in);
+    };
+  }
   if constexpr (requires { &Rule<OpType>::respell; }) {
     op.respell = [](const Attributes& attributes, const Operands& in) {
       return attributes_of(Rule<OpType>::respell(attributes_as<OpType>(attributes), in));

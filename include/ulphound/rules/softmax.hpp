@@ -1,4 +1,5 @@
-// The rule for softmax, which is bounded as one op: a bound on exp and then on the quotient would be far too wide.
+// Rules for softmax and its kin. Softmax is bounded as one op: a bound on exp and then on the quotient would be far too
+// wide.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +8,7 @@
 #include <vector>
 
 #include "ulphound/ops/softmax.hpp"
-#include "ulphound/rules/rule.hpp"
+#include "ulphound/rules/gathering.hpp"
 
 namespace ulphound {
 namespace detail {
@@ -59,38 +60,83 @@ inline Reals softmax_line(const Reals& x, const Budget& budget, const Arithmetic
   return y;
 }
 
-/// Applies `f` to each line of x along an axis.
-template <class Range, class F>
-auto map_lines(const std::vector<Range>& x, const Lines& lines, const F& f) {
-  std::vector<Range> line(lines.length);
-  decltype(f(line)) y(x.size());
-  for (Index which = 0; which < lines.count() && lines.length > 0; ++which) {
-    for (Index i = 0; i < lines.length; ++i) line[i] = x[lines.position(which, i)];
-    const auto mapped = f(line);
-    for (Index i = 0; i < lines.length; ++i) y[lines.position(which, i)] = mapped[i];
-  }
-  return y;
-}
-
-}  // namespace detail
-
-template <>
-struct Rule<Softmax> {
-  static constexpr Traits traits{"softmax", 7, Growth::normalises};
+template <int weight, Growth growth>
+struct AlongAxisRule {
+  static constexpr Traits traits{"softmax", weight, growth};
 
   static std::optional<Proposal> propose(Draw& draw) {
     const std::optional<Shape> x = draw.first_operand(1, max_rank);
     if (!x) return std::nullopt;
-    const Index rank = std::ssize(*x);
-    Softmax op;
-    if (draw.random.chance(0.6)) op.axis = draw.spelling_of(draw.random.between(0, rank - 1), rank);
+    AlongAxis op;
+    if (draw.random.chance(0.6)) op.axis = draw.spelling_of(draw.axis_of(*x), std::ssize(*x));
     return Proposal{attributes_of(op), {*x}};
   }
+};
 
+/// `offset` makes y like a softmax's result, or like its logarithm.
+template <int offset>
+struct SoftmaxGradRule {
+  static constexpr Traits traits{"softmax gradient", 8, Growth::multiplies};
+
+  static std::optional<Proposal> propose(Draw& draw) {
+    std::optional<Proposal> proposal = AlongAxisRule<0, Growth::normalises>::propose(draw);
+    if (!proposal) return std::nullopt;
+    proposal->operands.push_back(proposal->operands[0]);
+    proposal->requirements = {{0, {real_dtypes}},
+                              {1, {.typed_like = 0, .fill = Fill{Fill::Kind::positive, 0, 0.25, offset}}}};
+    return proposal;
+  }
+};
+
+}  // namespace detail
+
+template <>
+struct Rule<Softmax> : detail::AlongAxisRule<70, Growth::normalises> {
   static Bound reference(const Softmax& op, const Evaluation& in) {
     const Budget budget = in.budget(Softmax::name, {.relative = 3});
     return detail::map_lines(in.reals(0), Lines::along(op.axis, in.shape(0)),
                              [&](const Reals& line) { return detail::softmax_line(line, budget, in.arithmetic()); });
+  }
+
+  static Expr gradient(const Softmax& op, const Backward& in) {
+    return emit(SoftmaxGrad::name, {in.dy, in.y}, attributes_of(op));
+  }
+};
+
+template <>
+struct Rule<LogSoftmax> : detail::AlongAxisRule<15, Growth::selects> {
+  static std::optional<Proposal> propose(Draw& draw) {
+    std::optional<Proposal> proposal = AlongAxisRule::propose(draw);
+    if (!proposal) return std::nullopt;
+    // Along an axis of size 1 the result is 0, which no bound is tight beside.
+    const Index axis = attributes_as<LogSoftmax>(proposal->attributes).axis;
+    return Lines::along(axis, proposal->operands[0]).length == 1 ? std::nullopt : proposal;
+  }
+
+  static Expr expand(const LogSoftmax& op, const Expansion& in) {
+    const Expr x = as_float(in[0]);
+    const Expr lowered = x - reduced("reduce_max", x, {op.axis});
+    return lowered - emit("log", {reduced("reduce_sum", emit("exp", {lowered}), {op.axis})});
+  }
+
+  static Expr gradient(const LogSoftmax& op, const Backward& in) {
+    return emit(LogSoftmaxGrad::name, {in.dy, in.y}, attributes_of(op));
+  }
+};
+
+template <>
+struct Rule<SoftmaxGrad> : detail::SoftmaxGradRule<0> {
+  static Expr expand(const SoftmaxGrad& op, const Expansion& in) {
+    const Expr dy = as_float(in[0]);
+    return in[1] * (dy - reduced("reduce_sum", dy * in[1], {op.axis}));
+  }
+};
+
+template <>
+struct Rule<LogSoftmaxGrad> : detail::SoftmaxGradRule<-2> {
+  static Expr expand(const LogSoftmaxGrad& op, const Expansion& in) {
+    const Expr dy = as_float(in[0]);
+    return dy - emit("exp", {in[1]}) * reduced("reduce_sum", dy, {op.axis});
   }
 };
 

@@ -1,13 +1,23 @@
 // The table of built-in ops. To test an op of your own, copy the table and add `make_op<YourOp>()`.
 #pragma once
 
+#include "ulphound/rules/attention.hpp"
 #include "ulphound/rules/binary.hpp"
 #include "ulphound/rules/conv.hpp"
+#include "ulphound/rules/indexing.hpp"
+#include "ulphound/rules/logic.hpp"
 #include "ulphound/rules/matmul.hpp"
 #include "ulphound/rules/movement.hpp"
+#include "ulphound/rules/norm.hpp"
+#include "ulphound/rules/ordering.hpp"
 #include "ulphound/rules/pool.hpp"
+#include "ulphound/rules/quantize.hpp"
 #include "ulphound/rules/reduce.hpp"
+#include "ulphound/rules/resize.hpp"
+#include "ulphound/rules/slicing.hpp"
+#include "ulphound/rules/slopes.hpp"
 #include "ulphound/rules/softmax.hpp"
+#include "ulphound/rules/training.hpp"
 #include "ulphound/rules/unary.hpp"
 
 namespace ulphound {
@@ -20,15 +30,30 @@ OpTable make_table() {
 }
 
 inline const OpTable& standard_ops() {
-  static const OpTable table = make_table<                 //
-      Conv, ConvTranspose, ConvGradInput, ConvGradWeight,  //
-      Matmul,                                              //
-      MaxPool, AveragePool,                                //
-      Add, Sub, Mul, Div, Max, Min,                        //
-      Relu, Exp, Tanh, Sigmoid, Gelu,                      //
-      Softmax,                                             //
-      ReduceSum, ReduceMax, ReduceMean,                    //
-      Cast, Transpose, Reshape>();
+  // clang-format off
+  static const OpTable table = make_table<
+      Conv, ConvTranspose, ConvGradInput, ConvGradWeight,
+      Matmul, Gemm, Attention, RotaryEmbedding,
+      MaxPool, AveragePool, GlobalAveragePool, GlobalMaxPool, PoolGrad<MaxPool>, PoolGrad<AveragePool>,
+      Resize, ResizeGrad,
+      Add, Sub, Mul, Div, Max, Min, Mod, Pow,
+      Relu, Copy, Neg, Abs, Sign, Floor, Ceil, Round, Clip,
+      Exp, Log, Sqrt, Reciprocal, Tanh, Erf, Sin, Cos, Tan, Atan,
+      Sigmoid, Gelu, LeakyRelu, Elu, Softplus, HardSigmoid, HardSwish, Mish, Swish, Prelu,
+      GradOf<Relu>, GradOf<Abs>, GradOf<Clip>, GradOf<Exp>, GradOf<Log>, GradOf<Sqrt>, GradOf<Tanh>,
+      GradOf<Sigmoid>, GradOf<Gelu>, GradOf<LeakyRelu>, GradOf<Elu>, GradOf<Softplus>, GradOf<HardSigmoid>,
+      GradOf<HardSwish>, GradOf<Mish>, GradOf<Swish>, PreluGrad,
+      Equal, Less, LessOrEqual, Greater, GreaterOrEqual, And, Or, Xor, Not, IsNan, Where,
+      Softmax, LogSoftmax, SoftmaxGrad, LogSoftmaxGrad,
+      ReduceSum, ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceL1, ReduceL2, ReduceLogSumExp,
+      ArgMax, ArgMin, TopK, CumSum,
+      Normalize, LayerNorm, RmsNorm, BatchNorm, GroupNorm, InstanceNorm,
+      NormGrad<LayerNorm>, NormGrad<BatchNorm>, NormGrad<GroupNorm>,
+      Cast, Transpose, Reshape, Flatten, Squeeze, Unsqueeze, Expand, Tile,
+      Concat, Slice, Split, Pad, Gather, GatherElements, ScatterElements, OneHot,
+      Quantize, Dequantize, ConvInteger, MatmulInteger, QLinearConv, QLinearMatmul,
+      SoftmaxCrossEntropy, Grad, Sync, Assign>();
+  // clang-format on
   return table;
 }
 

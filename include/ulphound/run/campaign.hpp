@@ -19,12 +19,14 @@
 #include "ulphound/generate/generator.hpp"
 #include "ulphound/run/finding.hpp"
 #include "ulphound/run/progress.hpp"
+#include "ulphound/run/trials/plan.hpp"
 
 namespace ulphound {
 
 /// Asks the backend what it supports under each value of its per-process options.
 inline GeneratorSettings settings_for(Executor& executor, Scope scope = {}) {
-  GeneratorSettings settings{std::move(scope), {{{}, executor.support({})}}, {}};
+  GeneratorSettings settings{
+      std::move(scope), {{{}, executor.support({})}}, {}, executor.identity({}).contract.special_values};
   for (const OptionSpec& option : executor.identity({}).options) {
     if (!option.per_process) settings.options.push_back(option);
     for (std::size_t i = 1; option.per_process && i < option.values.size(); ++i) {
@@ -45,6 +47,7 @@ struct CampaignSettings {
   Index shards = 1;
   Seconds case_time_limit{2};
   Seconds shrink_time_limit{10};
+  TrialPlan trials{};
 };
 
 /// The hooks are called one at a time.
@@ -55,6 +58,10 @@ struct CampaignHooks {
   /// Called about ten times a second.
   std::function<void(const Progress&)> tick;
   std::function<bool()> interrupted;
+  /// As `connect`, for the backend that `same=backend` compares with.
+  std::function<std::unique_ptr<Executor>()> connect_second{};
+  /// Given the index of a case that has failed, on its job's thread, before anything is made of it.
+  std::function<void(Index)> failed;
 };
 
 namespace detail {
@@ -71,7 +78,10 @@ inline bool has_inexact_data(const Graph& graph) {
 inline Case made_plain(Case which) {
   Graph& graph = which.graph;
   for (Node& node : graph.nodes) {
-    if (node.is_leaf()) node.data = Fill{Fill::Kind::small, static_cast<std::uint64_t>(node.result()), 2};
+    // Indices must stay in range, and scales and variances above zero.
+    const auto* fill = std::get_if<Fill>(&node.data);
+    const bool kept = fill != nullptr && (fill->kind == Fill::Kind::index || fill->kind == Fill::Kind::positive);
+    if (node.is_leaf() && !kept) node.data = Fill{Fill::Kind::small, static_cast<std::uint64_t>(node.result()), 2};
     for (const ValueId id : node.results) {
       if (graph.is_hidden(id)) graph.outputs.push_back(id);
     }
@@ -132,7 +142,8 @@ class Campaign {
   void work() {
     try {
       const std::unique_ptr<Executor> executor = hooks_.connect();
-      const Checker checker(*executor, ops_, settings_.case_time_limit);
+      const std::unique_ptr<Executor> second = hooks_.connect_second ? hooks_.connect_second() : nullptr;
+      const Checker checker(*executor, ops_, settings_.case_time_limit, second.get());
       while (const std::optional<Index> turn = claim()) try_case(*turn, checker);
     } catch (...) {
       const std::scoped_lock lock(mutex_);
@@ -146,6 +157,7 @@ class Campaign {
   void try_case(Index turn, const Checker& checker) {
     const Index index = index_of(turn);
     Case drawn = generate_(settings_.seed, index);
+    settings_.trials.apply(drawn, index, ops_);
     const bool inexact = has_inexact_data(drawn.graph);
     // Most overruns are at the end.
     const std::uint64_t luck = scramble(static_cast<std::uint64_t>(index));
@@ -158,6 +170,7 @@ class Campaign {
     std::optional<std::size_t> family;
     std::optional<Finding> finding;
     if (const Result& last = retry ? *retry : first; last.is_fault()) {
+      if (const std::scoped_lock lock(mutex_); hooks_.failed) hooks_.failed(index);
       family = recognise(drawn, last, checker);
       const ShrinkSettings shrinking{settings_.shrink_time_limit, [this] { return is_interrupted(); }, true,
                                      [this](const Explanation& explanation) { return is_familiar(explanation); }};
@@ -170,6 +183,7 @@ class Campaign {
     ++progress_.verdicts[first.verdict];
     if (retry) ++progress_.retries[retry->verdict];
     progress_.elements += first.tally;
+    for (const std::string& trial : first.trials) ++progress_.trials[trial];
     progress_.done_ahead.insert(turn);
     while (progress_.done_ahead.erase(progress_.next) > 0) ++progress_.next;
     if (family) ++progress_.families[*family].hits;
@@ -210,7 +224,8 @@ class Campaign {
                                   1,
                                   index,
                                   {},
-                                  finding.explanation});
+                                  finding.explanation,
+                                  finding.diagnosis});
     if (hooks_.found) hooks_.found(finding, progress_);
   }
 

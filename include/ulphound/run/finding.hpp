@@ -7,8 +7,10 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "ulphound/io/print.hpp"
+#include "ulphound/run/diagnosis.hpp"
 #include "ulphound/run/explain.hpp"
 #include "ulphound/shrink/reducer.hpp"
 
@@ -32,6 +34,8 @@ struct Finding {
   Result result;  ///< Of the shrunk case.
   Explanation explanation;
   FailureRate rate;
+  std::string diagnosis{};      ///< Of a wrong value that another contract would explain.
+  std::vector<Case> earlier{};  ///< The cases that must run before it, in the same worker.
 };
 
 struct ShrinkSettings {
@@ -64,16 +68,22 @@ inline FailureRate measure_rate(const Case& which, Result& fault, const Checker&
 /// Shrinks into `finding`. Returns false, and changes nothing, if the result does not fail in a fresh worker.
 inline bool shrink_into(Finding& finding, const Checker& checker, const ShrinkSettings& settings, bool careful) {
   const OpTable& ops = checker.ops();
-  const ShrinkContext context{ops, checker.identity().options, [&](const Graph& graph) {
-                                return reference_values(graph, ops, checker.identity().contract);
-                              }};
+  std::vector<OptionSpec> options = checker.identity().options;
+  options.push_back(same_option_spec());
+  const ShrinkContext context{
+      ops, options, [&](const Graph& graph) { return reference_values(graph, ops, checker.identity().contract); }};
   Trail trail(checker, finding.result, finding.rate.tries(), careful);
   const auto deadline = std::chrono::steady_clock::now() + settings.time;
+  // The backend ran the lowered graph, whose nodes can be taken away one by one.
+  Case start = pinned_to(finding.original, "");
+  Case plain{lowered(start.graph, ops, checker.identity().whole_ops).graph, start.options};
+  const bool opened = plain.graph != start.graph;
+  prune(plain.graph);
   Case shrunk = shrink(
-      pinned_to(finding.original, ""), context, [&](const Case& candidate) { return trail.follow(candidate); },
+      opened ? plain : start, context, [&](const Case& candidate) { return trail.follow(candidate); },
       [&] { return std::chrono::steady_clock::now() > deadline || (settings.interrupted && settings.interrupted()); });
 
-  if (settings.renames) name_values(shrunk.graph);
+  if (settings.renames || opened) name_values(shrunk.graph);
 
   // A pin is kept only where the library would not choose that kernel by itself.
   Result fault = trail.last();
@@ -100,7 +110,8 @@ inline Finding investigate(const Case& failing, Result fault, const Checker& che
   finding.backend = checker.identity().title();
   finding.rate = detail::measure_rate(failing, fault, checker);
   finding.original = finding.shrunk = detail::pinned_to(failing, fault.pinned_kernel);
-  finding.result = std::move(fault);
+  finding.result = fault;
+  finding.earlier = checker.earlier();
   if (finding.rate.failures == 0) {
     finding.explanation.needs = {"something that earlier cases left in the worker, or rare luck"};
     finding.explanation.triggers = finding.explanation.features = {"does not recur"};
@@ -108,8 +119,15 @@ inline Finding investigate(const Case& failing, Result fault, const Checker& che
   } else {
     // Shrinking in a used worker is much quicker, but damage from one candidate can make the next one fail.
     if (!detail::shrink_into(finding, checker, settings, false)) detail::shrink_into(finding, checker, settings, true);
-    finding.explanation = explain(finding.shrunk, finding.result, checker, finding.rate.tries(), settings.is_familiar);
+    // A survey of every kernel would take too long over a huge case.
+    const auto enough = [&](const Explanation& explanation) {
+      return finding.shrunk.options.contains(huge_option) ||
+             (settings.is_familiar && settings.is_familiar(explanation));
+    };
+    finding.explanation = explain(finding.shrunk, finding.result, checker, finding.rate.tries(), enough);
+    if (!finding.earlier.empty()) finding.explanation.needs.emplace_back("the earlier cases");
   }
+  finding.diagnosis = diagnose(finding.result, checker.ops(), fault);
   finding.id = detail::finding_id(finding.shrunk, checker.ops());
   return finding;
 }

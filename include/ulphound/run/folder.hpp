@@ -51,10 +51,15 @@ class CampaignFolder {
 
   /// The progress to go on from. A folder that holds a campaign with other settings is left as it is.
   Progress begin(const Json& settings) {
-    for (const auto& each : settings_.items()) {
+    // A setting at its default may be left out, on either side.
+    Json either = settings_;
+    if (!settings_.empty()) either.update(settings);
+    for (const auto& each : either.items()) {
+      const Json held = settings_.value(each.key(), Json());
       const Json wanted = settings.value(each.key(), Json());
-      require(wanted == each.value(), "{} holds another campaign: its {} is {}, not {}. Give another --out",
-              root_.string(), each.key(), each.value().dump(), wanted.dump());
+      const auto text = [](const Json& setting) { return setting.is_null() ? "the default" : setting.dump(); };
+      require(wanted == held, "{} holds another campaign: its {} is {}, not {}. Give another --out", root_.string(),
+              each.key(), text(held), text(wanted));
     }
     settings_ = settings;
     save(progress_);

@@ -45,7 +45,8 @@ inline Json json_of(const Result& result) {
           {"buffer", result.buffer},
           {"signal", result.evidence.signal},
           {"stderr", result.evidence.standard_error},
-          {"backtrace", result.evidence.backtrace}};
+          {"backtrace", result.evidence.backtrace},
+          {"trials", result.trials}};
 }
 
 inline Json json_of(const Explanation& explanation) {
@@ -65,14 +66,19 @@ inline Json json_of(const Finding& finding) {
             {"elements", finding.shrunk.graph.leaf_elements()},
             {"replays", {{"runs", finding.rate.runs}, {"failures", finding.rate.failures}}}};
   json.update(json_of(finding.result));
+  json["diagnosis"] = finding.diagnosis;
   json.update(json_of(finding.explanation));
   return json;
 }
 
 inline Json json_of(const Family& family) {
-  return {{"id", family.id},     {"verdict", name_of(family.verdict)},
-          {"ops", family.ops},   {"elements", family.elements},
-          {"hits", family.hits}, {"first_case", family.first_case}};
+  return {{"id", family.id},
+          {"verdict", name_of(family.verdict)},
+          {"ops", family.ops},
+          {"elements", family.elements},
+          {"hits", family.hits},
+          {"first_case", family.first_case},
+          {"diagnosis", family.diagnosis}};
 }
 
 /// The counts, which `fuzz --json` prints too.
@@ -81,7 +87,8 @@ inline Json json_of(const Progress& progress) {
           {"inexact_cases", progress.inexact_cases},
           {"verdicts", json_of(progress.verdicts)},
           {"retries", json_of(progress.retries)},
-          {"bounds", json_of(progress.elements)}};
+          {"bounds", json_of(progress.elements)},
+          {"trials", progress.trials}};
 }
 
 inline Progress progress_from(const Json& json) {
@@ -93,6 +100,7 @@ inline Progress progress_from(const Json& json) {
   for (const auto& each : json.at("retries").items()) each.value().get_to(progress.retries[parse_verdict(each.key())]);
   const Json& bounds = json.at("bounds");
   progress.elements = {bounds.at("exact"), bounds.at("tight"), bounds.at("wide")};
+  if (json.contains("trials")) json.at("trials").get_to(progress.trials);
   json.at("next").get_to(progress.next);
   json.at("done_ahead").get_to(progress.done_ahead);
   for (const Json& each : json.at("findings")) {
@@ -104,6 +112,7 @@ inline Progress progress_from(const Json& json) {
     each.at("hits").get_to(family.hits);
     each.at("first_case").get_to(family.first_case);
     each.at("ledger_file").get_to(family.ledger_file);
+    family.diagnosis = each.value("diagnosis", "");
     each.at("needs").get_to(family.explanation.needs);
     each.at("indifferent").get_to(family.explanation.indifferent);
     each.at("right_kernels").get_to(family.explanation.right_kernels);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -22,6 +23,7 @@ struct Family {
   Index first_case = -1;
   std::string ledger_file;  ///< Set if the fault is a known one.
   Explanation explanation;
+  std::string diagnosis{};
 };
 
 class VerdictCounts {
@@ -48,6 +50,7 @@ struct Progress {
   VerdictCounts verdicts;   ///< Of first runs.
   VerdictCounts retries;    ///< Of the second runs that inconclusive cases get.
   Tally elements;
+  std::map<std::string, Index> trials;  ///< In how many cases each was made.
   std::vector<Family> families;
 
   /// Jobs finish out of order. Every case before `next` is done, and so are those in `done_ahead`.

@@ -50,6 +50,16 @@ inline std::string right_kernels_text(const std::set<std::string>& kernels) {
   return fmt::format("kernel {} and {} others are right", *kernels.rbegin(), kernels.size() - 1);
 }
 
+inline std::vector<std::string> statements_of(const Finding& finding, const OpTable& ops) {
+  std::vector<std::string> lines;
+  for (const Case& earlier : finding.earlier) {
+    std::ranges::move(statements(earlier, ops), std::back_inserter(lines));
+    lines.emplace_back("---");
+  }
+  std::ranges::move(statements(finding.shrunk, ops), std::back_inserter(lines));
+  return lines;
+}
+
 }  // namespace detail
 
 /// "mismatch in onednn 3.13.4, kernel jit:uni"
@@ -76,12 +86,13 @@ inline std::string describe(const Finding& finding, const OpTable& ops) {
       fmt::format("shrunk from {} and {}", counted(from.op_count(), "op"), counted(from.leaf_elements(), "element"));
   std::string text =
       detail::remarked(headline(finding.result, finding.backend), finding.rate.failures > 0 ? origin : "");
-  for (std::string& line : statements(finding.shrunk, ops)) {
+  for (std::string& line : detail::statements_of(finding, ops)) {
     constexpr std::size_t longest = 160;
     if (line.size() > longest && line.ends_with("])")) line.replace(line.rfind(',', longest), line.size(), ",...])");
     text += "  " + detail::printable(line) + "\n";
   }
   text += symptom(finding.result);
+  if (!finding.diagnosis.empty()) text += finding.diagnosis + "\n";
   text += detail::remarked(detail::needs_text(finding.explanation),
                            detail::right_kernels_text(finding.explanation.right_kernels));
   if (finding.rate.is_flaky())
@@ -91,14 +102,22 @@ inline std::string describe(const Finding& finding, const OpTable& ops) {
 
 /// The shrunk case as a file, with what went wrong in its opening comment.
 inline std::string case_text(const Finding& finding, const OpTable& ops) {
-  return to_text(finding.shrunk, ops,
-                 fmt::format("{}: {}\n{}", headline(finding.result, finding.backend), finding.result.message,
-                             detail::needs_text(finding.explanation)));
+  std::vector<Case> cases = finding.earlier;
+  cases.push_back(finding.shrunk);
+  std::string text = to_text(
+      cases.front(), ops,
+      fmt::format("{}: {}\n{}{}{}", headline(finding.result, finding.backend), finding.result.message,
+                  finding.diagnosis, finding.diagnosis.empty() ? "" : "\n", detail::needs_text(finding.explanation)));
+  for (std::size_t i = 1; i < cases.size(); ++i)
+    text += fmt::format("---\n{}\n", fmt::join(statements(cases[i], ops), "\n"));
+  return text;
 }
 
-inline std::string replay_line(std::string_view file, std::string_view backend) {
+/// `against` is the second backend, if there is one.
+inline std::string replay_line(std::string_view file, std::string_view backend, std::string_view against = {}) {
   const std::string line =
-      fmt::format("replay: ulphound run {} --backend {}\n", detail::shell_word(file), detail::shell_word(backend));
+      fmt::format("replay: ulphound run {} --backend {}{}\n", detail::shell_word(file), detail::shell_word(backend),
+                  against.empty() ? "" : " --against " + detail::shell_word(against));
   return detail::printable(line);
 }
 

@@ -69,6 +69,8 @@ class Trail {
     const Case pinned = pinned_to(which, kernel);
     Sighting sighting = Sighting::gone;
     for (int i = 0; i < tries_ && sighting == Sighting::gone; ++i) {
+      // A library that cannot empty its caches remembers the runs that passed, too.
+      if (careful_ && last_.trials.contains(after_option)) checker_.executor().forget(pinned.options);
       result = checker_.check_one(pinned, last_.placement, !careful_);
       if (careful_) checker_.start_afresh();
       sighting = classify(result);

@@ -103,14 +103,20 @@ inline void retype(Graph& graph, ValueId id, DType dtype) {
   *literal = std::move(converted);
 }
 
-/// Brings the shape of every result up to date.
+/// Brings the shape of every result up to date, and indices into range.
 inline void infer_shapes(Graph& graph, const OpTable& ops, Index from_back = 0) {
   for (const Node& node : graph.nodes) {
     if (node.is_leaf()) continue;
-    const std::vector<Type> types = infer_node(graph, node, ops).types;
-    require(types.size() == node.results.size(), "{} has another number of results now", node.op);
-    for (std::size_t i = 0; i < types.size(); ++i)
-      reshape_value(graph.values[node.results[i]], types[i].shape, from_back);
+    const Inferred inferred = infer_node(graph, node, ops);
+    require(inferred.types.size() >= node.results.size(), "{} has fewer results now", node.op);
+    for (std::size_t i = 0; i < node.results.size(); ++i) {
+      reshape_value(graph.values[node.results[i]], inferred.types[i].shape, from_back);
+    }
+    if (std::optional<Tensor> indices = stray_indices(graph, node, inferred)) {
+      for (Index i = 0; i < indices->count(); ++i)
+        indices->set_integer(i, indices->integer(i) % inferred.indexing->extent);
+      graph.nodes[graph.producer(node.operands[inferred.indexing->slot])].data = std::move(*indices);
+    }
   }
 }
 

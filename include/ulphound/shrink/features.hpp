@@ -64,7 +64,7 @@ class FeatureFinder {
     Edits plainer;
     for (const Op* other : ops_.plainer_than(op)) plainer.push_back(replace_op(index, *other));
     add(part + " is " + op.name, op.name, plainer);
-    if (node.operands.size() > op.arity.min) {
+    if (node.operands.size() > op.arity.min && node.operands.back() != omitted) {
       add(part + " has an optional operand", "operand " + graph_.values[node.operands.back()].name,
           {drop_last_operand(index)});
     }

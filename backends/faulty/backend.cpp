@@ -1,0 +1,63 @@
+// The faulty backend's catalogue, options and walk through a graph.
+#include "backend.hpp"
+
+namespace ulphound::faulty {
+namespace {
+
+const Fault& fault_named(const std::string& name) {
+  std::vector<std::string> names;
+  for (const Kind& kind : catalogue()) {
+    for (const Fault& fault : kind.faults) {
+      if (fault.name == name) return fault;
+      names.emplace_back(fault.name);
+    }
+  }
+  throw InputError(detail::unknown_name("fault", name, names));
+}
+
+}  // namespace
+
+const std::vector<Kind>& catalogue() {
+  static const std::vector<Kind> kinds{
+      window_faults(),  layout_faults(),       fusion_faults(),      threshold_faults(),
+      tail_faults(),    degenerate_faults(),   gradient_faults(),    special_value_faults(),
+      integer_faults(), accumulation_faults(), precision_faults(),   thread_faults(),
+      cache_faults(),   dtype_faults(),        compilation_faults(), aliasing_faults()};
+  return kinds;
+}
+
+FaultyBackend::FaultyBackend(const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    if (const Fault* fault = &fault_named(name); !detail::contains(faults_, fault)) faults_.push_back(fault);
+  }
+}
+
+/// Nothing here depends on which faults are on, so every fault meets the same cases.
+Identity FaultyBackend::start(const Options& options) {
+  Identity identity = library_.honest.start(options);
+  library_.honest_options = identity.options;
+  identity.name = "faulty";
+  for (const OptionSpec& option : {OptionSpec{"threads", {"1", "2", "3", "7"}}, OptionSpec{"in_place", {"0", "1"}}}) {
+    if (identity.option(option.name) == nullptr) identity.options.push_back(option);
+  }
+  return identity;
+}
+
+void FaultyBackend::run(Run& run) {
+  library_.cached.merge(library_.built);
+  library_.built.clear();
+  if (!run.has_history()) library_.cached.clear();
+  const std::vector<Node>& nodes = run.graph().nodes;
+  for (Index index = 0; index < std::ssize(nodes); ++index) {
+    const Node& node = nodes[index];
+    if (node.is_leaf()) continue;
+    run.announce({{}, node.op, {index}, {}, {}});
+    Call call(run, node, library_);
+    for (const Fault* fault : faults_) {
+      if (detail::contains(fault->ops, node.op)) fault->act(call);
+    }
+    call.write();
+  }
+}
+
+}  // namespace ulphound::faulty

@@ -1,0 +1,192 @@
+// Campaigns against planted faults: one that hunts, and two that only keep score.
+#include "measure.hpp"
+
+#include <sstream>
+
+#include "../setup.hpp"
+#include "tolerances.hpp"
+#include "ulphound/run/campaign.hpp"
+
+namespace ulphound::cli {
+namespace {
+
+using detail::Json;
+
+WorkerSettings worker_with(const std::string& argument) {
+  WorkerSettings settings = worker_settings("faulty");
+  if (!argument.empty()) settings.command.push_back(argument);
+  return settings;
+}
+
+/// What `ulphound fuzz --backend faulty --jobs 1` runs.
+Progress campaign(std::uint64_t seed, Index cases, const CampaignHooks& hooks) {
+  const Generator generate = [] {
+    Isolated scout(worker_with(""));
+    return Generator(ops(), settings_for(scout));
+  }();
+  return run_campaign(generate, ops(), {.seed = seed, .cases = cases}, hooks);
+}
+
+/// The judges that flag an outcome. The tolerances see a run that fails, but have no guard pages.
+std::vector<std::string_view> objectors(const Job& job, const Reply& reply, Verdict ours) {
+  std::vector<std::string_view> names;
+  if (is_fault(ours)) names.emplace_back("ulphound");
+  if (reply.verdict != Verdict::pass) {
+    for (const Tolerance& tolerance : tolerances) {
+      if (is_fault(reply.verdict) && reply.verdict != Verdict::memory) names.push_back(tolerance.name);
+    }
+    return names;
+  }
+  const std::vector<Tensor> expected = reference_values(job.graph, ops());
+  const bool has_product = std::ranges::any_of(
+      job.graph.nodes, [](const Node& node) { return node.op == "matmul" || node.op.starts_with("conv"); });
+  for (const Tolerance& tolerance : tolerances) {
+    for (std::size_t i = 0; i < reply.outputs.size(); ++i) {
+      if (tolerance.accepts({reply.outputs[i], expected[job.graph.outputs[i]], has_product})) continue;
+      names.push_back(tolerance.name);
+      break;
+    }
+  }
+  return names;
+}
+
+/// Stands in for a backend, so that it sees just the jobs that a campaign sends. It keeps each verdict to itself, and
+/// the campaign goes on without stopping to shrink.
+class Scorer : public Executor {
+ public:
+  /// Without a fault, it counts false alarms.
+  Scorer(const PlantedFault* fault, Json& score) : fault_(fault), score_(score), correct_(worker_with("")) {
+    if (fault != nullptr) faulty_.emplace(worker_with(fault->name));
+    score_ = {{"cases", 0}, {"ulphound", 0}};
+    for (const Tolerance& tolerance : tolerances) score_[std::string(tolerance.name)] = 0;
+  }
+
+  const Identity& identity(const Options& options) override { return correct_.identity(options); }
+  Support support(const Options& options) override { return correct_.support(options); }
+  void forget(const Options& /*options*/) override {}
+
+  Outcome execute(const Job& job, const Patience& patience) override {
+    fault_ == nullptr ? score_correct_run(job, patience) : score_faulty_run(job, patience);
+    Outcome withheld;
+    withheld.reply.verdict = Verdict::unchecked;
+    return withheld;
+  }
+
+ private:
+  Verdict verdict_of(const Job& job, const Reply& reply) {
+    if (reply.verdict != Verdict::pass) return reply.verdict;
+    const auto contract_of = [&](Index) -> const Contract& { return correct_.identity(job.options).contract; };
+    return judge(job.graph, ops(), job.leaves, reply.outputs, contract_of).verdict;
+  }
+
+  void count(std::string_view field) {
+    Json& total = score_[std::string(field)];
+    total = total.get<Index>() + 1;
+  }
+
+  /// Where the oracle's bounds are wide there may be no one right answer, and a tolerance is not blamed for that.
+  void score_correct_run(const Job& job, const Patience& patience) {
+    const Reply reply = correct_.execute(job, patience).reply;
+    const Verdict verdict = verdict_of(job, reply);
+    if (verdict != Verdict::pass && !is_fault(verdict)) return;
+    count("cases");
+    for (const std::string_view name : objectors(job, reply, verdict)) count(name);
+  }
+
+  /// An alarm that a judge also raises without the fault is no catch.
+  void score_faulty_run(const Job& job, const Patience& patience) {
+    const auto is_affected = [&](const Node& node) { return detail::contains(fault_->ops, node.op); };
+    if (std::ranges::none_of(job.graph.nodes, is_affected)) return;
+    const Reply wrong = faulty_->execute(job, {patience.limit / 2, false}).reply;
+    const Reply right = correct_.execute(job, patience).reply;
+    if (wrong.verdict == right.verdict && wrong.outputs == right.outputs) return;
+    count("cases");
+    const std::vector<std::string_view> anyway = objectors(job, right, verdict_of(job, right));
+    for (const std::string_view name : objectors(job, wrong, verdict_of(job, wrong))) {
+      if (!detail::contains(anyway, name)) count(name);
+    }
+  }
+
+  const PlantedFault* fault_;
+  Json& score_;
+  Isolated correct_;
+  std::optional<Isolated> faulty_;
+};
+
+Json keep_score(const PlantedFault* fault, std::uint64_t seed, Index cases) {
+  Json score;
+  campaign(seed, cases, {.connect = [&] { return std::make_unique<Scorer>(fault, score); }});
+  return score;
+}
+
+}  // namespace
+
+std::vector<PlantedFault> planted_faults() {
+  const detail::Process worker(worker_with("--list").command);
+  std::string text;
+  while (worker.output.read_into(text) > 0) {
+  }
+  std::vector<PlantedFault> faults;
+  std::istringstream lines(text);
+  for (std::string line, list; std::getline(lines, line);) {
+    PlantedFault& fault = faults.emplace_back();
+    std::istringstream fields(line);
+    fields >> fault.name >> fault.kind >> list >> fault.least_ops >> fault.least_elements;
+    require(!fields.fail(), "ulphound-faulty --list printed '{}', which is no fault", detail::printable(line));
+    std::istringstream names(list);
+    for (std::string op; std::getline(names, op, ',');) fault.ops.push_back(op);
+  }
+  require(!faults.empty(), "ulphound-faulty --list printed nothing");
+  return faults;
+}
+
+Json hunt(const PlantedFault& fault, std::uint64_t seed, Index most_cases) {
+  Json result{{"found", false}};
+  Executor* executor = nullptr;
+  Index first_case = 0;
+  double harness = 0;
+  double backend = 0;
+  // A worker's time is known only once it has ended.
+  const auto stop_clock = [&] {
+    executor->forget({});
+    harness = cpu_seconds(RUSAGE_SELF);
+    backend = cpu_seconds(RUSAGE_CHILDREN);
+  };
+  CampaignHooks hooks;
+  hooks.connect = [&] {
+    auto isolated = std::make_unique<Isolated>(worker_with(fault.name));
+    executor = isolated.get();
+    return isolated;
+  };
+  hooks.failed = [&](Index index) {
+    first_case = index;
+    stop_clock();
+  };
+  hooks.found = [&](const Finding& finding, const Progress&) {
+    // What fails with no fault planted is a false alarm, or a fault of eigen's own.
+    if (Isolated correct(worker_with("")); Checker(correct, ops()).replay(finding.shrunk).is_fault()) return;
+    const Graph& graph = finding.shrunk.graph;
+    result = {{"found", true},
+              {"first_case", first_case},
+              {"cpu_seconds", {{"harness", harness}, {"backend", backend}}},
+              {"verdict", name_of(finding.result.verdict)},
+              {"ops", graph.op_count()},
+              {"elements", graph.leaf_elements()},
+              {"minimal", graph.op_count() <= fault.least_ops && graph.leaf_elements() <= 2 * fault.least_elements},
+              {"case", to_text(finding.shrunk, ops())}};
+    const double before = harness + backend;
+    stop_clock();
+    result["shrink_cpu_seconds"] = harness + backend - before;
+  };
+  hooks.interrupted = [&] { return result["found"].get<bool>(); };
+  campaign(seed, most_cases, hooks);
+  return result;
+}
+
+Json count_catches(const PlantedFault& fault, std::uint64_t seed, Index cases) {
+  return keep_score(&fault, seed, cases);
+}
+
+Json count_false_alarms(std::uint64_t seed, Index cases) { return keep_score(nullptr, seed, cases); }
+
+}  // namespace ulphound::cli

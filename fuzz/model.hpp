@@ -1,0 +1,38 @@
+// What `run` and `shrink` do with a whole model: check it node by node, and say which node the result is about.
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "onnx.hpp"
+#include "ulphound/run/json.hpp"
+#include "ulphound/run/node_by_node.hpp"
+
+namespace ulphound::cli {
+
+inline bool is_model_file(const std::string& file) { return std::filesystem::path(file).extension() == ".onnx"; }
+
+/// The result's message opens with its node, which goes to `culprit`. `fields` gets what a model adds to the JSON.
+inline Result check_model(const LoadedModel& model, const std::string& file, const Checker& checker, Case& culprit,
+                          detail::Json& fields) {
+  ModelResult found = check_node_by_node(model.which, checker);
+  std::string node;
+  if (const Graph& alone = found.node.graph; !alone.nodes.empty()) {
+    node = model.origins.at(alone.values[alone.outputs.front()].name);
+    found.result.message = fmt::format("{}: {}", node, found.result.message);
+  }
+  std::vector<std::string> counts;
+  for (const auto& [op, count] : found.left_to_reference) counts.push_back(fmt::format("{} {}", count, op));
+  const std::string left = counts.empty() ? "" : fmt::format("; left to the reference: {}", fmt::join(counts, ", "));
+  fmt::print(stderr, "{}\n",
+             detail::printable(fmt::format("note: {}: {} ran {} of {} nodes{}", file, checker.identity().name,
+                                           found.nodes_run, model.which.graph.op_count(), left)));
+  culprit = std::move(found.node);
+  fields = {{"node", node}, {"nodes_run", found.nodes_run}, {"left_to_reference", found.left_to_reference}};
+  return std::move(found.result);
+}
+
+}  // namespace ulphound::cli

@@ -1,0 +1,116 @@
+// ulphound check-onnx, ulphound export, and reading a model. No other file of the program includes protobuf.
+#include "onnx.hpp"
+
+#include <cstdio>
+#include <nlohmann/json.hpp>
+
+#include "setup.hpp"
+#include "ulphound/io/npy.hpp"
+#include "ulphound/onnx/export.hpp"
+#include "ulphound/onnx/recorded.hpp"
+
+namespace ulphound::cli {
+namespace {
+
+/// Runs `action`, and puts `where` in front of any complaint.
+template <class Action>
+auto at(const std::string& where, const Action& action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    throw InputError(detail::printable(fmt::format("{}: {}", where, error.what())));
+  }
+}
+
+std::pair<std::string, std::string> split_binding(const std::string& text, std::string_view form) {
+  const std::size_t equals = text.find('=');
+  require(equals != std::string::npos && equals > 0, "write {}", form);
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+void add_shape(const std::string& text, onnx::Feed& feed) {
+  constexpr std::string_view form = "batch=2 for a symbolic extent, or image=1x3x224x224 for an input";
+  const auto [name, extents] = split_binding(text, form);
+  Shape shape;
+  for (std::size_t begin = 0, end = 0; end != std::string::npos; begin = end + 1) {
+    end = extents.find('x', begin);
+    const std::optional<Index> extent = detail::read_number<Index>(extents.substr(begin, end - begin));
+    require(extent.has_value(), "write {}", form);
+    shape.push_back(*extent);
+  }
+  check_shape(shape);
+  feed.shapes[name] = shape;
+}
+
+void add_input(const std::string& text, onnx::Feed& feed) {
+  const auto [name, file] = split_binding(text, "NAME=FILE.npy");
+  feed.tensors[name] = parse_npy(read_file(file));
+}
+
+onnx::Feed feed_of(const ModelArguments& arguments) {
+  onnx::Feed feed;
+  for (const std::string& text : arguments.shapes) at("--shape " + text, [&] { add_shape(text, feed); });
+  for (const std::string& text : arguments.inputs) at("--input " + text, [&] { add_input(text, feed); });
+  const auto* kind = std::ranges::find(fill_names, arguments.fill);
+  if (kind == fill_names.end()) {
+    throw InputError(detail::unknown_name("fill", arguments.fill, {fill_names.begin(), fill_names.end()}));
+  }
+  feed.fill = {static_cast<Fill::Kind>(kind - fill_names.begin()), arguments.seed};
+  return feed;
+}
+
+}  // namespace
+
+LoadedModel load_model(const std::string& file, const ModelArguments& arguments) {
+  const onnx::Feed feed = feed_of(arguments);
+  const std::string bytes = read_file(file);
+  const std::filesystem::path folder = std::filesystem::path(file).parent_path();
+  onnx::Imported imported = at(file, [&] { return import_model(onnx::decode_model(bytes, folder), ops(), feed); });
+  return {std::move(imported.which), std::move(imported.origins)};
+}
+
+Status export_case(const ExportArguments& arguments) {
+  const std::vector<Case> cases = load_cases(arguments.file, ops());
+  require(cases.size() == 1, "{} holds {} cases, and a model can hold only one", arguments.file, cases.size());
+  const Case& which = cases.front();
+  write_file(arguments.output,
+             at(arguments.file, [&] { return encode_model(onnx::export_model(which.graph, ops())); }));
+  const auto has_layout = [](const Value& value) { return value.layout != Layout{}; };
+  if (!which.options.empty() || std::ranges::any_of(which.graph.values, has_layout)) {
+    fmt::print(stderr, "note: ONNX has no layouts and no options, so a fault that needs them will not show\n");
+  }
+  return no_fault;
+}
+
+Status check_onnx(const CheckOnnxArguments& arguments) {
+  using Json = nlohmann::ordered_json;
+  std::vector<std::filesystem::path> tests;
+  for (const std::string& folder : arguments.folders)
+    std::ranges::copy(onnx::find_tests(folder), std::back_inserter(tests));
+
+  std::FILE* prose = arguments.json ? stderr : stdout;
+  Index passed = 0;
+  Index failed = 0;
+  Json results = Json::array();
+  for (const std::filesystem::path& test : tests) {
+    const Judgement judgement = onnx::judge_test(test, ops());
+    const std::string_view verdict = name_of(judgement.verdict);
+    results.push_back({{"test", test.string()}, {"verdict", verdict}, {"message", judgement.message}});
+    failed += is_fault(judgement.verdict) ? 1 : 0;
+    if (judgement.verdict == Verdict::pass) {
+      ++passed;
+    } else {
+      fmt::print(prose, "{}\n",
+                 detail::printable(fmt::format("{}: {}: {}", test.string(), verdict, judgement.message)));
+    }
+  }
+  const Index unsupported = std::ssize(tests) - passed - failed;
+  fmt::print(prose, "{} passed, {} failed, {} unsupported\n", passed, failed, unsupported);
+  if (arguments.json) {
+    const Json json{{"passed", passed}, {"failed", failed}, {"unsupported", unsupported}, {"results", results}};
+    fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+  }
+  return failed > 0 ? fault : no_fault;
+}
+
+}  // namespace ulphound::cli

@@ -1,0 +1,19 @@
+// Stands in for onnx.cpp where the ONNX library was not found.
+#include "onnx.hpp"
+
+namespace ulphound::cli {
+namespace {
+
+[[noreturn]] void refuse() {
+  throw Unavailable(
+      "this ulphound was built without ONNX; install libonnx (conda-forge), or libonnx-dev and libprotobuf-dev (apt), "
+      "and build again");
+}
+
+}  // namespace
+
+LoadedModel load_model(const std::string& /*file*/, const ModelArguments& /*arguments*/) { refuse(); }
+Status export_case(const ExportArguments& /*arguments*/) { refuse(); }
+Status check_onnx(const CheckOnnxArguments& /*arguments*/) { refuse(); }
+
+}  // namespace ulphound::cli

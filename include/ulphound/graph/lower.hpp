@@ -1,0 +1,216 @@
+// Rewrites composite ops, gradients and assignments with simpler ops, for the oracle and for backends that lack them.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ulphound/graph/expr.hpp"
+#include "ulphound/graph/infer.hpp"
+
+namespace ulphound {
+
+/// Every value of the original keeps its id, name, type and layout. New ones come after them, and are hidden.
+struct Lowered {
+  Graph graph;
+  Ints origins;  ///< For each node, the index of the original node that it is part of.
+};
+
+inline bool has_composites(const Graph& graph, const OpTable& ops) {
+  return std::ranges::any_of(graph.nodes,
+                             [&](const Node& node) { return !node.is_leaf() && ops.at(node.op).expand != nullptr; });
+}
+
+namespace detail {
+
+class Lowering : public Builder {
+ public:
+  Lowering(const Graph& original, const OpTable& ops, const std::vector<std::string>& whole)
+      : ops_(ops), whole_(whole), known_(std::ssize(original.values)), graph_(lowered_.graph) {
+    differentiates_ = !contains(whole, "grad") && std::ranges::count(original.nodes, "grad", &Node::op) > 0;
+    graph_.values = original.values;
+    Ints current = first_integers(known_);
+    for (Node node : original.nodes) {
+      stem_ = graph_.values[node.result()].name;
+      const bool overwrites = node.is_assignment() && !contains(whole, node.op);
+      const ValueId target = overwrites ? node.operands[0] : omitted;
+      for (ValueId& id : node.operands) id = id == omitted ? omitted : current[id];
+      if (overwrites) std::ranges::replace(current, ValueId{current[target]}, node.result());
+      place(std::move(node));
+      ++origin_;
+    }
+    graph_.outputs = take(current, original.outputs);
+  }
+
+  Lowered take_result() { return std::move(lowered_); }
+
+  const Type& type(ValueId id) const override { return graph_.type(id); }
+  bool has_op(std::string_view name) const override { return ops_.find(name) != nullptr; }
+
+  ValueId constant(const Type& type, Tensor data) override {
+    const ValueId id = new_value(type);
+    push({"constant", {}, {id}, {}, std::move(data)});
+    return id;
+  }
+
+  Ints add(Node node, std::size_t results, std::optional<DType> dtype) override {
+    for (Type& type : result_types(graph_, node, ops_, results)) {
+      if (is_float(type.dtype)) type.dtype = promote(type.dtype, f32);
+      if (dtype && node.results.empty()) type.dtype = *dtype;
+      node.results.push_back(new_value(type));
+    }
+    Ints made = node.results;
+    place(std::move(node));
+    return made;
+  }
+
+  ValueId gradient(ValueId y, ValueId x) override {
+    const Expr found = adjoint(y, x);
+    return (found ? found : Expr(*this, x).constant(type(x).dtype, Shape(type(x).shape), {0})).id();
+  }
+
+ private:
+  ValueId new_value(Type type) {
+    return graph_.add_value({fmt::format("{}.{}", stem_, std::ssize(graph_.values) - known_ + 1), std::move(type), {}});
+  }
+
+  void push(Node node) {
+    graph_.nodes.push_back(std::move(node));
+    lowered_.origins.push_back(origin_);
+  }
+
+  /// Adds a node as it is, or as its expansion.
+  void place(Node node) {
+    const Op* op = node.is_leaf() ? nullptr : &ops_.at(node.op);
+    // What may yet be differentiated stays whole only if it has a gradient of its own.
+    const bool must_open = differentiates_ && backward_depth_ == 0 && op != nullptr && op->gradient == nullptr;
+    if (op == nullptr || op->expand == nullptr || (contains(whole_, node.op) && !must_open))
+      return push(std::move(node));
+    Expansion in;
+    for (const ValueId id : node.operands) in.operands.emplace_back(*this, id);
+    for (const ValueId id : node.results) in.results.push_back(type(id));
+    const ValueId first_new = std::ssize(graph_.values);
+    const std::size_t first_node = graph_.nodes.size();
+    const std::vector<Expr> made = op->expand(node.attributes, in);
+    for (std::size_t i = 0; i < node.results.size(); ++i) {
+      const bool once = std::ranges::count(made, made[i].id(), &Expr::id) == 1;
+      bind(made[i].id(), node.results[i], once && made[i].id() >= first_new && !contains(adjoint_ids_, made[i].id()));
+    }
+    if (op->gradient != nullptr && node.results.size() == 1)
+      shortcuts_.push_back({std::move(node), first_node, graph_.nodes.size()});
+  }
+
+  /// Makes `result` hold a value. A node that was made just for this stores straight into it, as a kernel would.
+  void bind(ValueId value, ValueId result, bool is_new) {
+    Node& maker = graph_.nodes[graph_.producer(value)];
+    const bool movable =
+        is_new && !maker.is_leaf() && graph_.use_count(value) == 0 && !ops_.at(maker.op).traits.converts;
+    if (movable && is_float(type(value).dtype) == is_float(type(result).dtype)) {
+      std::ranges::replace(maker.results, value, result);
+      for (Shortcut& shortcut : shortcuts_) std::ranges::replace(shortcut.node.results, value, result);
+    } else {
+      push({"identity", {value}, {result}, {}, {}});
+    }
+  }
+
+  /// The nodes to differentiate: where a composite op has a gradient of its own, it stands in for its expansion.
+  std::vector<Node> differentiable_nodes() const {
+    std::vector<Node> nodes;
+    for (std::size_t i = 0; i < graph_.nodes.size();) {
+      const auto outermost =
+          std::find_if(shortcuts_.rbegin(), shortcuts_.rend(), [&](const Shortcut& s) { return s.begin == i; });
+      const Node& node = outermost == shortcuts_.rend() ? graph_.nodes[i] : outermost->node;
+      if (!node.is_leaf()) nodes.push_back(node);
+      i = outermost == shortcuts_.rend() ? i + 1 : outermost->end;
+    }
+    return nodes;
+  }
+
+  /// Reverse mode, for the values between x and y. Several gradients of one y share their work.
+  Expr adjoint(ValueId y, ValueId x) {
+    const std::vector<Node> nodes = differentiable_nodes();
+    std::vector<bool> follows(graph_.values.size());
+    follows[x] = true;
+    for (const Node& node : nodes) {
+      const bool reached = std::ranges::any_of(node.operands, [&](ValueId id) { return id != omitted && follows[id]; });
+      for (const ValueId id : node.results) follows[id] = follows[id] || (reached && is_float(type(id).dtype));
+    }
+    std::map<ValueId, Expr>& finished = adjoints_[y];
+    if (follows[y] && !finished.contains(y))
+      finished[y] = Expr(*this, y).constant(type(y).dtype, Shape(type(y).shape), {1});
+    std::map<ValueId, Expr> sums;
+    const auto total = [&](ValueId id) {
+      if (!finished.contains(id) && sums.contains(id)) finished[id] = stored_like(sums[id], id);
+      return finished.contains(id) ? finished[id] : Expr();
+    };
+    ++backward_depth_;
+    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+      for (std::size_t slot = 0; slot < node->operands.size(); ++slot) {
+        const ValueId id = node->operands[slot];
+        if (id == omitted || !follows[id] || finished.contains(id)) continue;
+        for (std::size_t i = 1; i < node->results.size(); ++i) {
+          require(!total(node->results[i]), "grad: only the first result of {} has a gradient", node->op);
+        }
+        if (const Expr part = contribution(*node, slot, total(node->result())))
+          sums[id] = sums.contains(id) ? sums[id] + part : part;
+      }
+    }
+    const Expr found = total(x);
+    --backward_depth_;
+    return found;
+  }
+
+  Expr contribution(const Node& node, std::size_t slot, const Expr& dy) {
+    if (!dy) return {};
+    const Op& op = ops_.at(node.op);
+    require(op.gradient != nullptr, "grad: {} has no gradient", node.op);
+    Backward in{{}, {*this, node.result()}, dy, slot};
+    for (const ValueId id : node.operands) in.x.emplace_back(*this, id);
+    const Expr part = op.gradient(node.attributes, in);
+    return part ? summed_to(part, in.x[slot].shape()) : part;
+  }
+
+  /// As in a framework, a gradient is stored in the dtype of its value.
+  Expr stored_like(Expr sum, ValueId id) {
+    if (sum.dtype() != type(id).dtype) {
+      const ValueId stored = new_value(type(id));
+      bind(sum.id(), stored, false);
+      sum = {*this, stored};
+    }
+    adjoint_ids_.push_back(sum.id());
+    return sum;
+  }
+
+  /// A composite node with a gradient of its own, and the range of nodes that it became.
+  struct Shortcut {
+    Node node;
+    std::size_t begin;
+    std::size_t end;
+  };
+
+  const OpTable& ops_;
+  const std::vector<std::string>& whole_;
+  Index known_;
+  Lowered lowered_;
+  Graph& graph_;
+  std::string stem_;
+  Index origin_ = 0;
+  bool differentiates_ = false;
+  int backward_depth_ = 0;
+  std::vector<Shortcut> shortcuts_;
+  std::map<ValueId, std::map<ValueId, Expr>> adjoints_;
+  Ints adjoint_ids_;
+};
+
+}  // namespace detail
+
+/// `whole` names the composite ops to leave as they are.
+inline Lowered lowered(const Graph& graph, const OpTable& ops, const std::vector<std::string>& whole = {}) {
+  if (!has_composites(graph, ops)) return {graph, first_integers(std::ssize(graph.nodes))};
+  return detail::Lowering(graph, ops, whole).take_result();
+}
+
+}  // namespace ulphound

@@ -1,0 +1,63 @@
+// Bounds on a mean and a variance, and on what a norm makes of them.
+//
+// They are bounded together: a bound on the mean and then on each difference would count every error n times.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "ulphound/numeric/arithmetic.hpp"
+
+namespace ulphound {
+
+struct Statistics {
+  Interval mean;
+  Interval variance;
+  Interval inverse_deviation;  ///< 1 / sqrt(variance + epsilon).
+
+  /// (x - mean) / deviation, or x / deviation - mean / deviation: the mean's slack covers what then cancels.
+  Interval normalised(Interval x, const Arithmetic& arithmetic) const {
+    const Interval y = (x - mean) * inverse_deviation;
+    return y.is_finite() ? widened(y, arithmetic.gamma(4) * y.magnitude()) : y;
+  }
+};
+
+/// A sum moves the mean by up to g(n + 4) mean|x|. The deviation is a distance from the mean, so it moves by no more
+/// than that and the root mean square of the radii; Welford's update stays within the same. Summing the squares then
+/// costs a factor 1 +- g(n + 4), and the reciprocal root 4 e. A one-pass variance adds 3 g(n + 3) mean(x^2).
+inline Statistics statistics_of(const Reals& x, bool centered, double epsilon, const Arithmetic& arithmetic) {
+  const auto n = static_cast<double>(x.size());
+  const auto mean_of = [&](const auto& f) {
+    double sum = 0;
+    for (const Interval each : x) sum += f(each);
+    return sum / n;
+  };
+  const auto nothing = [&](Interval y) { return Statistics{centered ? y : Interval{}, y, y}; };
+  if (std::ranges::any_of(x, &Interval::is_nan)) return nothing(Interval::point(not_a_number));
+  const double squares = mean_of([](Interval each) { return each.magnitude() * each.magnitude(); });
+  // An f64 kernel is no more precise than this reference, whose error then counts as much again.
+  const double gamma = arithmetic.gamma(n + 4) + Arithmetic::gamma(n + 8, format_of(f64).epsilon() / 2);
+  if (!(4 * squares * n <= arithmetic.format().max) || !(gamma < 1)) return nothing(Interval::undecided());
+
+  const auto radius = [](Interval each) { return (each.hi - each.lo) / 2; };
+  const double middle = centered ? mean_of(std::mem_fn(&Interval::middle)) : 0;
+  const double drift =
+      centered && squares > 0 ? gamma * mean_of(std::mem_fn(&Interval::magnitude)) + n * arithmetic.tiny() : 0;
+  const double deviation = std::sqrt(mean_of([&](Interval each) { return std::pow(each.middle() - middle, 2); }));
+  const double reach = drift + std::sqrt(mean_of([&](Interval each) { return radius(each) * radius(each); }));
+  const double lost = (centered && arithmetic.contract().one_pass_variance ? 3 * gamma * squares : 0) +
+                      (squares > 0 ? 2 * arithmetic.tiny() : 0);
+
+  Statistics found;
+  found.mean = widened(Interval::point(middle), centered ? drift + mean_of(radius) : 0);
+  found.variance = {std::pow(std::max(deviation - reach, 0.0), 2) * (1 - gamma) - lost,
+                    std::pow(deviation + reach, 2) * (1 + gamma) + lost};
+  const Interval total = found.variance + Interval::point(epsilon);
+  const double slack = 4 * (arithmetic.format().epsilon() + format_of(f64).epsilon());
+  found.inverse_deviation = total.lo >= arithmetic.format().min_normal()
+                                ? Interval{(1 - slack) / std::sqrt(total.hi), (1 + slack) / std::sqrt(total.lo)}
+                                : Interval::undecided();
+  return found;
+}
+
+}  // namespace ulphound

@@ -1,0 +1,251 @@
+// Models, tensors and schemas through the official ONNX library. No other header includes it.
+#pragma once
+
+#include <onnx/defs/schema.h>
+#include <onnx/onnx_pb.h>
+
+#include <cctype>
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <string>
+
+#include "ulphound/io/files.hpp"
+#include "ulphound/onnx/model.hpp"
+
+namespace ulphound::onnx {
+namespace detail {
+
+namespace proto = ::ONNX_NAMESPACE;
+
+inline bool is_standard_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
+
+inline void read_external_data(const proto::TensorProto& from, const std::filesystem::path& folder, Tensor& into) {
+  std::map<std::string, std::string> entries{{"offset", "0"}, {"length", std::to_string(into.bytes.size())}};
+  for (const auto& entry : from.external_data()) entries[entry.key()] = entry.value();
+  const std::filesystem::path location = entries["location"];
+  require(!location.empty() && location.is_relative() && !contains(location, ".."),
+          "its data must lie in the model's folder, not at '{}'", location.string());
+  const std::optional<Index> offset = ulphound::detail::read_number<Index>(entries["offset"]);
+  require(offset && *offset >= 0, "'{}' is no offset", entries["offset"]);
+  require(entries["length"] == std::to_string(into.bytes.size()), "it has {} bytes of data, but {} takes {}",
+          entries["length"], to_string(into.type), into.bytes.size());
+  const std::filesystem::path path = folder / location;
+  require(std::filesystem::is_regular_file(path), "its data is in {}, which is missing", path.string());
+  std::ifstream file(path, std::ios::binary);
+  file.seekg(*offset).read(reinterpret_cast<char*>(into.bytes.data()), std::ssize(into.bytes));
+  require(file.good(), "cannot read {} bytes at {} of {}", into.bytes.size(), *offset, path.string());
+}
+
+inline Tensor read_values(const proto::TensorProto& from, const Type& type, const std::filesystem::path& folder) {
+  check_shape(type.shape);
+  Tensor tensor(type);
+  const auto copy = [&](const auto& field, const auto& set) {
+    require(field.size() == type.count(), "it has {} values, but {} takes {}", field.size(), to_string(type),
+            type.count());
+    for (int i = 0; i < field.size(); ++i) (tensor.*set)(i, field[i]);
+  };
+  if (from.data_location() == proto::TensorProto::EXTERNAL) {
+    read_external_data(from, folder, tensor);
+  } else if (from.has_raw_data()) {
+    require(from.raw_data().size() == tensor.bytes.size(), "it has {} bytes of data, but {} takes {}",
+            from.raw_data().size(), to_string(type), tensor.bytes.size());
+    std::ranges::copy(std::as_bytes(std::span(from.raw_data())), tensor.bytes.begin());
+  } else if (type.dtype == f32) {
+    copy(from.float_data(), &Tensor::set_real);
+  } else if (type.dtype == f64) {
+    copy(from.double_data(), &Tensor::set_real);
+  } else if (type.dtype == i64) {
+    copy(from.int64_data(), &Tensor::set_integer);
+  } else {
+    copy(from.int32_data(), &Tensor::set_integer);  // A narrow float is there as its bit pattern.
+  }
+  return tensor;
+}
+
+inline Tensor from_proto(const proto::TensorProto& from, const std::filesystem::path& folder) {
+  const std::string what = fmt::format("tensor '{}'", from.name());
+  const Type type{dtype_of(from.data_type(), what), {from.dims().begin(), from.dims().end()}};
+  try {
+    return read_values(from, type, folder);
+  } catch (const InputError& error) {
+    reject("{}: {}", what, error.what());
+  }
+}
+
+inline Port from_proto(const proto::ValueInfoProto& from) {
+  if (!from.type().has_tensor_type()) throw Lacking(fmt::format("'{}' is not a tensor", from.name()));
+  const auto& type = from.type().tensor_type();
+  Port port{from.name(), dtype_of(type.elem_type(), fmt::format("'{}'", from.name())), {}};
+  if (type.has_shape()) port.shape.emplace();
+  for (const auto& dim : type.shape().dim()) {
+    // Some exporters write -1 for an open extent.
+    const bool fixed = dim.has_dim_value() && dim.dim_value() >= 0;
+    port.shape->push_back(fixed ? Extent(Index{dim.dim_value()}) : Extent(dim.dim_param()));
+  }
+  return port;
+}
+
+inline Attribute from_proto(const proto::AttributeProto& from) {
+  switch (from.type()) {
+    case proto::AttributeProto::INT: return Index{from.i()};
+    case proto::AttributeProto::FLOAT: return double{from.f()};
+    case proto::AttributeProto::INTS: return Ints(from.ints().begin(), from.ints().end());
+    case proto::AttributeProto::FLOATS: return std::vector<double>(from.floats().begin(), from.floats().end());
+    // No op here takes a graph or a list of strings, so the importer will refuse the node by name.
+    default: return from.s();
+  }
+}
+
+inline ModelNode from_proto(const proto::NodeProto& from, const std::filesystem::path& folder) {
+  ModelNode node{is_standard_domain(from.domain()) ? from.op_type() : from.domain() + "." + from.op_type(),
+                 from.name(),
+                 {from.input().begin(), from.input().end()},
+                 {from.output().begin(), from.output().end()}};
+  for (const auto& attribute : from.attribute()) {
+    if (attribute.name() == "value" && attribute.has_t()) {
+      node.value = from_proto(attribute.t(), folder);
+    } else {
+      node.attributes[attribute.name()] = from_proto(attribute);
+    }
+  }
+  return node;
+}
+
+inline void to_proto(const Tensor& tensor, proto::TensorProto& into) {
+  into.set_data_type(static_cast<int>(code_of(tensor.type.dtype)));
+  for (const Index extent : tensor.type.shape) into.add_dims(extent);
+  into.mutable_raw_data()->assign(reinterpret_cast<const char*>(tensor.bytes.data()), tensor.bytes.size());
+}
+
+inline void to_proto(const Port& port, proto::ValueInfoProto& into) {
+  into.set_name(port.name);
+  auto& type = *into.mutable_type()->mutable_tensor_type();
+  type.set_elem_type(static_cast<int>(code_of(port.dtype)));
+  if (!port.shape) return;
+  auto& shape = *type.mutable_shape();
+  for (const Extent& extent : *port.shape) {
+    auto& dim = *shape.add_dim();
+    if (const auto* number = std::get_if<Index>(&extent)) dim.set_dim_value(*number);
+    if (const auto* symbol = std::get_if<std::string>(&extent)) dim.set_dim_param(*symbol);
+  }
+}
+
+inline void to_proto(const std::string& name, const Attribute& attribute, proto::AttributeProto& into) {
+  into.set_name(name);
+  if (const auto* integer = std::get_if<Index>(&attribute)) {
+    into.set_type(proto::AttributeProto::INT);
+    into.set_i(*integer);
+  } else if (const auto* real = std::get_if<double>(&attribute)) {
+    into.set_type(proto::AttributeProto::FLOAT);
+    into.set_f(static_cast<float>(*real));
+  } else if (const auto* text = std::get_if<std::string>(&attribute)) {
+    into.set_type(proto::AttributeProto::STRING);
+    into.set_s(*text);
+  } else if (const auto* integers = std::get_if<Ints>(&attribute)) {
+    into.set_type(proto::AttributeProto::INTS);
+    for (const Index each : *integers) into.add_ints(each);
+  } else {
+    into.set_type(proto::AttributeProto::FLOATS);
+    for (const double each : std::get<std::vector<double>>(attribute)) into.add_floats(static_cast<float>(each));
+  }
+}
+
+inline void to_proto(const ModelNode& node, proto::NodeProto& into) {
+  into.set_op_type(node.op);
+  into.set_name(node.name);
+  for (const std::string& name : node.inputs) into.add_input(name);
+  for (const std::string& name : node.outputs) into.add_output(name);
+  for (const auto& [name, attribute] : node.attributes) to_proto(name, attribute, *into.add_attribute());
+  if (!node.value) return;
+  auto& value = *into.add_attribute();
+  value.set_name("value");
+  value.set_type(proto::AttributeProto::TENSOR);
+  to_proto(*node.value, *value.mutable_t());
+}
+
+/// The IR version that was current when an opset came out. A runtime refuses one that is newer than itself.
+inline Index ir_version_for(Index opset) { return opset <= 18 ? 8 : opset <= 20 ? 9 : opset <= 22 ? 10 : opset - 12; }
+
+inline Schema::Parameter from_schema(const proto::OpSchema::FormalParameter& from) {
+  Schema::Parameter parameter{from.GetName(),
+                              from.GetTypeStr(),
+                              {},
+                              from.GetOption() == proto::OpSchema::Single,
+                              from.GetOption() == proto::OpSchema::Variadic};
+  // A type is a string such as "tensor(float)". The library's own parser of them is not exported.
+  for (const auto& type : from.GetTypes()) {
+    std::string name = type->starts_with("tensor(") ? type->substr(7, type->size() - 8) : "";
+    for (char& c : name) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+    proto::TensorProto_DataType code{};
+    if (proto::TensorProto_DataType_Parse(name, &code) && contains(dtype_codes, code)) {
+      parameter.dtypes = parameter.dtypes | DTypeSet{dtype_of(code, "")};
+    }
+  }
+  return parameter;
+}
+
+}  // namespace detail
+
+/// `folder` is where external data lies.
+inline Model decode_model(const std::string& bytes, const std::filesystem::path& folder = ".") {
+  detail::proto::ModelProto from;
+  require(from.ParseFromString(bytes) && from.has_graph(), "this is not an ONNX model, or it is cut short");
+  Model model;
+  for (const auto& opset : from.opset_import()) {
+    if (detail::is_standard_domain(opset.domain())) model.opset = opset.version();
+  }
+  const auto& graph = from.graph();
+  if (graph.sparse_initializer_size() > 0) throw Lacking("ulphound lacks sparse initializers");
+  for (const auto& input : graph.input()) model.inputs.push_back(detail::from_proto(input));
+  for (const auto& output : graph.output()) model.outputs.push_back(detail::from_proto(output));
+  for (const auto& tensor : graph.initializer()) model.initializers[tensor.name()] = detail::from_proto(tensor, folder);
+  for (const auto& node : graph.node()) model.nodes.push_back(detail::from_proto(node, folder));
+  return model;
+}
+
+inline std::string encode_model(const Model& model) {
+  detail::proto::ModelProto into;
+  into.set_producer_name("ulphound");
+  into.set_ir_version(detail::ir_version_for(model.opset));
+  into.add_opset_import()->set_version(model.opset);
+  auto& graph = *into.mutable_graph();
+  graph.set_name("case");
+  for (const Port& input : model.inputs) detail::to_proto(input, *graph.add_input());
+  for (const Port& output : model.outputs) detail::to_proto(output, *graph.add_output());
+  for (const ModelNode& node : model.nodes) detail::to_proto(node, *graph.add_node());
+  for (const auto& [name, tensor] : model.initializers) {
+    auto& initializer = *graph.add_initializer();
+    initializer.set_name(name);
+    detail::to_proto(tensor, initializer);
+  }
+  std::string bytes;
+  require(into.SerializeToString(&bytes), "the model is over protobuf's limit of 2 GiB");
+  return bytes;
+}
+
+/// A .pb file of a test folder.
+inline Tensor read_tensor(const std::filesystem::path& path) {
+  detail::proto::TensorProto from;
+  require(from.ParseFromString(read_file(path)) && from.data_type() != 0, "{} is not an ONNX tensor", path.string());
+  return detail::from_proto(from, path.parent_path());
+}
+
+/// The newest opset that the library knows.
+inline Index newest_opset() {
+  return detail::proto::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
+}
+
+inline std::optional<Schema> find_schema(const std::string& op, Index opset) {
+  const auto* from = detail::proto::OpSchemaRegistry::Schema(op, static_cast<int>(opset));
+  if (from == nullptr) return std::nullopt;
+  Schema schema;
+  for (const auto& input : from->inputs()) schema.inputs.push_back(detail::from_schema(input));
+  for (const auto& output : from->outputs()) schema.outputs.push_back(detail::from_schema(output));
+  for (const auto& [name, attribute] : from->attributes()) {
+    schema.attributes.push_back({name, attribute.type == detail::proto::AttributeProto::FLOAT, attribute.required});
+  }
+  return schema;
+}
+
+}  // namespace ulphound::onnx

@@ -1,0 +1,120 @@
+// An ONNX model as plain values, so that only library.hpp needs protobuf.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ulphound/graph/graph.hpp"
+
+namespace ulphound::onnx {
+
+/// The model may well be valid, but it has an op, an attribute or a dtype that ulphound lacks.
+class Lacking : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+/// A number, or a symbol such as "batch". An empty symbol is an open extent with no name.
+using Extent = std::variant<Index, std::string>;
+
+/// An input or an output of a model.
+struct Port {
+  std::string name;
+  DType dtype = f32;
+  std::optional<std::vector<Extent>> shape;  ///< Absent if even the rank is open.
+};
+
+/// All names are ONNX's own. An empty one omits an input or an output.
+struct ModelNode {
+  std::string op;  ///< With its domain in front, unless that is the standard one.
+  std::string name;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  Attributes attributes;
+  std::optional<Tensor> value;  ///< The attribute `value`, where it is a tensor.
+};
+
+struct Model {
+  Index opset = 0;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::map<std::string, Tensor> initializers;  ///< One that is named like an input is that input's default.
+  std::vector<ModelNode> nodes;
+};
+
+/// What the standard says of an op in one opset.
+struct Schema {
+  struct Parameter {
+    std::string name;
+    std::string type;  ///< Such as "T". Parameters of one type have one dtype.
+    DTypeSet dtypes;
+    bool required = false;
+    bool variadic = false;
+  };
+  struct Setting {
+    std::string name;
+    bool real = false;
+    bool required = false;
+  };
+
+  std::vector<Parameter> inputs;
+  std::vector<Parameter> outputs;
+  std::vector<Setting> attributes;
+};
+
+namespace detail {
+
+using ulphound::detail::contains;
+using ulphound::detail::unknown_name;
+
+/// The values of TensorProto.DataType, in the order of `all_dtypes`. Older libraries have no names for some.
+inline constexpr std::array<Index, all_dtypes.size()> dtype_codes{11, 1, 10, 16, 17, 19, 7, 6, 3, 2, 9};
+
+inline Index code_of(DType dtype) { return dtype_codes[static_cast<std::size_t>(dtype)]; }
+
+inline DType dtype_of(Index code, std::string_view what) {
+  for (const DType dtype : all_dtypes) {
+    if (code_of(dtype) == code) return dtype;
+  }
+  static const std::map<Index, std::string> others{{4, "uint16"},      {5, "int16"},           {8, "string"},
+                                                   {12, "uint32"},     {13, "uint64"},         {14, "complex64"},
+                                                   {15, "complex128"}, {18, "float8e4m3fnuz"}, {20, "float8e5m2fnuz"},
+                                                   {21, "uint4"},      {22, "int4"},           {23, "float4e2m1"}};
+  const std::string name = others.contains(code) ? others.at(code) : fmt::format("number {}", code);
+  throw Lacking(fmt::format("{} has the dtype {}, which ulphound lacks", what, name));
+}
+
+template <class Number>
+Tensor tensor_of(Type type, const std::vector<Number>& numbers) {
+  Tensor tensor(std::move(type));
+  for (Index i = 0; i < tensor.count(); ++i) {
+    if (std::is_integral_v<Number> && !is_float(tensor.type.dtype)) {
+      tensor.set_integer(i, static_cast<Index>(numbers[i]));
+    } else {
+      tensor.set_real(i, static_cast<double>(numbers[i]));
+    }
+  }
+  return tensor;
+}
+
+/// A number as a scalar, or a list as a vector.
+inline Tensor tensor_of(const Attribute& attribute, DType dtype) {
+  if (const auto* integer = std::get_if<Index>(&attribute)) return tensor_of({dtype, {}}, Ints{*integer});
+  if (const auto* real = std::get_if<double>(&attribute)) return tensor_of({dtype, {}}, std::vector{*real});
+  if (const auto* list = std::get_if<Ints>(&attribute)) return tensor_of({dtype, {std::ssize(*list)}}, *list);
+  const auto* reals = std::get_if<std::vector<double>>(&attribute);
+  require(reals != nullptr, "a tensor cannot hold a string");
+  return tensor_of({dtype, {std::ssize(*reals)}}, *reals);
+}
+
+/// The dtype in which ONNX keeps an attribute's numbers.
+inline DType usual_dtype(const Attribute& attribute) {
+  return std::holds_alternative<Index>(attribute) || std::holds_alternative<Ints>(attribute) ? i64 : f32;
+}
+
+}  // namespace detail
+}  // namespace ulphound::onnx

@@ -1,0 +1,84 @@
+// Judges the recorded outputs of an ONNX test folder against the reference, as if a backend had given them.
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ulphound/onnx/import.hpp"
+#include "ulphound/onnx/library.hpp"
+#include "ulphound/oracle/judge.hpp"
+
+namespace ulphound::onnx {
+namespace detail {
+
+/// PREFIX_0.pb, PREFIX_1.pb and so on, as far as they go.
+inline std::vector<Tensor> read_tensors(const std::filesystem::path& folder, std::string_view prefix) {
+  std::vector<Tensor> tensors;
+  for (std::filesystem::path path; exists(path = folder / fmt::format("{}_{}.pb", prefix, tensors.size()));) {
+    tensors.push_back(read_tensor(path));
+  }
+  return tensors;
+}
+
+/// The recorded inputs are for those of the model that have no default, unless there is one for each.
+inline Feed recorded_feed(const Model& model, const std::filesystem::path& data_set) {
+  std::vector<Tensor> tensors = read_tensors(data_set, "input");
+  Feed feed;
+  for (const Port& input : model.inputs) {
+    if (tensors.size() < model.inputs.size() && model.initializers.contains(input.name)) continue;
+    const std::size_t place = feed.tensors.size();
+    require(place < tensors.size(), "input_{}.pb is missing", place);
+    feed.tensors[input.name] = std::move(tensors[place]);
+  }
+  return feed;
+}
+
+inline Judgement judge_data_set(const Model& model, const std::filesystem::path& data_set, const OpTable& ops) {
+  const Graph graph = import_model(model, ops, recorded_feed(model, data_set)).which.graph;
+  const std::vector<Tensor> outputs = read_tensors(data_set, "output");
+  require(outputs.size() >= graph.outputs.size(), "output_{}.pb is missing", outputs.size());
+  return judge(graph, ops, outputs);
+}
+
+}  // namespace detail
+
+/// The folders that hold a model.onnx: `root` itself, or those under it.
+inline std::vector<std::filesystem::path> find_tests(const std::filesystem::path& root) {
+  require(is_directory(root), "{} is not a folder", root.string());
+  std::vector<std::filesystem::path> tests;
+  constexpr auto follow = std::filesystem::directory_options::follow_directory_symlink;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(root, follow)) {
+    if (entry.path().filename() == "model.onnx") tests.push_back(entry.path().parent_path());
+  }
+  require(!tests.empty(), "there is no model.onnx in or under {}", root.string());
+  std::ranges::sort(tests);
+  return tests;
+}
+
+/// The worst verdict over the folder's data sets. A file that is missing or damaged gives `error`.
+inline Judgement judge_test(const std::filesystem::path& folder, const OpTable& ops) {
+  try {
+    const Model model = decode_model(read_file(folder / "model.onnx"), folder);
+    std::vector<std::filesystem::path> data_sets;
+    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+      if (entry.path().filename().string().starts_with("test_data_set_")) data_sets.push_back(entry.path());
+    }
+    require(!data_sets.empty(), "there is no folder test_data_set_0");
+    std::ranges::sort(data_sets);
+    Judgement worst;
+    for (const std::filesystem::path& data_set : data_sets) {
+      Judgement next = detail::judge_data_set(model, data_set, ops);
+      if (next.verdict > worst.verdict) worst = std::move(next);
+    }
+    return worst;
+  } catch (const Lacking& lack) {
+    return {Verdict::unsupported, lack.what()};
+  } catch (const InputError& error) {
+    return {Verdict::error, error.what()};
+  }
+}
+
+}  // namespace ulphound::onnx

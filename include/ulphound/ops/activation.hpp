@@ -1,0 +1,102 @@
+// Activation functions, and the backward op of each.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ulphound/ops/unary.hpp"
+
+namespace ulphound {
+
+struct LeakyRelu : RealFunction {
+  static constexpr std::string_view name = "leaky_relu";
+  static constexpr std::string_view spec = "leaky_relu(x): alpha x below 0, else x";
+
+  double alpha = 0.01;
+
+  void attributes(auto& visit) { visit("alpha", alpha); }
+};
+
+struct Elu : RealFunction {
+  static constexpr std::string_view name = "elu";
+  static constexpr std::string_view spec = "elu(x): alpha (e^x - 1) below 0, else x";
+
+  double alpha = 1;
+
+  void attributes(auto& visit) { visit("alpha", alpha); }
+};
+
+struct Softplus : RealFunction {
+  static constexpr std::string_view name = "softplus";
+  static constexpr std::string_view spec = "softplus(x): log(1 + e^x)";
+};
+
+struct HardSigmoid : RealFunction {
+  static constexpr std::string_view name = "hard_sigmoid";
+  static constexpr std::string_view spec = "hard_sigmoid(x): alpha x + beta, clipped to 0 and 1";
+
+  double alpha = 0.2;
+  double beta = 0.5;
+
+  void attributes(auto& visit) {
+    visit("alpha", alpha);
+    visit("beta", beta);
+  }
+};
+
+struct HardSwish : RealFunction {
+  static constexpr std::string_view name = "hard_swish";
+  static constexpr std::string_view spec = "hard_swish(x): x hard_sigmoid(x), with alpha 1/6";
+};
+
+struct Mish : RealFunction {
+  static constexpr std::string_view name = "mish";
+  static constexpr std::string_view spec = "mish(x): x tanh(softplus(x))";
+};
+
+struct Swish : RealFunction {
+  static constexpr std::string_view name = "swish";
+  static constexpr std::string_view spec = "swish(x): x sigmoid(alpha x)";
+
+  double alpha = 1;
+
+  void attributes(auto& visit) { visit("alpha", alpha); }
+};
+
+struct Prelu {
+  static constexpr std::string_view name = "prelu";
+  static constexpr std::string_view spec = "prelu(x, slope): slope x below 0, else x; the slope broadcasts to x";
+  static constexpr Arity arity{2, 2};
+
+  static Type infer(Operands& in) {
+    in.fits_into(1, in[0].shape);
+    return {promote(in[0].dtype, in[1].dtype), in[0].shape};
+  }
+};
+
+struct PreluGrad {
+  static constexpr std::string_view name = "prelu_grad";
+  static constexpr std::string_view spec = "dx, dslope = prelu_grad(x, slope, dy): the gradients of prelu";
+  static constexpr Arity arity{3, 3};
+
+  static std::vector<Type> infer(Operands& in) {
+    in.same_shape(2, Prelu::infer(in).shape);
+    return {{float_result(in[0].dtype), in[0].shape}, {float_result(in[1].dtype), in[1].shape}};
+  }
+};
+
+/// The backward op of a function, with that function's attributes: relu_grad, gelu_grad and so on.
+template <class Function>
+struct GradOf : Function {
+  static inline const std::string name = std::string(Function::name) + "_grad";
+  static inline const std::string spec =
+      name + "(dy, x): dy times the slope of " + std::string(Function::name) + " at x";
+  static constexpr Arity arity{2, 2};
+
+  Type infer(Operands& in) const {
+    in.same_shape(1, Function::infer(in).shape);
+    return {float_result(promote(in[0].dtype, in[1].dtype)), in[0].shape};
+  }
+};
+
+}  // namespace ulphound

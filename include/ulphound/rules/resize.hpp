@@ -1,0 +1,202 @@
+// Rules for resizing. A kernel finds each sample's place in floating point, so the place is an interval too.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include "ulphound/ops/resize.hpp"
+#include "ulphound/rules/gathering.hpp"
+#include "ulphound/rules/window.hpp"
+
+namespace ulphound {
+namespace detail {
+
+/// Where each element of one axis of the result is sampled.
+class Sampler {
+ public:
+  Sampler(const Resize& op, const Resize::Sampling& axis, Index extent) : op_(op), axis_(axis), last_(extent - 1) {}
+
+  bool is_idle() const { return axis_.count == last_ + 1 && axis_.numerator == axis_.denominator; }
+
+  /// Kernels compute the place in f32, whatever the data's dtype. It is exact if the ratio is a power of two.
+  Interval place(Index o) const {
+    const double ratio = axis_.numerator / axis_.denominator;
+    const bool exact = axis_.offset == 0 && (ratio == 0 || quantum_of(ratio) == ratio) && last_ < 1 << 20;
+    const double at = axis_.place(o);
+    const double doubt = exact || (at == 0 && axis_.shift == 0) ? 0 : 0x1p-22 * (std::fabs(at) + 1);
+    return {clamped(at - doubt), clamped(at + doubt)};
+  }
+
+  Index nearest(double at) const {
+    if (op_.nearest_mode == "floor" || op_.nearest_mode == "ceil") {
+      return static_cast<Index>(op_.nearest_mode == "floor" ? std::floor(at) : std::ceil(at));
+    }
+    return static_cast<Index>(op_.nearest_mode == "round_prefer_ceil" ? std::floor(at + 0.5) : std::ceil(at - 0.5));
+  }
+
+  /// Whether no rounding can change which neighbour is taken.
+  bool is_decided() const {
+    for (Index o = 0; o < axis_.count && op_.mode == "nearest"; ++o) {
+      if (nearest(place(o).lo) != nearest(place(o).hi)) return false;
+    }
+    return true;
+  }
+
+  template <class Range>
+  Range pick(const std::vector<Range>& line, Index o) const {
+    return hull(line[nearest(place(o).lo)], line[nearest(place(o).hi)]);
+  }
+
+  /// The line is piecewise linear, so its extremes lie at the ends of the place or at an element between them.
+  Interval interpolate(const Reals& line, Index o) const {
+    const auto at = [&](double where) {
+      const Interval weight = Interval::point(where - std::floor(where));
+      const Interval below = line[static_cast<Index>(where)];
+      const Interval above = line[std::min(static_cast<Index>(where) + 1, last_)];
+      // A kernel may skip a neighbour of weight 0, or multiply it.
+      return below.is_finite() && above.is_finite() ? below * (Interval::point(1) - weight) + above * weight
+                                                    : Interval::undecided();
+    };
+    const Interval where = place(o);
+    return hull(hull(at(where.lo), at(where.hi)), at(std::clamp(std::round(where.lo), where.lo, where.hi)));
+  }
+
+  /// The largest magnitude that goes into a sample.
+  double size(const Doubles& line, Index o) const {
+    const auto first = line.begin() + static_cast<Index>(place(o).lo);
+    return *std::max_element(first, line.begin() + std::min(static_cast<Index>(place(o).hi) + 1, last_) + 1);
+  }
+
+  /// f(line, o) for each line of x and each sample.
+  template <class Item, class F>
+  std::vector<Item> resample(const std::vector<Item>& x, const Shape& shape, Index along, const F& f) const {
+    const Lines from = Lines::along(along, shape);
+    const Lines to{from.outer, axis_.count, from.inner};
+    std::vector<Item> y(to.count() * to.length);
+    std::vector<Item> line(from.length);
+    for (Index which = 0; which < from.count(); ++which) {
+      for (Index i = 0; i < from.length; ++i) line[i] = x[from.position(which, i)];
+      for (Index o = 0; o < to.length; ++o) y[to.position(which, o)] = f(line, o);
+    }
+    return y;
+  }
+
+  Index count() const { return axis_.count; }
+
+ private:
+  double clamped(double at) const { return std::clamp(at, 0.0, static_cast<double>(last_)); }
+
+  const Resize& op_;
+  Resize::Sampling axis_;
+  Index last_;
+};
+
+/// Calls f(sampler, axis, shape so far) for each axis that changes.
+template <class F>
+void for_each_resized_axis(const Resize& op, Shape shape, const F& f) {
+  const std::vector<Resize::Sampling> samplings = op.samplings(shape);
+  for (Index axis = 0; axis < std::ssize(shape); ++axis) {
+    const Sampler sampler(op, samplings[axis], shape[axis]);
+    if (sampler.is_idle()) continue;
+    f(sampler, axis, shape);
+    shape[axis] = sampler.count();
+  }
+}
+
+}  // namespace detail
+
+template <>
+struct Rule<Resize> {
+  static constexpr Traits traits{"resize", 22, Growth::averages};
+
+  static std::optional<Proposal> propose(Draw& draw) {
+    const std::optional<Shape> x = detail::draw_image(draw);
+    if (!x) return std::nullopt;
+    Random& random = draw.random;
+    Resize op{random.pick({"nearest", "linear"})};
+    op.sizes = *x;
+    for (std::size_t axis = 2; axis < x->size(); ++axis) {
+      op.sizes[axis] = random.chance(0.5) ? (*x)[axis] * random.between(1, 3) : random.between(1, (*x)[axis] + 4);
+    }
+    if (random.chance(0.4))
+      op.coordinate_transformation_mode = random.pick({"asymmetric", "align_corners", "pytorch_half_pixel"});
+    if (op.mode == "nearest")
+      op.nearest_mode = random.pick({"round_prefer_ceil", "round_prefer_ceil", "round_prefer_floor", "floor", "ceil"});
+    bool decided = true;
+    detail::for_each_resized_axis(op, *x, [&](const detail::Sampler& sampler, Index, const Shape&) {
+      decided = decided && sampler.is_decided();
+    });
+    return decided ? std::optional(Proposal{attributes_of(op), {*x}}) : std::nullopt;
+  }
+
+  /// Over d axes, a linear kernel sums 2^d products of d weights, each with two roundings.
+  static Bound reference(const Resize& op, const Evaluation& in) {
+    if (op.mode == "nearest") {
+      return detail::with_ranges(in.bound(0), in, [&](auto y) {
+        detail::for_each_resized_axis(
+            op, in.shape(0), [&](const detail::Sampler& sampler, Index axis, const Shape& shape) {
+              y = sampler.resample(y, shape, axis, [&](const auto& line, Index o) { return sampler.pick(line, o); });
+            });
+        return y;
+      });
+    }
+    Reals y = in.reals(0);
+    Doubles sizes = map_each(y, std::mem_fn(&Interval::magnitude));
+    int axes = 0;
+    detail::for_each_resized_axis(op, in.shape(0), [&](const detail::Sampler& sampler, Index axis, const Shape& shape) {
+      y = sampler.resample(y, shape, axis, [&](const Reals& line, Index o) { return sampler.interpolate(line, o); });
+      sizes = sampler.resample(sizes, shape, axis, [&](const Doubles& line, Index o) { return sampler.size(line, o); });
+      ++axes;
+    });
+    const double steps = axes == 0 ? 0 : 3 * axes + std::ldexp(1.0, axes);
+    return map_each(y, sizes, [&](Interval each, double size) {
+      return each.is_finite() && size > 0
+                 ? widened(each, in.arithmetic().gamma(steps) * size + steps * in.arithmetic().tiny())
+                 : each;
+    });
+  }
+
+  static Expr gradient(const Resize& op, const Backward& in) {
+    return emit(ResizeGrad::name, {in.x[0], in.dy}, attributes_of(op));
+  }
+};
+
+template <>
+struct Rule<ResizeGrad> {
+  static constexpr Traits traits{"resize gradient", 8, Growth::selects};
+
+  static std::optional<Proposal> propose(Draw& draw) {
+    std::optional<Proposal> proposal = Rule<Resize>::propose(draw);
+    // The matrix of an axis has the square of its extent.
+    if (!proposal || std::ranges::max(proposal->operands[0]) > 256) return std::nullopt;
+    proposal->operands.push_back(attributes_as<Resize>(proposal->attributes).sizes);
+    proposal->requirements = {{0, {real_dtypes}}, {1, {.typed_like = 0}}};
+    return proposal;
+  }
+
+  /// Each axis is a product with the matrix of its weights, and those come from resizing an identity matrix.
+  static Expr expand(const Resize& op, const Expansion& in) {
+    Expr dx = as_float(in[1]);
+    const Ints axes = resolve_axes(op.axes.empty() ? first_integers(dx.rank()) : op.axes, dx.rank());
+    detail::for_each_resized_axis(op, in[0].shape(), [&](const detail::Sampler&, Index axis, const Shape& x) {
+      Resize alone = op;
+      const Index listed = std::ranges::find(axes, axis) - axes.begin();
+      alone.axes = {1};
+      if (!op.sizes.empty()) alone.sizes = {op.sizes[listed]};
+      if (!op.scales.empty()) alone.scales = {op.scales[listed]};
+      const Expr places = dx.indices(first_integers(x[axis]));
+      const Expr unit = emit("equal", {reshaped(places, {x[axis], 1}), places}, {}, dx.number(0).dtype());
+      const Lines lines = Lines::along(axis, dx.shape());
+      Shape shape = dx.shape();
+      shape[axis] = x[axis];
+      dx = reshaped(emit("matmul", {emit(Resize::name, {unit}, attributes_of(alone)),
+                                    reshaped(dx, {lines.outer, lines.length, lines.inner})}),
+                    shape);
+    });
+    return dx;
+  }
+};
+
+}  // namespace ulphound

@@ -1,0 +1,118 @@
+// Rules for the backward ops of functions. Each is dy times a slope that is written with other ops.
+#pragma once
+
+#include <numbers>
+#include <optional>
+#include <vector>
+
+#include "ulphound/rules/activation.hpp"
+
+namespace ulphound {
+namespace detail {
+
+// At a corner, the slope is that of the flat side.
+inline Expr backward(const Relu& /*op*/, const Expr& dy, const Expr& x) { return only_where(x > 0, dy); }
+inline Expr backward(const Abs& /*op*/, const Expr& dy, const Expr& x) { return dy * emit(Sign::name, {x}); }
+inline Expr backward(const LeakyRelu& op, const Expr& dy, const Expr& x) { return where(x > 0, dy, dy * op.alpha); }
+inline Expr backward(const Exp& /*op*/, const Expr& dy, const Expr& x) { return dy * emit(Exp::name, {x}); }
+inline Expr backward(const Log& /*op*/, const Expr& dy, const Expr& x) { return dy * inverse(x); }
+inline Expr backward(const Sqrt& /*op*/, const Expr& dy, const Expr& x) { return dy / (emit(Sqrt::name, {x}) * 2); }
+inline Expr backward(const Softplus& /*op*/, const Expr& dy, const Expr& x) { return dy * emit(Sigmoid::name, {x}); }
+
+inline Expr backward(const Tanh& /*op*/, const Expr& dy, const Expr& x) {
+  return dy * (1 - squared(emit(Tanh::name, {x})));
+}
+
+inline Expr backward(const Sigmoid& /*op*/, const Expr& dy, const Expr& x) {
+  const Expr y = emit(Sigmoid::name, {x});
+  return dy * y * (1 - y);
+}
+
+/// Libraries differ on the limits themselves, so there the slope is anything.
+inline Expr between(const Expr& x, std::optional<double> low, std::optional<double> high, const Expr& inside) {
+  Expr y = inside;
+  for (const auto& [limit, side] : {std::pair(low, 1.0), std::pair(high, -1.0)}) {
+    // The sign of a distance whose reciprocal is undecided at 0.
+    if (limit) y = only_where(inverse((x + -*limit) * side) > 0, y);
+  }
+  return y;
+}
+
+inline Expr backward(const Clip& op, const Expr& dy, const Expr& x) { return between(x, op.min, op.max, dy); }
+
+inline Expr backward(const HardSigmoid& op, const Expr& dy, const Expr& x) {
+  return between(x * op.alpha + op.beta, 0, 1, dy * op.alpha);
+}
+
+inline Expr backward(const HardSwish& /*op*/, const Expr& dy, const Expr& x) {
+  return between(x, -3, 3, dy * (x * inverse(x.number(3)) + 0.5)) + between(x, 3, {}, dy);
+}
+
+inline Expr backward(const Elu& op, const Expr& dy, const Expr& x) {
+  return where(x > 0, dy, dy * op.alpha * emit(Exp::name, {emit("min", {x, x.number(0)})}));
+}
+
+inline Expr backward(const Swish& op, const Expr& dy, const Expr& x) {
+  const Expr gate = emit(Sigmoid::name, {x * op.alpha});
+  return dy * gate * (x * op.alpha * (1 - gate) + 1);
+}
+
+inline Expr backward(const Mish& /*op*/, const Expr& dy, const Expr& x) {
+  const Expr gate = emit(Tanh::name, {emit(Softplus::name, {x})});
+  return dy * (gate + x * emit(Sigmoid::name, {x}) * (1 - squared(gate)));
+}
+
+inline Expr backward(const Gelu& op, const Expr& dy, const Expr& x) {
+  using std::numbers::inv_sqrtpi;
+  using std::numbers::sqrt2;
+  const Expr square = squared(x);
+  if (!op.uses_tanh()) {
+    const Expr density = emit(Exp::name, {square * -0.5}) * (inv_sqrtpi / sqrt2);
+    return dy * ((emit(Erf::name, {x * (1 / sqrt2)}) + 1) * 0.5 + x * density);
+  }
+  const Expr inner = x * (sqrt2 * inv_sqrtpi);
+  const Expr gate = emit(Tanh::name, {inner * (square * 0.044715 + 1)});
+  return dy * (gate + 1 + inner * (square * (3 * 0.044715) + 1) * (1 - squared(gate))) * 0.5;
+}
+
+}  // namespace detail
+
+template <class Function>
+struct Rule<GradOf<Function>> {
+  static constexpr Traits traits{"backward function", 3, Growth::rounds};
+
+  /// x is drawn where the slope is neither tiny nor a jump.
+  static std::optional<Proposal> propose(Draw& draw) {
+    std::optional<Proposal> proposal = Rule<Function>::propose(draw);
+    if (!proposal) return std::nullopt;
+    const Fill x{proposal->requirements[0].positive ? Fill::Kind::positive : Fill::Kind::normal, 0, 1.5};
+    proposal->operands.push_back(proposal->operands[0]);
+    proposal->requirements = {{0, {real_dtypes}}, {1, {.typed_like = 0, .fill = x}}};
+    return proposal;
+  }
+
+  static Expr expand(const Function& op, const Expansion& in) {
+    return detail::backward(op, as_float(in[0]), as_float(in[1]));
+  }
+};
+
+template <>
+struct Rule<PreluGrad> {
+  static constexpr Traits traits{"prelu gradient", 6, Growth::rounds};
+
+  static std::optional<Proposal> propose(Draw& draw) {
+    const Shape x = draw.any_operand();
+    return Proposal{{}, {x, draw.broadcast_to(x), x},
+                    0,  {{0, {real_dtypes}}, {1, {.typed_like = 0}}, {2, {.typed_like = 0}}},
+                    {}, 2};
+  }
+
+  static std::vector<Expr> expand(const PreluGrad& /*op*/, const Expansion& in) {
+    const Expr dy = as_float(in[2]);
+    std::vector<Expr> results{where(in[0] > 0, dy, dy * in[1])};
+    if (in.results.size() > 1) results.push_back(summed_to(dy * emit("min", {in[0], dy.number(0)}), in[1].shape()));
+    return results;
+  }
+};
+
+}  // namespace ulphound

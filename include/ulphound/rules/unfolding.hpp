@@ -1,0 +1,94 @@
+// A convolution as a matrix product of the weights with the input, unfolded into columns.
+#pragma once
+
+#include "ulphound/numeric/dot.hpp"
+#include "ulphound/numeric/products.hpp"
+#include "ulphound/ops/conv.hpp"
+#include "ulphound/rules/window.hpp"
+
+namespace ulphound::detail {
+
+/// For one image and one group: y = w columns, where columns[channel, tap; window] is what that tap reads.
+class Unfolding {
+ public:
+  explicit Unfolding(const ConvGeometry& conv)
+      : conv_(conv),
+        sources_(tap_sources(conv.window)),
+        plane_(element_count(conv.window.each(&WindowAxis::input))),
+        windows_(element_count(conv.window.each(&WindowAxis::output))),
+        depth_(conv.inputs * conv.window.taps()) {}
+
+  Bilinear forward() const {
+    const auto apply = [this](const Doubles& x, const Doubles& w) {
+      Doubles y(element_count(conv_.output_shape()));
+      for (Index part = 0; part < parts(); ++part) {
+        add_product(weights(w, part), {columns(x, part).data(), depth_, windows_}, y.data() + output_start(part));
+      }
+      return y;
+    };
+    return {apply, depth_};
+  }
+
+  Bilinear to_input() const {
+    const auto apply = [this](const Doubles& dy, const Doubles& w) {
+      Doubles dx(element_count(conv_.input_shape()));
+      for (Index part = 0; part < parts(); ++part) {
+        Doubles unfolded(depth_ * windows_);
+        add_product({transposed(weights(w, part)).data(), depth_, conv_.outputs}, outputs(dy, part), unfolded.data());
+        for_each_cell(part, [&](Index cell, Index source) { dx[source] += unfolded[cell]; });
+      }
+      return dx;
+    };
+    return {apply, conv_.outputs * conv_.window.taps()};
+  }
+
+  Bilinear to_weights() const {
+    const auto apply = [this](const Doubles& x, const Doubles& dy) {
+      Doubles dw(element_count(conv_.weight_shape()));
+      for (Index part = 0; part < parts(); ++part) {
+        const Doubles rows = transposed({columns(x, part).data(), depth_, windows_});
+        add_product(outputs(dy, part), {rows.data(), windows_, depth_}, dw.data() + weight_start(part));
+      }
+      return dw;
+    };
+    return {apply, conv_.batch * windows_};
+  }
+
+ private:
+  /// A part is one group of one image.
+  Index parts() const { return conv_.batch * conv_.groups; }
+  Index output_start(Index part) const { return part * conv_.outputs * windows_; }
+  Index weight_start(Index part) const { return part % conv_.groups * conv_.outputs * depth_; }
+  MatrixView weights(const Doubles& w, Index part) const {
+    return {w.data() + weight_start(part), conv_.outputs, depth_};
+  }
+  MatrixView outputs(const Doubles& y, Index part) const {
+    return {y.data() + output_start(part), conv_.outputs, windows_};
+  }
+
+  /// Visits each cell of the columns that is not padding, with the position in x that it stands for.
+  template <class Visit>
+  void for_each_cell(Index part, const Visit& visit) const {
+    const Index cells = std::ssize(sources_);
+    for (Index channel = 0; channel < conv_.inputs; ++channel) {
+      const Index start = (part * conv_.inputs + channel) * plane_;
+      for (Index i = 0; i < cells; ++i) {
+        if (sources_[i] >= 0) visit(channel * cells + i, start + sources_[i]);
+      }
+    }
+  }
+
+  Doubles columns(const Doubles& x, Index part) const {
+    Doubles unfolded(depth_ * windows_);
+    for_each_cell(part, [&](Index cell, Index source) { unfolded[cell] = x[source]; });
+    return unfolded;
+  }
+
+  ConvGeometry conv_;
+  Ints sources_;
+  Index plane_;
+  Index windows_;
+  Index depth_;
+};
+
+}  // namespace ulphound::detail

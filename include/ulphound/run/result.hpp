@@ -1,0 +1,78 @@
+// What came of checking a case, and which kernels may be to blame.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "ulphound/oracle/judge.hpp"
+#include "ulphound/run/executor.hpp"
+
+namespace ulphound {
+
+/// All that it takes to judge a run again.
+struct Exhibit {
+  Graph graph;
+  std::vector<Tensor> leaves;
+  std::vector<Tensor> outputs;
+  std::vector<Contract> contracts;  ///< One for each node.
+  ValueId wrong = omitted;
+};
+
+struct Result {
+  Verdict verdict = Verdict::pass;
+  std::string message;
+  std::string buffer;  ///< For `memory`: the one that was overrun.
+  Index wrong_elements = 0;
+  Index elements = 0;  ///< Of the output that is wrong.
+  Tally tally;
+  std::vector<Step> steps;
+  std::vector<Step> suspects;  ///< The steps that may be at fault, in the order in which they ran.
+  Evidence evidence;
+  std::string pinned_kernel;
+  Placement placement = Placement::end;
+  std::set<std::string> trials{};            ///< Those that the case asked for, and that could be made.
+  std::shared_ptr<const Exhibit> exhibit{};  ///< For a value outside its bounds.
+
+  bool is_fault() const { return ulphound::is_fault(verdict); }
+
+  /// The kernels that the library offered beside those that it ran.
+  std::set<std::string> alternatives() const {
+    std::set<std::string> names;
+    for (const Step& step : steps) names.insert(step.alternatives.begin(), step.alternatives.end());
+    return names;
+  }
+};
+
+namespace detail {
+
+/// The nodes that went into a value since the outputs before it, which were right.
+inline std::vector<bool> unverified_nodes(const Graph& graph, ValueId wrong) {
+  std::vector<bool> involved(graph.nodes.size());
+  involved[graph.producer(wrong)] = true;
+  for (Index index = std::ssize(graph.nodes); index-- > 0;) {
+    if (!involved[index]) continue;
+    for (const ValueId id : graph.nodes[index].operands) {
+      if (id != omitted && !graph.is_output(id)) involved[graph.producer(id)] = true;
+    }
+  }
+  return involved;
+}
+
+inline std::vector<Step> suspects_of(const Graph& graph, const Outcome& outcome, ValueId wrong) {
+  const bool stopped = outcome.died || (wrong == omitted && outcome.reply.verdict != Verdict::memory);
+  if (stopped && !outcome.steps.empty()) return {outcome.steps.back()};
+  const std::vector<bool> involved =
+      wrong == omitted ? std::vector<bool>(graph.nodes.size(), true) : unverified_nodes(graph, wrong);
+  std::vector<Step> suspects;
+  std::ranges::copy_if(outcome.steps, std::back_inserter(suspects), [&](const Step& step) {
+    return !step.helper && std::ranges::any_of(step.nodes, [&](Index node) { return involved[node]; });
+  });
+  return suspects;
+}
+
+}  // namespace detail
+
+}  // namespace ulphound

@@ -1,0 +1,97 @@
+// Runs one job once, under a time limit, and judges its outputs.
+#pragma once
+
+#include <memory>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "ulphound/graph/infer.hpp"
+#include "ulphound/run/result.hpp"
+
+namespace ulphound::detail {
+
+class Runner {
+ public:
+  Runner(Executor& executor, const OpTable& ops, Seconds time_limit)
+      : executor_(executor), ops_(ops), time_limit_(time_limit) {}
+
+  const OpTable& ops() const { return ops_; }
+  const Identity& identity(const Options& options) const { return executor_.identity(options); }
+
+  Outcome execute(const Job& job, bool hasty) const { return execute(job, hasty, work_of(job.graph, ops_)); }
+
+  /// `work` is about how many arithmetic steps the job takes.
+  Outcome execute(const Job& job, bool hasty, double work) const {
+    if (const std::string& reason = identity(job.options).unavailable; !reason.empty())
+      return {{Verdict::unsupported, reason, {}, {}}, {}, {}};
+    // Even a library's reference kernels manage this many steps a second.
+    constexpr double slowest_rate = 2e6;
+    Outcome outcome = executor_.execute(job, {time_limit_ / (hasty ? 16 : 1) + Seconds(work / slowest_rate), !hasty});
+    require(!outcome.reply.bad_option, "{}: {}", identity(job.options).name, printable(outcome.reply.message));
+// A failed call can leave an error flag set, and a stray write can land anywhere.
+    if (outcome.reply.verdict == Verdict::mismatch) {
+      tainted_.insert(job.options);
+    } else if (is_fault(outcome.reply.verdict)) {
+      executor_.forget(job.options);
+    }
+    return outcome;
+  }
+
+  /// Holds the outputs, if any came back, against the reference.
+  Result judged(const Job& job, const Outcome& outcome) const {
+    const Reply& reply = outcome.reply;
+    if (reply.verdict != Verdict::pass) return concluded(job, outcome, {reply.verdict, reply.message, omitted, 0, {}});
+    const ContractOf contract_of = contracts_of(identity(job.options), outcome.steps);
+    const Judgement judgement = judge(job.graph, ops_, job.leaves, reply.outputs, contract_of);
+    Result result = concluded(job, outcome, judgement);
+    if (judgement.wrong_elements > 0) {
+      result.exhibit = std::make_shared<const Exhibit>(
+          Exhibit{job.graph, job.leaves, reply.outputs,
+                  map_each(first_integers(std::ssize(job.graph.nodes)), contract_of), judgement.output});
+    }
+    return result;
+  }
+
+  Result concluded(const Job& job, const Outcome& outcome, const Judgement& judgement) const {
+    Result result;
+    result.placement = job.placement;
+    if (const auto pin = job.options.find(kernel_option); pin != job.options.end()) result.pinned_kernel = pin->second;
+    result.verdict = judgement.verdict;
+    result.message = judgement.message;
+    result.buffer = outcome.reply.buffer;
+    result.wrong_elements = judgement.wrong_elements;
+    result.elements = judgement.output == omitted ? 0 : job.graph.type(judgement.output).count();
+    result.tally = judgement.tally;
+    result.steps = outcome.steps;
+    result.evidence = outcome.evidence;
+    if (result.is_fault()) result.suspects = suspects_of(job.graph, outcome, judgement.output);
+    if (result.verdict == Verdict::mismatch) tainted_.insert(job.options);
+    return result;
+  }
+
+  void start_afresh() const {
+    for (const Options& options : std::exchange(tainted_, {})) executor_.forget(options);
+  }
+
+ private:
+  static ContractOf contracts_of(const Identity& identity, const std::vector<Step>& steps) {
+    return [&](Index node) -> const Contract& {
+      for (const Step& step : steps) {
+        if (step.contract.empty() || !detail::contains(step.nodes, node)) continue;
+        const auto found = identity.kernel_contracts.find(step.contract);
+        require(found != identity.kernel_contracts.end(), "{} names a contract, '{}', that it never declared",
+                identity.name, step.contract);
+        return found->second;
+      }
+      return identity.contract;
+    };
+  }
+
+  Executor& executor_;
+  const OpTable& ops_;
+  Seconds time_limit_;
+  mutable std::set<Options> tainted_;
+};
+
+}  // namespace ulphound::detail

@@ -1,0 +1,34 @@
+// What every trial starts from: a case, its job, and the means to run others like it.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "ulphound/run/runner.hpp"
+#include "ulphound/run/trials/options.hpp"
+
+namespace ulphound::detail {
+
+struct Subject {
+  const Runner& runner;
+  const Graph& graph;  ///< As the case has it. The job's may have been lowered.
+  const Job& job;
+  bool hasty;
+  std::function<Job(const Case&)> job_for;
+
+  const OpTable& ops() const { return runner.ops(); }
+  Outcome execute(const Job& other) const { return runner.execute(other, hasty); }
+
+  /// Another graph, under the same options and so on the same kernel.
+  Job job_like(Graph other) const { return job_for({std::move(other), job.options}); }
+};
+
+/// Makes a trial's fault the result of the whole case. `circumstance` says how its run differed.
+inline void overrule(Result& result, Result fault, const std::string& circumstance = {}) {
+  if (!circumstance.empty()) fault.message = fmt::format("{}, {}", circumstance, fault.message);
+  fault.trials = std::move(result.trials);
+  result = std::move(fault);
+}
+
+}  // namespace ulphound::detail

@@ -1,0 +1,184 @@
+// Models as files: exporting them, and the commands that read them.
+#include <onnx/checker.h>
+#include <onnx/shape_inference/implementation.h>
+
+#include <nlohmann/json.hpp>
+
+#include "support/support.hpp"
+#include "ulphound/generate/generator.hpp"
+#include "ulphound/onnx/export.hpp"
+#include "ulphound/onnx/recorded.hpp"
+
+using Json = nlohmann::json;
+
+namespace ulphound::onnx {
+namespace {
+
+using test::command;
+
+constexpr const char* network = R"(
+  x: f32[1,2,6,6] = input(fill=normal)
+  w: f32[3,2,3,3] = constant(fill=normal, seed=1)
+  first = conv(x, w)
+  second = relu(first)
+  y = reduce_mean(second, axes=[2,3])
+  output y
+)";
+
+Model model_of(const std::string& statements) { return export_model(test::parse(statements).graph, test::ops()); }
+
+void write_tensor(const std::string& file, const Tensor& tensor) {
+  detail::proto::TensorProto message;
+  detail::to_proto(tensor, message);
+  write_file(file, message.SerializeAsString());
+}
+
+/// The library's own view: the model is well formed, and each output has the type that it claims.
+void check_with_library(const std::string& bytes) {
+  detail::proto::ModelProto message;
+  REQUIRE(message.ParseFromString(bytes));
+  CHECK_NOTHROW(detail::proto::checker::check_model(message));
+  const detail::proto::ShapeInferenceOptions strict(true, 1, false);
+  CHECK_NOTHROW(
+      detail::proto::shape_inference::InferShapes(message, detail::proto::OpSchemaRegistry::Instance(), strict));
+}
+
+std::string misbehaving(const std::string& deed) {
+  return fmt::format("'{}' {}", test::program("misbehaving-worker"), deed);
+}
+
+}  // namespace
+
+TEST_CASE("an exported case is valid ONNX, and computes the same when it is imported", "[onnx]") {
+  const Generator generate(test::ops(), {.scope = {.max_nodes = 3}});
+  int exported = 0;
+  constexpr int cases = 1000;
+  for (Index index = 0; index < cases; ++index) {
+    const Case which = generate(1, index);
+    INFO(test::text_of(which));
+    std::string bytes;
+    try {
+      bytes = encode_model(export_model(which.graph, test::ops()));
+    } catch (const Lacking&) {
+      continue;
+    }
+    ++exported;
+    check_with_library(bytes);
+    const Graph again = import_model(decode_model(bytes), test::ops()).which.graph;
+    const Judgement judgement =
+        judge(which.graph, test::ops(), take(reference_values(again, test::ops()), again.outputs));
+    INFO(judgement.message);
+    CHECK_FALSE(is_fault(judgement.verdict));
+  }
+  CHECK(exported > cases / 2);
+}
+
+TEST_CASE("export writes a model that runs, and says what it drops or cannot write", "[onnx]") {
+  const test::TemporaryFolder folder;
+  const auto exported = [&](const std::string& statements) {
+    write_file(folder / "case.ulp", "ulphound 1\n" + statements);
+    return command({"export", folder / "case.ulp", "--to", "onnx", "-o", folder / "case.onnx"});
+  };
+  CHECK(exported(network).status == 0);
+  CHECK_THAT(command({"run", folder / "case.onnx"}).out, mentions("pass in eigen"));
+  CHECK_THAT(exported("x: f32[2][3] = input(data=1)\ny = relu(x)\noutput y").err, mentions("ONNX has no layouts"));
+  const test::Output refused =
+      exported("x: f32[1,1,2] = input(data=1)\ny = conv_grad_weight(x, x, kernel_shape=[1])\noutput y");
+  CHECK(refused.status == 2);
+  CHECK_THAT(refused.err, mentions("y = conv_grad_weight(...): ONNX has no such op"));
+}
+
+TEST_CASE("run names a model's first wrong node, and shrink keeps only that", "[onnx]") {
+  const test::TemporaryFolder folder;
+  write_file(folder / "net.onnx", encode_model(model_of(network)));
+  const test::Output ran = command({"run", folder / "net.onnx", "--json", "--backend", misbehaving("wrong")});
+  CHECK(ran.status == 1);
+  const Json result = Json::parse(ran.out)["results"][0];
+  CHECK(result["verdict"] == "mismatch");
+  CHECK(result["node"] == "node 'second' (Relu)");
+
+  const test::Output shrunk =
+      command({"shrink", folder / "net.onnx", "--json", "--backend", misbehaving("wrong"), "-o", folder / "small.ulp"});
+  CHECK(Json::parse(shrunk.out)["ops"] == 1);
+  CHECK(Json::parse(shrunk.out)["elements"] == 5);
+  CHECK(command({"run", folder / "small.ulp", "--backend", misbehaving("wrong")}).status == 1);
+}
+
+TEST_CASE("nodes that a backend lacks are left to the reference", "[onnx]") {
+  const test::TemporaryFolder folder;
+  write_file(folder / "net.onnx", encode_model(model_of(network)));
+  const auto run = [&](const std::string& deed) {
+    return Json::parse(
+        command({"run", folder / "net.onnx", "--json", "--backend", misbehaving(deed)}).out)["results"][0];
+  };
+  const Json partly = run("refuse-conv");
+  CHECK(partly["verdict"] == "pass");
+  CHECK(partly["nodes_run"] == 2);
+  CHECK(partly["left_to_reference"] == Json{{"conv", 1}});
+  CHECK(run("refuse")["verdict"] == "unsupported");
+}
+
+TEST_CASE("a model's extents and inputs come from the command line", "[onnx]") {
+  const test::TemporaryFolder folder;
+  const std::string file = folder / "open.onnx";
+  write_file(file, encode_model({13, {{"x", f32, {{"rows", "columns"}}}}, {{"y"}}, {}, {{"Relu", "", {"x"}, {"y"}}}}));
+  const std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (1, 2), }\n";
+  write_file(folder / "x.npy",
+             fmt::format("\x93NUMPY\x01{0}{1}{0}{2}12345678", '\0', static_cast<char>(header.size()), header));
+  CHECK_THAT(command({"run", "--shape", "rows=2,columns=3", file}).out, mentions("(6 exact"));
+  CHECK_THAT(command({"run", file, "--shape", "x=4x2", "--fill", "ramp"}).out, mentions("(8 exact"));
+  CHECK_THAT(command({"run", file, "--input", "x=" + folder / "x.npy"}).out, mentions("(2 exact"));
+  CHECK_THAT(command({"run", file, "--shape", "rows=2"}).err, mentions("give --shape columns=N"));
+  CHECK_THAT(command({"run", file, "--shape", "rows=two"}).err, mentions("--shape rows=two: write batch=2"));
+  write_file(file, "not a model");
+  CHECK(command({"run", file}).status == 2);
+}
+
+TEST_CASE("external data is read from the model's folder, and from nowhere else", "[onnx]") {
+  const test::TemporaryFolder folder;
+  write_file(folder / "weights.bin", "..\x05\x06");
+  const auto read = [&](const std::string& location, const std::string& offset) {
+    detail::proto::ModelProto message;
+    auto& tensor = *message.mutable_graph()->add_initializer();
+    detail::to_proto(Tensor({u8, {2}}), tensor);
+    tensor.set_data_location(detail::proto::TensorProto::EXTERNAL);
+    for (const auto& [key, value] : {std::pair{"location", location}, std::pair{"offset", offset}}) {
+      auto& entry = *tensor.add_external_data();
+      entry.set_key(key);
+      entry.set_value(value);
+    }
+    return test::values_of(decode_model(message.SerializeAsString(), folder / ".").initializers.at(""));
+  };
+  CHECK(read("weights.bin", "2") == std::vector<double>{5, 6});
+  CHECK_THROWS_WITH(read("weights.bin", "3"), mentions("cannot read 2 bytes at 3"));
+  CHECK_THROWS_WITH(read("absent.bin", "0"), mentions("absent.bin, which is missing"));
+  CHECK_THROWS_WITH(read("sub/../weights.bin", "0"), mentions("must lie in the model's folder"));
+  CHECK_THROWS_WITH(read(folder / "weights.bin", "0"), mentions("must lie in the model's folder"));
+}
+
+TEST_CASE("check-onnx fails on a corrupted output, and passes nothing that it cannot judge", "[onnx]") {
+  const test::TemporaryFolder folder;
+  const std::string output = folder / "test/test_data_set_0/output_0.pb";
+  const auto check = [&](const std::string& op, const std::vector<double>& y) {
+    write_file(folder / "test/model.onnx",
+               encode_model({13, {{"x", f32, {{2}}}}, {{"y"}}, {}, {{op, "", {"x"}, {"y"}}}}));
+    write_tensor(folder / "test/test_data_set_0/input_0.pb", test::tensor({f32, {2}}, {4, 9}));
+    write_tensor(output, test::tensor({f32, {std::ssize(y)}}, y));
+    const test::Output checked = command({"check-onnx", folder / ".", "--json"});
+    const Json json = Json::parse(checked.out);
+    return std::vector<int>{checked.status, json["passed"], json["failed"], json["unsupported"]};
+  };
+  CHECK(check("Sqrt", {2, 3}) == std::vector{0, 1, 0, 0});
+  CHECK(check("Sqrt", {2, 3.00001}) == std::vector{1, 0, 1, 0});
+  CHECK(check("Sqrt", {2}) == std::vector{1, 0, 1, 0});
+  CHECK(check("Det", {2, 3}) == std::vector{0, 0, 0, 1});
+
+  check("Sqrt", {2, 3});
+  write_file(output, "damaged");
+  CHECK(command({"check-onnx", folder / "test"}).status == 1);
+  std::filesystem::remove(output);
+  CHECK_THAT(command({"check-onnx", folder / "test"}).out, mentions("error: output_0.pb is missing"));
+  CHECK(command({"check-onnx", folder / "test/test_data_set_0"}).status == 2);
+}
+
+}  // namespace ulphound::onnx
