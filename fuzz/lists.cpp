@@ -49,18 +49,21 @@ Status list_ops(bool json, bool markdown) {
   if (markdown) {
     fmt::print(
         "# Ops\n\n"
-        "Ops, attributes and defaults follow ONNX opset 23. `ulphound ops --markdown` writes this page.\n\n"
+        "Ops, attributes and defaults follow ONNX opset 23. A star marks a [composite op](training.md).\n"
+        "`ulphound ops --markdown` writes this page.\n\n"
         "| Op | Meaning | Attributes |\n|---|---|---|\n");
   }
   Json all = Json::array();
   for (const Op& op : ops()) {
     const std::vector<std::string> attributes = attribute_texts(op);
     if (json) {
-      all.push_back({{"name", op.name}, {"spec", op.spec}, {"attributes", attributes}});
+      all.push_back(
+          {{"name", op.name}, {"spec", op.spec}, {"attributes", attributes}, {"composite", op.expand != nullptr}});
     } else if (markdown) {
       const std::size_t colon = op.spec.find("): ") + 1;
       const std::string listed = attributes.empty() ? "" : fmt::format("`{}`", fmt::join(attributes, "`, `"));
-      fmt::print("| `{}` | {} | {} |\n", op.spec.substr(0, colon), op.spec.substr(colon + 2), listed);
+      fmt::print("| `{}`{} | {} | {} |\n", op.spec.substr(0, colon), op.expand == nullptr ? "" : " \\*",
+                 op.spec.substr(colon + 2), listed);
     } else {
       fmt::print("{:<18} {}\n", op.name, op.spec);
       if (!attributes.empty()) fmt::print("{:<18}   {}\n", "", fmt::join(attributes, ", "));

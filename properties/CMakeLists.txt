@@ -33,7 +33,7 @@ target_link_libraries(misbehaving-worker PRIVATE ulphound_eigen)
 add_executable(subtle-worker support/subtle_worker.cpp)
 target_link_libraries(subtle-worker PRIVATE ulphound_eigen)
 
-set(suites core io numeric oracle rules generate shrink backend run cli onednn)
+set(suites core io numeric oracle rules generate shrink backend run cli faulty onednn)
 if(TARGET ulphound_onnx)
   list(APPEND suites onnx)
 endif()
@@ -54,3 +54,11 @@ target_compile_definitions(ulphound-properties PRIVATE ULPHOUND_SOURCE_DIR="${PR
 # The tests run in seconds either way, and compile much sooner so.
 target_compile_options(ulphound-properties PRIVATE -Og)
 add_dependencies(ulphound-properties ulphound_programs misbehaving-worker subtle-worker)
+
+# CUDA's conversions of the 8-bit floats are plain C++, and need no device.
+find_path(CUDA_FP8_INCLUDE_DIR cuda_fp8.h PATHS /usr/local/cuda/include)
+if(CUDA_FP8_INCLUDE_DIR)
+  set_source_files_properties(core/fp8.cpp PROPERTIES COMPILE_OPTIONS -isystem${CUDA_FP8_INCLUDE_DIR})
+endif()
+add_test(NAME unit/fp8 COMMAND ulphound-properties "[fp8]")
+set_tests_properties(unit/fp8 PROPERTIES SKIP_RETURN_CODE 77)

@@ -51,7 +51,11 @@ void EigenBackend::run(Run& run) {
   for (const Node& node : nodes) {
     if (node.is_leaf()) continue;
     if (!kernels().contains(node.op)) unsupported("eigen has no kernel for {}", node.op);
-    kernels().at(node.op).check(run.graph(), node);
+    try {
+      kernels().at(node.op).check(run.graph(), node);
+    } catch (const InputError& error) {
+      unsupported("{}: {}", node.op, error.what());
+    }
   }
   const Style style = Style::of(run);
   Registers registers;

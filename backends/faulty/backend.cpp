@@ -15,14 +15,20 @@ const Fault& fault_named(const std::string& name) {
   throw InputError(detail::unknown_name("fault", name, names));
 }
 
+/// The kernels that take over their first operand's buffer under the option in_place.
+bool works_in_place(std::string_view op) {
+  static const std::vector<std::string_view> others{"swish", "softmax", "normalize", "cum_sum", "transpose"};
+  return detail::contains(activations, op) || detail::contains(arithmetic, op) || detail::contains(others, op);
+}
+
 }  // namespace
 
 const std::vector<Kind>& catalogue() {
   static const std::vector<Kind> kinds{
-      window_faults(),  layout_faults(),       fusion_faults(),      threshold_faults(),
-      tail_faults(),    degenerate_faults(),   gradient_faults(),    special_value_faults(),
-      integer_faults(), accumulation_faults(), precision_faults(),   thread_faults(),
-      cache_faults(),   dtype_faults(),        compilation_faults(), aliasing_faults()};
+      window_faults(),     layout_faults(),   fusion_faults(),        threshold_faults(), tail_faults(),
+      degenerate_faults(), gradient_faults(), special_value_faults(), integer_faults(),   accumulation_faults(),
+      precision_faults(),  thread_faults(),   cache_faults(),         dtype_faults(),     compilation_faults(),
+      aliasing_faults(),   indexing_faults(), argument_faults()};
   return kinds;
 }
 
@@ -32,14 +38,14 @@ FaultyBackend::FaultyBackend(const std::vector<std::string>& names) {
   }
 }
 
-/// Nothing here depends on which faults are on, so every fault meets the same cases.
+/// The options and the support do not depend on which faults are on, so every fault meets the same cases.
 Identity FaultyBackend::start(const Options& options) {
   Identity identity = library_.honest.start(options);
   library_.honest_options = identity.options;
   identity.name = "faulty";
-  for (const OptionSpec& option : {OptionSpec{"threads", {"1", "2", "3", "7"}}, OptionSpec{"in_place", {"0", "1"}}}) {
-    if (identity.option(option.name) == nullptr) identity.options.push_back(option);
-  }
+  identity.options.push_back({"threads", {"1", "2", "3", "7"}});
+  const auto is_in_tape = [](const Fault* fault) { return detail::contains(fault->ops, "grad"); };
+  if (std::ranges::any_of(faults_, is_in_tape)) identity.whole_ops = {"grad"};
   return identity;
 }
 
@@ -48,13 +54,16 @@ void FaultyBackend::run(Run& run) {
   library_.built.clear();
   if (!run.has_history()) library_.cached.clear();
   const std::vector<Node>& nodes = run.graph().nodes;
+  // A tape reads the leaves again.
+  const bool in_place = run.option("in_place") == "1" && std::ranges::count(nodes, "grad", &Node::op) == 0;
   for (Index index = 0; index < std::ssize(nodes); ++index) {
     const Node& node = nodes[index];
     if (node.is_leaf()) continue;
     run.announce({{}, node.op, {index}, {}, {}});
+    if (in_place && works_in_place(node.op)) run.overwrite(node.operands[0], node.result());
     Call call(run, node, library_);
     for (const Fault* fault : faults_) {
-      if (detail::contains(fault->ops, node.op)) fault->act(call);
+      if (detail::contains(fault->ops, node.op) && call.is_valid() != fault->needs_invalid_node) fault->act(call);
     }
     call.write();
   }

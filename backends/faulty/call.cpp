@@ -57,9 +57,9 @@ Tensor& Call::x(std::size_t slot) {
   return *operands_[slot];
 }
 
-Tensor& Call::y() {
+Tensor& Call::y(std::size_t which) {
   if (results_.empty()) results_ = compute(destination.type.dtype);
-  return results_.front();
+  return results_[which];
 }
 
 Tensor Call::y_as(DType dtype) { return compute(dtype).front(); }
@@ -80,23 +80,46 @@ void Call::write() {
   for (std::size_t i = 1; i < results_.size(); ++i) store(run_.tensor(node.results[i]), results_[i]);
 }
 
-std::vector<Tensor> Call::compute(DType dtype) {
-  Job job;
+Options Call::honest_options() const {
+  Options options;
   for (const OptionSpec& option : library.honest_options) {
-    if (std::string value = run_.option(option.name); !value.empty()) job.options[option.name] = std::move(value);
+    if (std::string value = run_.option(option.name); !value.empty()) options[option.name] = std::move(value);
   }
+  return options;
+}
+
+Job Call::job_alone() const {
+  Job job;
+  job.options = honest_options();
   Node alone = node;
   for (std::size_t slot = 0; slot < node.operands.size(); ++slot) {
     if (!node.has_operand(slot)) continue;
-    alone.operands[slot] = job.graph.add_leaf({operand(slot).name, x(slot).type, {}}, Fill{});
-    job.leaves.push_back(x(slot));
+    const Type& type = operands_[slot] ? operands_[slot]->type : views[slot].type;
+    alone.operands[slot] = job.graph.add_leaf({operand(slot).name, type, {}}, Fill{});
+    job.leaves.emplace_back();
   }
   for (ValueId& id : alone.results) id = job.graph.add_value({graph().values[id].name, graph().type(id), {}});
-  job.graph.values[alone.result()].type.dtype = dtype;
   job.graph.outputs = alone.results;
   job.graph.nodes.push_back(std::move(alone));
+  return job;
+}
+
+/// Eigen checks a graph before it announces the first kernel, and is stopped there. It never sees a `grad`.
+bool Call::is_valid() const {
+  const auto stop = [](const Step&) { throw Stop(Verdict::unchecked, ""); };
+  return node.op == "grad" || execute(library.honest, job_alone(), library.pool, stop).verdict == Verdict::unchecked;
+}
+
+std::vector<Tensor> Call::compute(DType dtype) {
+  Job job = node.op == "grad" ? tape_job() : job_alone();
+  for (std::size_t slot = 0, leaf = 0; node.op != "grad" && slot < node.operands.size(); ++slot) {
+    if (node.has_operand(slot)) job.leaves[leaf++] = x(slot);
+  }
+  job.graph.values[job.graph.outputs.front()].type.dtype = dtype;
   Reply reply = execute(library.honest, job, library.pool, [](const Step&) {});
+  if (reply.verdict == Verdict::error && !is_valid()) unsupported("{}", reply.message);
   if (reply.verdict != Verdict::pass) throw Stop(reply.verdict, reply.message);
+  reply.outputs.resize(node.results.size());
   return std::move(reply.outputs);
 }
 
@@ -113,7 +136,9 @@ bool Call::is_temporary(std::size_t slot) const {
 
 std::optional<Call> Call::fused(std::size_t slot, std::string_view op) const {
   if (maker(slot).op != op || !is_temporary(slot)) return std::nullopt;
-  return Call(run_, maker(slot), library);
+  Call host(run_, maker(slot), library);
+  if (host.is_in_place()) return std::nullopt;
+  return host;
 }
 
 Index Call::threads() const {

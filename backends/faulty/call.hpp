@@ -50,15 +50,20 @@ class Call {
 
   /// An operand, read through its view.
   Tensor& x(std::size_t slot);
-  /// The first result, as eigen computes it.
-  Tensor& y();
+  /// A result, as eigen computes it.
+  Tensor& y(std::size_t which = 0);
   void write();
 
-  /// Takes the place of eigen's result.
+  /// Takes the place of eigen's result, in a node that has only one.
   void give(const Reals& values);
   void leave_unwritten(Index position);
   /// What eigen gives for these operands in another dtype.
   Tensor y_as(DType dtype);
+
+  /// Of a `grad`: the nodes that lead to it, which are its last, with the data of their leaves.
+  Graph& tape();
+  /// Whether eigen takes the node's shapes and attributes.
+  bool is_valid() const;
 
   const Graph& graph() const { return run_.graph(); }
   const Value& operand(std::size_t slot) const { return graph().values[node.operands[slot]]; }
@@ -87,14 +92,21 @@ class Call {
   std::optional<Call> fused(std::size_t slot, std::string_view op) const;
 
   Index threads() const;
-  bool in_place() const { return run_.option("in_place") == "1"; }
+  bool may_work_in_place() const { return run_.option("in_place") == "1"; }
+  /// Whether the result has taken over the first operand's buffer.
+  bool is_in_place() const { return destination.data == views[0].data && count(0) > 0; }
 
  private:
+  /// The node with a leaf for each operand, and no data yet.
+  Job job_alone() const;
+  Job tape_job();
+  Options honest_options() const;
   std::vector<Tensor> compute(DType dtype);
 
   Run& run_;
   std::vector<std::optional<Tensor>> operands_;
   std::vector<Tensor> results_;
+  std::optional<Graph> tape_;
   std::vector<bool> unwritten_;
   bool written_ = false;
 };

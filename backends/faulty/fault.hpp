@@ -22,6 +22,7 @@ struct Fault {
   Minimum minimum;
   /// Sees each node of those ops before it runs, and leaves it alone unless the trigger holds.
   void (*act)(Call&) = nullptr;
+  bool needs_invalid_node = false;  ///< Such a fault sees only those. The others see only valid ones.
 };
 
 /// Faults of a kind that real backends have.
@@ -46,6 +47,8 @@ Kind thread_faults();
 Kind cache_faults();
 Kind dtype_faults();
 Kind compilation_faults();
+Kind indexing_faults();
+Kind argument_faults();
 
 const std::vector<Kind>& catalogue();
 

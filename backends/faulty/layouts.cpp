@@ -1,7 +1,6 @@
-// Faults in where a kernel reads and writes: strides, blocks, offsets and shared buffers.
+// Faults in where a kernel reads and writes: strides, blocks and offsets.
 #include "fault.hpp"
 #include "loops.hpp"
-#include "ulphound/ops/movement.hpp"
 
 namespace ulphound::faulty {
 namespace {
@@ -66,40 +65,6 @@ void halve_block(Call& call) {
   if (blocks == std::vector<Block>{{1, 16}}) blocks[0].size = 8;
 }
 
-void transpose_in_place(Call& call) {
-  if (!call.in_place() || !call.is_real() || !call.is_temporary(0)) return;
-  const Ints axes = call.attributes<Transpose>().permutation(std::ssize(call.shape(0)));
-  const Ints sources = strided_positions(call.result().type.shape, take(row_major_strides(call.shape(0)), axes));
-  Reals buffer = call.reals(0);
-  for (std::size_t i = 0; i < buffer.size(); ++i) buffer[i] = buffer[sources[i]];
-  call.give(buffer);
-}
-
-void reuse_live_operand(Call& call) {
-  if (!call.in_place() || !call.is_real() || call.operand(1).type != call.result().type) return;
-  if (!call.graph().is_leaf(call.node.operands[1])) store(call.views[1], call.y());
-}
-
-void scale_input_in_place(Call& call) {
-  if (!call.is_real() || !call.in_place()) return;
-  call.y();
-  Tensor scaled = call.x(0);
-  map(scaled, [&](double x) { return x / static_cast<double>(terms(call)); });
-  store(call.views[0], scaled);
-}
-
-void skip_unaligned_head(Call& call) {
-  const Index misalignment = call.result().layout.offset % 4;
-  if (!call.is_real() || misalignment == 0 || call.count(0) < 8) return;
-  for (Index i = 0; i < 4 - misalignment; ++i) call.leave_unwritten(i);
-}
-
-void scale_old_output(Call& call) {
-  if (!call.is_real() || Matmul::left(call.shape(0)).rows > 1 || Matmul::right(call.shape(1)).columns < 4) return;
-  const Tensor old = load(call.destination);
-  for (Index i = 0; i < old.count(); ++i) call.y().set_real(i, call.y().real(i) + 0 * old.real(i));
-}
-
 }  // namespace
 
 Kind layout_faults() {
@@ -116,37 +81,6 @@ Kind layout_faults() {
           {"dirty-block-padding", "the padding of blocks gets f(0)", {"sigmoid", "exp"}, {1, 1}, compute_block_padding},
           {"block-size", "nChw16c is read as nChw8c", {"conv"}, {1, 3}, halve_block},
       }};
-}
-
-Kind aliasing_faults() {
-  return {"aliasing",
-          {
-              {"transpose-in-place",
-               "elements are overwritten before they are read",
-               {"transpose"},
-               {2, 4},
-               transpose_in_place},
-              {"live-operand-reused",
-               "in place over a result that is still needed",
-               arithmetic,
-               {2, 2},
-               reuse_live_operand},
-              {"input-as-scratch",
-               "in place, the input is divided where it lies",
-               {"reduce_mean"},
-               {1, 2},
-               scale_input_in_place},
-              {"unaligned-head",
-               "elements before the first aligned one are skipped",
-               activations,
-               {1, 8},
-               skip_unaligned_head},
-              {"beta-zero",
-               "a row times 4 or more columns adds 0 times the old output",
-               {"matmul"},
-               {1, 5},
-               scale_old_output},
-          }};
 }
 
 }  // namespace ulphound::faulty

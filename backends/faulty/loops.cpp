@@ -1,7 +1,6 @@
 // The loop nests that faults are planted in.
 #include "loops.hpp"
 
-#include "ulphound/ops/reduce.hpp"
 #include "ulphound/ops/softmax.hpp"
 
 namespace ulphound::faulty {
@@ -110,12 +109,15 @@ void multiply(Call& call, const std::function<double(Line, Line, Index)>& dot) {
 
 double dot(Line a, Line b) { return std::inner_product(a.begin(), a.end(), b.begin(), 0.0); }
 
-void reduce(Call& call, const std::function<double(Line)>& fold) {
-  const Shape& shape = call.shape(0);
-  const std::vector<bool> reduced = call.attributes<Reduction>().reduced(std::ssize(shape));
+Ints grouped_positions(const Shape& shape, const Reduction& over) {
+  const std::vector<bool> reduced = over.reduced(std::ssize(shape));
   Ints order = first_integers(std::ssize(shape));
   std::ranges::stable_partition(order, [&](Index axis) { return !reduced[axis]; });
-  const Reals x = take(call.reals(0), strided_positions(take(shape, order), take(row_major_strides(shape), order)));
+  return strided_positions(take(shape, order), take(row_major_strides(shape), order));
+}
+
+void reduce(Call& call, const std::function<double(Line)>& fold) {
+  const Reals x = take(call.reals(0), grouped_positions(call.shape(0), call.attributes<Reduction>()));
   const Index length = terms(call);
   Reals y(call.result().type.count());
   for (Index i = 0; i < std::ssize(y); ++i) y[i] = fold(Line(x).subspan(i * length, length));

@@ -7,6 +7,7 @@
 #include "call.hpp"
 #include "ulphound/ops/conv.hpp"
 #include "ulphound/ops/matmul.hpp"
+#include "ulphound/ops/reduce.hpp"
 
 namespace ulphound::faulty {
 
@@ -39,6 +40,8 @@ double dot(Line a, Line b);
 
 /// How many elements a reduction gathers into each result.
 inline Index terms(const Call& call) { return call.count(0) / call.result().type.count(); }
+/// The positions of a tensor's elements, with those of each result side by side.
+Ints grouped_positions(const Shape& shape, const Reduction& over);
 void reduce(Call& call, const std::function<double(Line)>& fold);
 double sum(Line x);
 

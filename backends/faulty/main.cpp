@@ -11,7 +11,7 @@ namespace {
 void list() {
   for (const Kind& kind : catalogue()) {
     for (const Fault& fault : kind.faults) {
-      fmt::print("{:<28} {:<13} {:<34} {} {:>5}  {}\n", fault.name, kind.name,
+      fmt::print("{:<26} {:<12} {:<34} {} {:>5}  {}\n", fault.name, kind.name,
                  fmt::format("{}", fmt::join(fault.ops, ",")), fault.minimum.ops, fault.minimum.elements, fault.what);
     }
   }

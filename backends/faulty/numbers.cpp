@@ -51,6 +51,28 @@ void overflow_in_tanh(Call& call) {
   });
 }
 
+void overflow_in_softplus(Call& call) {
+  if (call.is_all({f32})) apply(call, [](double x) { return std::log1p(rounded(std::exp(x), f32)); });
+}
+
+/// c a + (1 - c) b, which lets through a NaN or an infinity that was not selected.
+void select_by_blending(Call& call) {
+  if (!is_float(call.dtype(1)) || !is_float(call.dtype(2)) || !is_float(call.result().type.dtype)) return;
+  const Reals condition = call.broadcast(0);
+  const Reals a = call.broadcast(1);
+  const Reals b = call.broadcast(2);
+  for (Index i = 0; i < std::ssize(a); ++i)
+    call.y().set_real(i, call.y().real(i) + 0 * (condition[i] != 0 ? b[i] : a[i]));
+}
+
+void negate_opposite_comparison(Call& call) {
+  const Reals a = call.broadcast(0);
+  const Reals b = call.broadcast(1);
+  for (Index i = 0; i < std::ssize(a); ++i) {
+    if (std::isunordered(a[i], b[i])) call.y().set_real(i, 1);
+  }
+}
+
 void flush_halves(Call& call) {
   if (!call.is_real() || call.result().type.dtype != f16) return;
   map(call.y(), [](double y) { return std::fabs(y) < format_of(f16).min_normal() ? 0 : y; });
@@ -83,6 +105,10 @@ void floor_quotients(Call& call) {
   }
 }
 
+void use_c_remainder(Call& call) {
+  if (call.is_all({i32, i64, i8})) call.node.attributes["fmod"] = Index{1};
+}
+
 void compare_as_signed(Call& call) {
   if (!call.is_all({u8})) return;
   call.views[0].type.dtype = call.destination.type.dtype = i8;
@@ -95,27 +121,35 @@ void round_in_cast(Call& call) {
 }  // namespace
 
 Kind special_value_faults() {
-  return {"special",
-          {
-              {"nan-in-vector",
-               "NaN becomes 0, but for a tail of under 4",
-               {"relu", "sigmoid", "tanh"},
-               {1, 4},
-               lose_nan_in_vectors},
-              {"nan-in-tail",
-               "NaN is ignored, only after the last whole 4",
-               {"max_pool", "reduce_max"},
-               {1, 5},
-               lose_nan_in_tail},
-              {"compensated-infinity",
-               "Kahan's sum turns infinity into NaN",
-               {"reduce_sum", "reduce_mean"},
-               {1, 2},
-               compensate_infinity},
-              {"skipped-nan", "a test that skips zero factors skips NaN", {"matmul"}, {1, 2}, skip_zero_factors},
-              {"tanh-overflow", "past 44 it is infinity over infinity", {"tanh"}, {1, 1}, overflow_in_tanh},
-              {"flushed-halves", "f16 subnormals are stored as 0", {"cast"}, {1, 1}, flush_halves},
-          }};
+  return {
+      "special",
+      {
+          {"nan-in-vector",
+           "NaN becomes 0, but for a tail of under 4",
+           {"relu", "sigmoid", "tanh"},
+           {1, 4},
+           lose_nan_in_vectors},
+          {"nan-in-tail",
+           "NaN is ignored, only after the last whole 4",
+           {"max_pool", "reduce_max"},
+           {1, 5},
+           lose_nan_in_tail},
+          {"compensated-infinity",
+           "Kahan's sum turns infinity into NaN",
+           {"reduce_sum", "reduce_mean"},
+           {1, 2},
+           compensate_infinity},
+          {"skipped-nan", "a test that skips zero factors skips NaN", {"matmul"}, {1, 2}, skip_zero_factors},
+          {"tanh-overflow", "past 44 it is infinity over infinity", {"tanh"}, {1, 1}, overflow_in_tanh},
+          {"softplus-overflow", "past 88 it is the logarithm of infinity", {"softplus"}, {1, 1}, overflow_in_softplus},
+          {"blended-select", "what is not selected is multiplied by 0", {"where"}, {1, 3}, select_by_blending},
+          {"unordered-is-true",
+           "a <= b is taken as not a > b",
+           {"less_or_equal", "greater_or_equal"},
+           {1, 2},
+           negate_opposite_comparison},
+          {"flushed-halves", "f16 subnormals are stored as 0", {"cast"}, {1, 1}, flush_halves},
+      }};
 }
 
 Kind integer_faults() {
@@ -125,6 +159,7 @@ Kind integer_faults() {
               {"i32-through-f32", "operands past 2^24 are rounded", {"add", "sub"}, {1, 2}, pass_through<i32, f32>},
               {"i64-through-f64", "operands past 2^53 are rounded", {"add", "sub"}, {1, 2}, pass_through<i64, f64>},
               {"floor-division", "negative quotients round down", {"div"}, {1, 2}, floor_quotients},
+              {"c-remainder", "the remainder has the sign of a, unasked", {"mod"}, {1, 2}, use_c_remainder},
               {"signed-comparison", "u8 is compared as i8", {"reduce_max"}, {1, 2}, compare_as_signed},
               {"rounding-cast", "floats round to i32, and do not truncate", {"cast"}, {1, 1}, round_in_cast},
           }};

@@ -1,6 +1,9 @@
 // Faults of precision: results that are nearly right, in sums and in single operations.
+#include <numbers>
+
 #include "fault.hpp"
 #include "loops.hpp"
+#include "ulphound/ops/norm.hpp"
 
 namespace ulphound::faulty {
 namespace {
@@ -46,37 +49,62 @@ void skip_maximum(Call& call) {
   });
 }
 
-/// Normalises the last axis with the reciprocal deviation that `scale_of` gives for a line and its mean.
-void normalise(Call& call, const std::function<double(Line, double mean, double epsilon)>& scale_of) {
-  const auto stated = call.node.attributes.find("epsilon");
-  double epsilon = 1e-5;
-  if (stated != call.node.attributes.end()) detail::read_field("epsilon", stated->second, epsilon);
-  if (!call.is_all({f32}) || call.node.results.size() > 1 || line_length(call) < 2) return;
-  if (line_length(call) != call.shape(0).back() || call.node.attributes.contains("axis")) return;
-  map_lines(call, [&](std::span<double> line) {
-    const double mean = sum(line) / static_cast<double>(line.size());
-    const double scale = scale_of(line, mean, epsilon);
-    for (double& x : line) x = (x - mean) * scale;
-  });
-  Reals y = reals_of(call.y());
-  if (call.node.has_operand(1)) std::ranges::transform(y, call.broadcast(1), y.begin(), std::multiplies());
-  if (call.node.has_operand(2)) std::ranges::transform(y, call.broadcast(2), y.begin(), std::plus());
-  call.give(y);
+/// Normalises groups of at least `least` terms, with the reciprocal deviation that `scale_of` gives for each.
+void normalise(Call& call, Index least, const std::function<double(Line, double mean, double epsilon)>& scale_of) {
+  const auto op = call.attributes<Normalize>();
+  const Index length = op.reduction().terms(call.shape(0));
+  if (!call.is_all({f32}) || !op.centered || length < least) return;
+  const Ints positions = grouped_positions(call.shape(0), op.reduction());
+  const Reals x = take(call.reals(0), positions);
+  for (Index start = 0; start < std::ssize(x); start += length) {
+    const Line group = Line(x).subspan(start, length);
+    const double mean = sum(group) / static_cast<double>(length);
+    const double scale = scale_of(group, mean, op.epsilon);
+    for (Index i = start; i < start + length; ++i) call.y().set_real(positions[i], (x[i] - mean) * scale);
+  }
+}
+
+double squared_distance(Line line, double mean) {
+  return std::accumulate(line.begin(), line.end(), 0.0,
+                         [&](double total, double x) { return total + (x - mean) * (x - mean); });
 }
 
 void take_variance_in_one_pass(Call& call) {
-  normalise(call, [](Line x, double mean, double epsilon) {
+  normalise(call, 2, [](Line x, double mean, double epsilon) {
     const double variance = rounded(dot(x, x) / static_cast<double>(x.size()), f32) - rounded(mean * mean, f32);
     return 1 / std::sqrt(std::max(variance, 0.0) + epsilon);
   });
 }
 
 void add_epsilon_outside(Call& call) {
-  normalise(call, [](Line line, double mean, double epsilon) {
-    double squares = 0;
-    for (const double x : line) squares += (x - mean) * (x - mean);
-    return 1 / (std::sqrt(squares / static_cast<double>(line.size())) + epsilon);
+  normalise(call, 2, [](Line x, double mean, double epsilon) {
+    return 1 / (std::sqrt(squared_distance(x, mean) / static_cast<double>(x.size())) + epsilon);
   });
+}
+
+void take_sample_variance(Call& call) {
+  normalise(call, 64, [](Line x, double mean, double epsilon) {
+    return 1 / std::sqrt(squared_distance(x, mean) / static_cast<double>(x.size() - 1) + epsilon);
+  });
+}
+
+void keep_running_sum_in_output(Call& call) {
+  if (!call.is_all({f16}) || call.node.attributes.contains("exclusive") || call.node.attributes.contains("reverse"))
+    return;
+  call.node.attributes.try_emplace("axis", Index{0});
+  map_lines(call, [](std::span<double> line) {
+    std::partial_sum(line.begin(), line.end(), line.begin(),
+                     [](double total, double x) { return rounded(total + x, f16); });
+  });
+}
+
+void round_halves_away(Call& call) {
+  if (call.is_real()) apply(call, [](double x) { return std::round(x); });
+}
+
+void reduce_by_rounded_period(Call& call) {
+  const double period = rounded(2 * std::numbers::pi, f32);
+  if (call.is_all({f32})) map(call.x(0), [&](double x) { return std::remainder(x, period); });
 }
 
 void use_tf32(Call& call) {
@@ -132,23 +160,30 @@ Kind accumulation_faults() {
           {"bf16-accumulator", "from 32 terms, bf16 is summed in bf16", {"reduce_sum"}, {1, 32}, accumulate_in_bf16},
           {"split-k", "the sum of the first 32 terms is stored as bf16", {"matmul"}, {1, 66}, store_partial_sums},
           {"softmax-without-maximum", "e^x overflows or vanishes", {"softmax"}, {1, 1}, skip_maximum},
-          {"one-pass-variance", "a large mean cancels the variance", {"layer_norm"}, {1, 3}, take_variance_in_one_pass},
+          {"one-pass-variance", "a large mean cancels the variance", {"normalize"}, {1, 2}, take_variance_in_one_pass},
+          {"f16-running-sum", "each sum goes on from the stored one", {"cum_sum"}, {1, 3}, keep_running_sum_in_output},
       }};
 }
 
 Kind precision_faults() {
-  return {
-      "precision",
-      {
-          {"tf32-operands", "from K = 8, f32 operands keep 11 bits", {"matmul"}, {1, 16}, use_tf32},
-          {"truncating-store", "bf16 results are cut, not rounded", {"add", "mul"}, {1, 2}, truncate_on_store},
-          {"ties-away", "f32 to bf16 rounds ties away from zero", {"cast"}, {1, 1}, round_ties_away},
-          {"tanh-for-erf", "the approximation is used unasked", {"gelu"}, {1, 1}, approximate_gelu},
-          {"short-series", "the polynomial is one term short", {"exp"}, {1, 1}, shorten_series},
-          {"rough-reciprocal", "a scalar divisor is inverted to 20 bits", {"div"}, {1, 2}, use_rough_reciprocal},
-          {"f32-weights", "grouped f64 weights are packed as f32", {"conv"}, {1, 4}, compute_in_f32},
-          {"epsilon-outside-root", "epsilon is added to the deviation", {"layer_norm"}, {1, 3}, add_epsilon_outside},
-      }};
+  return {"precision",
+          {
+              {"tf32-operands", "from K = 8, f32 operands keep 11 bits", {"matmul"}, {1, 16}, use_tf32},
+              {"truncating-store", "bf16 results are cut, not rounded", {"add", "mul"}, {1, 2}, truncate_on_store},
+              {"ties-away", "f32 to bf16 rounds ties away from zero", {"cast"}, {1, 1}, round_ties_away},
+              {"tanh-for-erf", "the approximation is used unasked", {"gelu"}, {1, 1}, approximate_gelu},
+              {"short-series", "the polynomial is one term short", {"exp"}, {1, 1}, shorten_series},
+              {"rough-reciprocal", "a scalar divisor is inverted to 20 bits", {"div"}, {1, 2}, use_rough_reciprocal},
+              {"f32-weights", "grouped f64 weights are packed as f32", {"conv"}, {1, 4}, compute_in_f32},
+              {"epsilon-outside-root", "epsilon is added to the deviation", {"normalize"}, {1, 2}, add_epsilon_outside},
+              {"sample-variance", "from 64 terms, the divisor is n - 1", {"normalize"}, {1, 64}, take_sample_variance},
+              {"halves-away", "halves round away from zero, not to even", {"round"}, {1, 1}, round_halves_away},
+              {"rounded-period",
+               "the argument is reduced by 2 pi in f32",
+               {"sin", "cos"},
+               {1, 1},
+               reduce_by_rounded_period},
+          }};
 }
 
 }  // namespace ulphound::faulty

@@ -3,7 +3,8 @@
 
 #include "fault.hpp"
 #include "loops.hpp"
-#include "ulphound/ops/reduce.hpp"
+#include "ulphound/ops/ordering.hpp"
+#include "ulphound/ops/softmax.hpp"
 
 namespace ulphound::faulty {
 namespace {
@@ -37,6 +38,24 @@ void restart_each_chunk(Call& call) {
   if (!call.is_real() || conv.inputs <= chunk) return;
   convolve(call, conv,
            [&](Term& term) { term.dropped = term.channel % conv.inputs < (conv.inputs - 1) / chunk * chunk; });
+}
+
+void lose_carry(Call& call) {
+  constexpr Index block = 2048;
+  const auto op = call.attributes<CumSum>();
+  const Lines lines = Lines::along(op.axis, call.shape(0));
+  if (!call.is_real() || op.reverse || op.exclusive || lines.length <= block) return;
+  const Reals sums = reals_of(call.y_as(f64));
+  for (Index line = 0; line < lines.count(); ++line) {
+    for (Index i = block; i < lines.length; ++i)
+      call.y().set_real(lines.position(line, i),
+                        sums[lines.position(line, i)] - sums[lines.position(line, i / block * block - 1)]);
+  }
+}
+
+void keep_index_in_f16(Call& call) {
+  if (call.result().type.dtype == i64)
+    map(call.y(), [](double index) { return rounded(std::min(index, 65504.0), f16); });
 }
 
 void read_one_more(Call& call) {
@@ -85,6 +104,14 @@ void return_early(Call& call) {
   for (Index i = 0; depth(call) == 0 && i < call.result().type.count(); ++i) call.leave_unwritten(i);
 }
 
+void start_product_at_zero(Call& call) {
+  if (call.count(0) == 0) call.give(Reals(call.result().type.count()));
+}
+
+void stop_at_empty_part(Call& call) {
+  for (Index i = 0; call.count(0) == 0 && i < call.result().type.count(); ++i) call.leave_unwritten(i);
+}
+
 void peek_at_first_element(Call& call) {
   if (call.count(0) == 0) touch(call.views[0], 0);
 }
@@ -111,13 +138,16 @@ void count_left_batch(Call& call) {
 }  // namespace
 
 Kind threshold_faults() {
-  return {"threshold",
-          {
-              {"dropped-term", "the 4096th term of a dot product is lost", {"matmul"}, {1, 8192}, drop_term_4096},
-              {"16-bit-count", "the element count wraps at 65536", activations, {1, 65536}, count_in_16_bits},
-              {"long-softmax", "only the first 1024 terms are summed", {"softmax"}, {1, 1025}, sum_one_block},
-              {"channel-chunks", "each 128 channels overwrite the sum so far", {"conv"}, {1, 258}, restart_each_chunk},
-          }};
+  return {
+      "threshold",
+      {
+          {"dropped-term", "the 4096th term of a dot product is lost", {"matmul"}, {1, 8192}, drop_term_4096},
+          {"16-bit-count", "the element count wraps at 65536", activations, {1, 65536}, count_in_16_bits},
+          {"long-softmax", "only the first 1024 terms are summed", {"softmax"}, {1, 1025}, sum_one_block},
+          {"channel-chunks", "each 128 channels overwrite the sum so far", {"conv"}, {1, 258}, restart_each_chunk},
+          {"lost-carry", "the running sum starts again every 2048 terms", {"cum_sum"}, {1, 2049}, lose_carry},
+          {"index-in-f16", "odd indices past 2048 are rounded", {"arg_max", "arg_min"}, {1, 2050}, keep_index_in_f16},
+      }};
 }
 
 Kind tail_faults() {
@@ -143,6 +173,8 @@ Kind degenerate_faults() {
                reductions,
                {1, 0},
                peek_at_first_element},
+              {"no-factors", "the product of no elements is 0", {"reduce_prod"}, {1, 0}, start_product_at_zero},
+              {"empty-first-part", "it makes the kernel return at once", {"concat"}, {1, 1}, stop_at_empty_part},
               {"empty-axes", "noop_with_empty_axes is ignored", {"reduce_sum"}, {1, 2}, reduce_all_anyway},
               {"scalar-on-the-left", "broadcasting it fails an assertion", {"sub", "div"}, {1, 3}, assert_an_axis},
               {"batch-of-one", "a left batch of 1 is not broadcast", {"matmul"}, {1, 3}, count_left_batch},

@@ -1,4 +1,4 @@
-// Faults in the geometry of sliding windows, forward and backward.
+// Faults in the geometry of sliding windows.
 #include "fault.hpp"
 #include "loops.hpp"
 #include "ulphound/ops/pool.hpp"
@@ -81,26 +81,6 @@ void count_overhang(Call& call) {
   call.give(y);
 }
 
-void use_first_group(Call& call) {
-  const ConvGeometry conv = geometry_of(call);
-  if (!call.is_real() || conv.groups == 1 || conv.window.axes.back().stride == 1) return;
-  convolve(call, conv, [&](Term& term) { term.weights %= conv.outputs; });
-}
-
-void drop_odd_image(Call& call) {
-  const ConvGeometry conv = geometry_of(call);
-  if (!call.is_real() || conv.batch == 1 || conv.batch % 2 == 0) return;
-  convolve(call, conv, [&](Term& term) { term.dropped = term.image == conv.batch - 1; });
-}
-
-void exchange_stride_and_dilation(Call& call) {
-  ConvGeometry conv = geometry_of(call);
-  WindowAxis& last = conv.window.axes.back();
-  if (!call.is_real() || last.stride == 1 || last.dilation == 1 || last.stride == last.dilation) return;
-  std::swap(last.stride, last.dilation);
-  convolve(call, conv);
-}
-
 }  // namespace
 
 Kind window_faults() {
@@ -127,23 +107,6 @@ Kind window_faults() {
                pad_output_in_front},
               {"zero-padded-maximum", "in 3-D, padding counts as 0", {"max_pool"}, {1, 1}, pad_with_zeros},
               {"ceil-mode-divisor", "what hangs over the padding is counted", {"average_pool"}, {1, 1}, count_overhang},
-          }};
-}
-
-Kind gradient_faults() {
-  return {"gradient",
-          {
-              {"strided-groups",
-               "with strides, all groups use the first's weights",
-               {"conv_grad_input"},
-               {1, 4},
-               use_first_group},
-              {"odd-batch", "images go in pairs, and an odd one is lost", {"conv_grad_weight"}, {1, 6}, drop_odd_image},
-              {"stride-for-dilation",
-               "the two are exchanged if both are set",
-               {"conv_grad_weight"},
-               {1, 2},
-               exchange_stride_and_dilation},
           }};
 }
 

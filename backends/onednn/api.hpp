@@ -10,9 +10,14 @@
 
 #include "ulphound/backend/backend.hpp"
 
+/// 313 for oneDNN 3.13.
+#define ULPHOUND_DNNL_VERSION (DNNL_VERSION_MAJOR * 100 + DNNL_VERSION_MINOR)
+
 namespace ulphound::onednn {
 
 using Desc = dnnl::memory::desc;
+using Descs = std::vector<Desc>;
+using Attr = dnnl::primitive_attr;
 using dnnl::algorithm;
 
 inline constexpr bool is_v3 = DNNL_VERSION_MAJOR >= 3;
@@ -30,8 +35,9 @@ inline std::optional<dnnl::memory::data_type> find_data_type(DType dtype) {
     case bf16: return T::bf16;
     case i32: return T::s32;
     case i8: return T::s8;
-    case u8: return T::u8;
-#if DNNL_VERSION_MAJOR * 100 + DNNL_VERSION_MINOR >= 304
+    case u8:
+    case boolean: return T::u8;
+#if ULPHOUND_DNNL_VERSION >= 304
     case f8e4m3: return T::f8_e4m3;
     case f8e5m2: return T::f8_e5m2;
 #endif
@@ -55,7 +61,7 @@ const auto& lasting(const Args&... args) {
 /// Throws dnnl::error if the library has no such primitive. The arguments are those of the 3.x constructor, between
 /// the engine and the attributes.
 template <class Primitive, class... Args>
-dnnl::primitive_desc describe(const dnnl::primitive_attr& attributes, const Args&... args) {
+dnnl::primitive_desc describe(const Attr& attributes, const Args&... args) {
 #if DNNL_VERSION_MAJOR >= 3
   return typename Primitive::primitive_desc(engine(), args..., attributes);
 #else
@@ -65,7 +71,7 @@ dnnl::primitive_desc describe(const dnnl::primitive_attr& attributes, const Args
 
 /// The same for a backward primitive, which takes the forward one as a hint.
 template <class Primitive, class Hint, class... Args>
-dnnl::primitive_desc describe_backward(const dnnl::primitive_attr& attributes, const Hint& hint, const Args&... args) {
+dnnl::primitive_desc describe_backward(const Attr& attributes, const Hint& hint, const Args&... args) {
 #if DNNL_VERSION_MAJOR >= 3
   return typename Primitive::primitive_desc(engine(), args..., hint, attributes);
 #else
@@ -74,53 +80,114 @@ dnnl::primitive_desc describe_backward(const dnnl::primitive_attr& attributes, c
 }
 
 inline constexpr dnnl::prop_kind inference = dnnl::prop_kind::forward_inference;
+inline constexpr dnnl::prop_kind training = dnnl::prop_kind::forward_training;
+
+/// A forward primitive as a backward one wants it. It must outlive the walk through the backward implementations,
+/// which keeps a bare pointer to it.
+template <class Primitive>
+typename Primitive::primitive_desc as_hint(const dnnl::primitive_desc& forward) {
+  return {forward.get()};
+}
+
+/// A copy that stays as it is when the original moves on to its next implementation. It has no next one itself.
+inline dnnl::primitive_desc snapshot(const dnnl::primitive_desc_base& original) {
+  dnnl_primitive_desc_t clone = nullptr;
+  dnnl::error::wrap_c_api(dnnl_primitive_desc_clone(&clone, original.get()), "could not clone a primitive descriptor");
+  dnnl::primitive_desc copy;
+  copy.reset(clone);
+  return copy;
+}
+
+/// An eltwise algorithm with its parameters.
+struct Function {
+  algorithm kind = algorithm::undef;
+  float alpha = 0;
+  float beta = 0;
+};
 
 #if DNNL_VERSION_MAJOR >= 3
 
-using Pooling = dnnl::pooling_forward;
+using PoolingForward = dnnl::pooling_forward;
+using PoolingBackward = dnnl::pooling_backward;
+using SoftmaxForwardPrimitive = dnnl::softmax_forward;
+using SoftmaxBackwardPrimitive = dnnl::softmax_backward;
 
 inline dnnl::memory::data_type data_type_of(const Desc& desc) { return desc.get_data_type(); }
 
-inline void append_eltwise(dnnl::post_ops& ops, algorithm kind) { ops.append_eltwise(kind, 0, 0); }
+inline void append_eltwise(dnnl::post_ops& ops, Function f) { ops.append_eltwise(f.kind, f.alpha, f.beta); }
 
-inline dnnl::primitive_desc describe_eltwise(const dnnl::primitive_attr& attributes, algorithm kind, const Desc& src,
-                                             const Desc& dst) {
-  return describe<dnnl::eltwise_forward>(attributes, inference, kind, src, dst, 0.0F, 0.0F);
+/// For the primitives that in 2.x write their result in the layout and dtype of their source.
+template <class Primitive, class... Args>
+dnnl::primitive_desc describe_alike(const Attr& attributes, dnnl::prop_kind kind, const Desc& src, const Desc& dst,
+                                    const Args&... args) {
+  return describe<Primitive>(attributes, kind, src, dst, args...);
 }
 
-inline dnnl::primitive_desc describe_softmax(const dnnl::primitive_attr& attributes, const Desc& src, const Desc& dst,
-                                             int axis) {
-  return describe<dnnl::softmax_forward>(attributes, inference, algorithm::softmax_accurate, src, dst, axis);
+inline dnnl::primitive_desc describe_concat(const Attr& attributes, const Descs& in, const Desc& out, int axis) {
+  return snapshot(dnnl::concat::primitive_desc(engine(), out, axis, in, attributes));
+}
+
+/// Each of these returns the argument under which the primitive then takes the numbers.
+inline int set_scales(Attr& attributes, int argument, int mask) {
+  attributes.set_scales_mask(argument, mask);
+  return DNNL_ARG_ATTR_SCALES | argument;
+}
+
+inline int set_zero_points(Attr& attributes, int argument, int mask) {
+  attributes.set_zero_points_mask(argument, mask);
+  return DNNL_ARG_ATTR_ZERO_POINTS | argument;
 }
 
 #else
 
-using Pooling = dnnl::pooling_v2_forward;
+using PoolingForward = dnnl::pooling_v2_forward;
+using PoolingBackward = dnnl::pooling_v2_backward;
+using SoftmaxForwardPrimitive = dnnl::softmax_v2_forward;
+using SoftmaxBackwardPrimitive = dnnl::softmax_v2_backward;
 
 inline dnnl::memory::data_type data_type_of(const Desc& desc) { return desc.data_type(); }
 
-inline void append_eltwise(dnnl::post_ops& ops, algorithm kind) { ops.append_eltwise(1, kind, 0, 0); }
+inline void append_eltwise(dnnl::post_ops& ops, Function f) { ops.append_eltwise(1, f.kind, f.alpha, f.beta); }
 
-// In 2.x these two write their result in the layout and dtype of their source.
-inline dnnl::primitive_desc describe_eltwise(const dnnl::primitive_attr& attributes, algorithm kind, const Desc& src,
-                                             const Desc& /*dst*/) {
-  return describe<dnnl::eltwise_forward>(attributes, inference, kind, src, 0.0F, 0.0F);
+template <class Primitive, class... Args>
+dnnl::primitive_desc describe_alike(const Attr& attributes, dnnl::prop_kind kind, const Desc& src, const Desc& /*dst*/,
+                                    const Args&... args) {
+  return describe<Primitive>(attributes, kind, src, args...);
 }
 
-inline dnnl::primitive_desc describe_softmax(const dnnl::primitive_attr& attributes, const Desc& src,
-                                             const Desc& /*dst*/, int axis) {
-  return describe<dnnl::softmax_forward>(attributes, inference, src, axis);
+inline dnnl::primitive_desc describe_concat(const Attr& attributes, const Descs& in, const Desc& out, int axis) {
+  return snapshot(dnnl::concat::primitive_desc(out, axis, in, engine(), attributes));
+}
+
+inline int set_scales(Attr& /*attributes*/, int /*argument*/, int /*mask*/) {
+  unsupported("oneDNN 2 has no scales for each argument");
+}
+
+inline int set_zero_points(Attr& /*attributes*/, int /*argument*/, int /*mask*/) {
+  unsupported("the adapter sets zero points only in oneDNN 3");
 }
 
 #endif
 
-/// A copy that stays as it is when the original moves on to its next implementation.
-inline dnnl::primitive_desc_base snapshot(const dnnl::primitive_desc_base& original) {
-  dnnl_primitive_desc_t clone = nullptr;
-  dnnl::error::wrap_c_api(dnnl_primitive_desc_clone(&clone, original.get()), "could not clone a primitive descriptor");
-  dnnl::primitive_desc_base copy;
-  copy.reset(clone);
-  return copy;
+inline dnnl::primitive_desc describe_eltwise(const Attr& attributes, dnnl::prop_kind kind, Function f, const Desc& src,
+                                             const Desc& dst) {
+  if constexpr (is_v3) {
+    return describe<dnnl::eltwise_forward>(attributes, kind, f.kind, src, dst, f.alpha, f.beta);
+  } else {
+    return describe<dnnl::eltwise_forward>(attributes, kind, f.kind, src, f.alpha, f.beta);
+  }
+}
+
+/// With the library's own scratchpad, an overrun would land in the heap and be blamed on some later kernel.
+inline Attr with_our_scratchpad() {
+  Attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  return attributes;
+}
+
+/// Whether the library said that it has no such primitive, and not that it failed.
+inline bool is_refusal(const dnnl::error& error) {
+  return error.status == dnnl_unimplemented || error.status == dnnl_invalid_arguments;
 }
 
 inline Desc desc_of_argument(const dnnl::primitive_desc_base& primitive, int argument) {

@@ -4,22 +4,24 @@
 #include <algorithm>
 #include <span>
 
-#include "manual.hpp"
+#include "dtypes.hpp"
 #include "problems.hpp"
 
 namespace ulphound::onednn {
 namespace {
 
-bool commutes(const Node& node) { return node.op != "sub" && node.op != "div"; }
+bool commutes(const Node& node) {
+  return node.op == "add" || node.op == "mul" || node.op == "min" || node.op == "max" || node.op == "equal";
+}
 
 /// The operand of a node whose making could take the node in as a post-op. A hidden integer is a stored value, and a
 /// stated layout asks for one.
 ValueId fusable_operand(const Graph& graph, const Node& node) {
-  if (!eltwise_algorithm(node) && !binary_algorithm(node)) return omitted;
+  if (!eltwise_function(node) && !binary_algorithm(node)) return omitted;
   for (const ValueId id : std::span(node.operands).first(commutes(node) ? node.operands.size() : 1)) {
     const Value& value = graph.values[id];
     if (graph.is_hidden(id) && graph.use_count(id) == 1 && is_float(value.type.dtype) && !value.layout.is_explicit() &&
-        value.type.shape == graph.shape(node.result())) {
+        value.type.shape == graph.shape(node.result()) && graph.nodes[graph.producer(id)].results.size() == 1) {
       return id;
     }
   }
@@ -51,47 +53,43 @@ class ChainPlanner {
     const bool lone = chain_.size() == 1;
     try {
       require_documented(graph_, head_, stored);
-      if (!lone && !takes_post_ops()) return false;
-      if (lone && plan_as_reorder(plan_, head_)) return true;
-      const Problem problem = problem_for(plan_, head_, graph_.values[result_]);
-      const std::optional<Epilogue> epilogue = epilogue_for(problem);
-      if (!epilogue) return false;
-      plan_.compute(problem, *epilogue, result_,
-                    eltwise_algorithm(head_) ? graph_.type(head_.operands[0]).dtype : stored);
-      return true;
+      if (try_to_plan(lone)) return true;
     } catch (const Stop&) {
       if (lone) throw;
     } catch (const dnnl::error& error) {
-      if (error.status != dnnl_unimplemented && error.status != dnnl_invalid_arguments) throw;
+      if (!is_refusal(error)) throw;
       if (lone) {
         unsupported("oneDNN has no kernel for {} in this shape and layout: {}", dtypes_text(graph_, head_, stored),
                     error.what());
       }
     }
+    plan_.abandon();
     return false;
   }
 
  private:
-  bool takes_post_ops() const {
-    const bool reduces = head_.op.starts_with("reduce_") &&
-                         graph_.type(head_.operands[0]).count() != graph_.type(head_.result()).count();
-    return reduces || eltwise_algorithm(head_) || binary_algorithm(head_) || head_.op.ends_with("_pool") ||
-           head_.op == "conv" || head_.op == "conv_transpose" || head_.op == "matmul" ||
-           (is_v3 && head_.op == "softmax");
+  bool try_to_plan(bool lone) {
+    const Adapter& adapter = adapter_for(head_);
+    if (const auto reorder = reduces_to_copy(graph_, head_) ? copy_elements : adapter.reorder) {
+      if (lone) reorder(plan_, head_);
+      return lone;
+    }
+    const Problem problem = adapter.problem(plan_, head_, graph_.values[result_]);
+    const std::optional<Epilogue> epilogue = epilogue_for(problem);
+    if (epilogue) plan_.compute(problem, *epilogue, result_);
+    return epilogue.has_value();
   }
 
-  /// Each primitive's page in the guide lists its post-ops. Only eltwise has no eltwise one, and three have no sum.
   std::optional<Epilogue> epilogue_for(const Problem& problem) {
-    const bool takes_sum =
-        problem.primitive != "eltwise" && problem.primitive != "pooling" && problem.primitive != "softmax";
-    const bool wants_sum = takes_sum && plan_.run().option(fused_add_option) == "sum";
+    const PostOpKinds& takes = problem.post_ops;
+    const bool wants_sum = takes.sum && plan_.run().option(fused_add_option) == "sum";
     Epilogue epilogue;
     for (std::size_t i = 1; i < chain_.size(); ++i) {
       const Node& node = graph_.nodes[chain_[i]];
       require_documented(graph_, node, graph_.type(node.result()).dtype);
-      if (const auto kind = eltwise_algorithm(node)) {
-        if (problem.primitive == "eltwise") return std::nullopt;
-        append_eltwise(epilogue.ops, *kind);
+      if (const auto function = eltwise_function(node)) {
+        if (!takes.eltwise && !(takes.relu && i == 1 && node.op == "relu")) return std::nullopt;
+        append_eltwise(epilogue.ops, *function);
         continue;
       }
       const ValueId carried = graph_.nodes[chain_[i - 1]].result();
@@ -99,7 +97,7 @@ class ChainPlanner {
       if (wants_sum && node.op == "add" && !epilogue.summand && other.type == graph_.type(result_)) {
         epilogue.ops.append_sum();
         epilogue.summand = other;
-      } else if (!append_binary(node, other, problem, epilogue)) {
+      } else if (!takes.binary || !append_binary(node, other, problem, epilogue)) {
         return std::nullopt;
       }
     }
@@ -136,6 +134,7 @@ void plan_graph(Plan& plan) {
   std::vector<Ints> chains(graph.nodes.size());
   for (Index index = 0; index < std::ssize(graph.nodes); ++index) {
     if (graph.nodes[index].is_leaf()) continue;
+    if (const auto check = adapter_for(graph.nodes[index]).check) check(graph, graph.nodes[index]);
     const ValueId carried = fusable_operand(graph, graph.nodes[index]);
     if (carried != omitted) chains[index] = std::exchange(chains[graph.producer(carried)], {});
     chains[index].push_back(index);

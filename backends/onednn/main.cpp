@@ -5,6 +5,7 @@
 #include "isa.hpp"
 #include "manual.hpp"
 #include "probe.hpp"
+#include "problems.hpp"
 #include "ulphound/backend/worker.hpp"
 
 #if DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_OMP && defined(_OPENMP)
@@ -22,7 +23,8 @@ class OneDnnBackend : public Backend {
     const dnnl::version_t& version = *dnnl::version();
     identity.name = "onednn";
     identity.version = fmt::format("{}.{}.{}", version.major, version.minor, version.patch);
-    identity.options = {{"isa", instruction_sets(), true}, {fused_add_option, {"binary", "sum"}}};
+    identity.options = {{"isa", instruction_sets(), true}, {fused_add_option, {"binary", "sum"}}, in_place_option};
+    for (const auto& [op, adapter] : adapters()) identity.whole_ops.push_back(op);
 #ifdef ULPHOUND_SETS_THREADS
     identity.options.push_back({"threads", {"1", "2", "3", "7", "13"}});
 #endif

@@ -94,4 +94,10 @@ Memory permuted(const Memory& memory, const Ints& order) {
   return view;
 }
 
+Shape raised_to(Shape shape, Index rank) {
+  if (std::ssize(shape) > rank) unsupported("{} does not broadcast to rank {}", to_string(shape), rank);
+  shape.insert(shape.begin(), rank - std::ssize(shape), 1);
+  return shape;
+}
+
 }  // namespace ulphound::onednn

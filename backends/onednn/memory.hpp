@@ -16,6 +16,9 @@ struct Memory {
   void* data = nullptr;
   /// The case did not state the layout, so the adapter may reorder it to any other.
   bool is_free = false;
+
+  bool is_row_major() const { return strides == row_major_strides(type.shape); }
+  bool repeats_elements() const { return strides && overlaps_itself(type.shape, Layout::strided(*strides)); }
 };
 
 /// Describes a strided or blocked layout. A scalar gets one axis, as oneDNN has no rank 0.
@@ -31,5 +34,8 @@ std::optional<Memory> reshaped(const Memory& memory, const Shape& shape);
 
 /// Axis i of the view is axis order[i] of the memory.
 Memory permuted(const Memory& memory, const Ints& order);
+
+/// The shape with axes of size 1 put before it, up to a rank.
+Shape raised_to(Shape shape, Index rank);
 
 }  // namespace ulphound::onednn

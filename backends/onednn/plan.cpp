@@ -10,11 +10,8 @@
 namespace ulphound::onednn {
 namespace {
 
-/// With the library's own scratchpad, an overrun would land in the heap and be blamed on some later kernel.
-dnnl::primitive_attr with_our_scratchpad() {
-  dnnl::primitive_attr attributes;
-  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  return attributes;
+void add_factors(const std::vector<Factor>& factors, Attr& attributes, Plan::Arguments& arguments) {
+  for (const Factor& factor : factors) arguments[factor.set(attributes, factor.argument, factor.mask)] = factor.numbers;
 }
 
 bool is_free(const Graph& graph, ValueId id) {
@@ -46,8 +43,14 @@ Memory Plan::value(ValueId id) {
   return found != values_.end() ? found->second : values_[id] = destination(id);
 }
 
+std::optional<Memory> Plan::stated_layout(ValueId id, const Shape& shape) {
+  if (id == omitted || is_free(graph(), id)) return std::nullopt;
+  const Value& value = graph().values[id];
+  return view(memory_in(value.type, made_explicit(value.layout, value.type.shape)), shape);
+}
+
 Memory Plan::packed(const Memory& memory, bool is_helper) {
-  Memory copy = allocate("a row-major copy", memory.type, row_major(memory.type).desc);
+  Memory copy = allocate("a row-major copy", memory.type);
   reorder(memory, copy, is_helper);
   return copy;
 }
@@ -59,29 +62,53 @@ Memory Plan::view(const Memory& memory, const Shape& shape) {
   return view(packed(memory), shape);
 }
 
-void Plan::reorder(const Memory& from, const Memory& to, bool is_helper) {
-  const dnnl::reorder::primitive_desc primitive(engine(), from.desc, engine(), to.desc, with_our_scratchpad(), true);
-  if (!primitive) {
-    unsupported("oneDNN has no reorder from {} to {} in these layouts", name_of(from.type.dtype),
-                name_of(to.type.dtype));
+Memory Plan::repeated(const Memory& memory, const Shape& shape) {
+  if (element_count(shape) == memory.type.count()) return view(memory, shape);
+  if (!memory.strides && !memory.is_free) unsupported("oneDNN cannot broadcast a blocked layout by strides");
+  const Memory source = view(memory.strides ? memory : packed(memory), raised_to(memory.type.shape, std::ssize(shape)));
+  Ints strides = *source.strides;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (source.type.shape[axis] != shape[axis]) strides[axis] = 0;
   }
-  actions_.push_back({{"reorder",
-                       primitive.impl_info_str(),
-                       nodes_,
-                       {},
-                       is_helper ? "" : contract_for(graph(), nodes_, ""),
-                       is_helper},
-                      primitive,  // NOLINT(cppcoreguidelines-slicing): a handle.
-                      {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}}});
+  Memory wide = memory_in({source.type.dtype, shape}, Layout::strided(strides));
+  wide.data = source.data;
+  return wide;
 }
 
-void Plan::deliver(const Memory& from, ValueId result, bool is_helper) {
+Memory Plan::as_vector(const Memory& memory, DType dtype) {
+  const Shape line{memory.type.count()};
+  if (memory.type.dtype == dtype && memory.is_row_major()) return view(memory, line);
+  const Memory copy = allocate("a converted parameter", {dtype, memory.type.shape});
+  reorder(memory, copy);
+  return view(copy, line);
+}
+
+void Plan::reorder(const Memory& from, const Memory& to, bool is_helper, const std::vector<Factor>& factors) {
+  Attr attributes = with_our_scratchpad();
+  Arguments arguments{{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}};
+  add_factors(factors, attributes, arguments);
+  const dnnl::reorder::primitive_desc primitive(engine(), from.desc, engine(), to.desc, attributes, true);
+  if (!primitive) {
+    unsupported("oneDNN has no reorder from {} to {} in these layouts{}", name_of(from.type.dtype),
+                name_of(to.type.dtype), factors.empty() ? "" : ", with these scales and zero points");
+  }
+  assist("reorder", primitive, std::move(arguments));
+  Step& step = actions_.back().step;
+  step.helper = is_helper;
+  if (!is_helper) step.contract = contract_for(graph(), nodes_, "");
+}
+
+void Plan::assist(const std::string& name, const dnnl::primitive_desc_base& primitive, Arguments arguments) {
+  actions_.push_back({{name, primitive.impl_info_str(), nodes_, {}, {}, true}, primitive, std::move(arguments)});
+}
+
+void Plan::deliver(const Memory& from, ValueId result, bool is_helper, const std::vector<Factor>& factors) {
   const Memory to = values_[result] = destination(result);
-  if (const std::optional<Memory> target = reshaped(to, from.type.shape)) return reorder(from, *target, is_helper);
-  reorder(view(from, to.type.shape), to, is_helper);
+  const std::optional<Memory> target = reshaped(to, from.type.shape);
+  reorder(target ? from : view(from, to.type.shape), target.value_or(to), is_helper, factors);
 }
 
-/// Walks next_impl. Where two implementations share a name, the later ones get #2, #3 and so on.
+/// Walks next_impl, which concat lacks. Where two implementations share a name, the later ones get #2, #3 and so on.
 Plan::Action Plan::choose_kernel(const std::string& primitive, dnnl::primitive_desc first) {
   Action action{{primitive, {}, nodes_, {}, {}}, {}, {}};
   std::map<std::string, int> seen;
@@ -89,54 +116,114 @@ Plan::Action Plan::choose_kernel(const std::string& primitive, dnnl::primitive_d
     std::string name = first.impl_info_str();
     if (const int count = ++seen[name]; count > 1) name += fmt::format("#{}", count);
     if (!action.primitive || name == pin_) {
-      action.primitive = snapshot(first);
+      action.primitive = snapshot(first);  // NOLINT(cppcoreguidelines-slicing): a handle.
       action.step.kernel = name;
     }
     action.step.alternatives.push_back(name);
-  } while (action.step.kernel != pin_ && first.next_impl());
+  } while (action.step.kernel != pin_ && primitive != "concat" && first.next_impl());
   std::erase(action.step.alternatives, action.step.kernel);
   pin_found_ = pin_found_ || action.step.kernel == pin_;
   action.step.contract = contract_for(graph(), nodes_, action.step.kernel);
   return action;
 }
 
-void Plan::compute(const Problem& problem, const Epilogue& epilogue, ValueId result, DType computed_as) {
-  const Value& value = graph().values[result];
-  const Type type{computed_as, problem.result_shape};
-  std::optional<Memory> stated;
-  if (!is_free(graph(), result) && computed_as == value.type.dtype) stated = view(destination(result), type.shape);
-  std::vector<Desc> inputs;
+/// The kernel, with every argument but the results. Plans nothing if it throws.
+Plan::Action Plan::describe_action(const Problem& problem, const Epilogue& epilogue, const Type& type,
+                                   const std::optional<Memory>& stated) {
+  Descs inputs;
   for (const auto& [id, memory, may_be_any] : problem.inputs) {
     inputs.push_back(memory.is_free && may_be_any ? any_layout(memory.type) : memory.desc);
   }
-  dnnl::primitive_attr attributes = with_our_scratchpad();
+  Attr attributes = with_our_scratchpad();
   attributes.set_post_ops(epilogue.ops);
+  Arguments arguments;
+  add_factors(problem.factors, attributes, arguments);
   Action action =
       choose_kernel(problem.primitive, problem.describe(attributes, inputs, stated ? stated->desc : any_layout(type)));
 
   const Desc chosen = desc_of_argument(action.primitive, problem.result_id);
-  if (data_type_of(chosen) != data_type(computed_as) || (stated && !is_v3 && chosen != stated->desc)) {
+  if (data_type_of(chosen) != data_type(type.dtype) || (stated && !is_v3 && chosen != stated->desc)) {
     throw dnnl::error(dnnl_unimplemented, "the primitive cannot store its result so");
   }
   for (const auto& [id, memory, may_be_any] : problem.inputs) {
-    const Desc wanted = desc_of_argument(action.primitive, id);
-    const bool moves = memory.is_free && may_be_any && wanted != memory.desc;
-    action.arguments[id] = moves ? allocate("a reordered input", memory.type, wanted) : memory;
-    if (moves) reorder(memory, action.arguments[id]);
+    const Desc wanted = memory.is_free && may_be_any ? desc_of_argument(action.primitive, id) : memory.desc;
+    arguments[id] = wanted == memory.desc ? memory : allocate("a reordered input", memory.type, wanted);
+    if (wanted != memory.desc) reorder(memory, arguments[id]);
   }
-  for (const Argument& input : epilogue.inputs) action.arguments[input.id] = input.memory;
-  const Memory made = stated ? *stated : allocate(value.name + " in the library's layout", type, chosen);
+  for (const Argument& each : problem.fixed) arguments[each.id] = each.memory;
+  for (const Argument& each : epilogue.inputs) arguments[each.id] = each.memory;
+  action.arguments = std::move(arguments);
+  return action;
+}
+
+/// Many primitives want all their tensors in one layout. Each free input takes that of a stated tensor of its type,
+/// or else becomes row-major.
+Problem Plan::with_matching_layouts(Problem problem, const std::optional<Memory>& stated) {
+  std::vector<Memory> models;
+  if (stated) models.push_back(*stated);
+  for (const Argument& input : problem.inputs) {
+    if (!input.memory.is_free && !input.memory.repeats_elements()) models.push_back(input.memory);
+  }
+  for (auto& [id, memory, may_be_any] : problem.inputs) {
+    if (!memory.is_free || may_be_any) continue;
+    const auto model = std::ranges::find(models, memory.type, &Memory::type);
+    const Desc wanted = model == models.end() ? row_major(memory.type).desc : model->desc;
+    if (wanted == memory.desc) continue;
+    const Memory moved = allocate("a reordered input", memory.type, wanted);
+    reorder(std::exchange(memory, moved), moved);
+  }
+  return problem;
+}
+
+/// Where the primitive writes: in the value's stated layout, or else in scratch. In place, that is the operand's
+/// buffer.
+Memory Plan::place_result(const Problem& problem, const Action& action, const Type& type, ValueId result,
+                          bool is_stated, bool may_overwrite) {
+  const ValueId operand = problem.overwritable;
+  const Memory& source = action.arguments.at(problem.inputs.front().id);
+  const Desc chosen = desc_of_argument(action.primitive, problem.result_id);
+  const bool overwrites = may_overwrite && operand != omitted && source.desc == chosen;
+  if (is_stated) {
+    if (overwrites && source.data == value(operand).data) run_.overwrite(operand, result);
+    return view(destination(result), type.shape);
+  }
+  if (overwrites && source.is_free && graph().is_hidden(operand) && graph().use_count(operand) == 1) return source;
+  return allocate(graph().values[result].name + " in the library's layout", type, chosen);
+}
+
+void Plan::compute(const Problem& problem, const Epilogue& epilogue, ValueId result) {
+  const Type& stored = graph().type(result);
+  const Type type{problem.keeps_dtype ? problem.inputs.front().memory.type.dtype : stored.dtype, problem.result_shape};
+  const std::optional<Memory> stated = type.dtype == stored.dtype ? stated_layout(result, type.shape) : std::nullopt;
+  Action action;
+  try {
+    action = describe_action(problem, epilogue, type, stated);
+  } catch (const dnnl::error& error) {
+    if (!is_refusal(error)) throw;
+    action = describe_action(with_matching_layouts(problem, stated), epilogue, type, stated);
+  }
+  const Memory made = place_result(problem, action, type, result, stated.has_value(), in_place_ && !epilogue.summand);
   if (epilogue.summand) reorder(view(*epilogue.summand, type.shape), made);
   action.arguments[problem.result_id] = made;
+  std::vector<std::pair<Memory, ValueId>> undelivered;
+  for (const auto& [id, side_type, side] : problem.side_results) {
+    const Desc chosen = desc_of_argument(action.primitive, id);
+    const auto own = side == omitted || is_free(graph(), side) ? std::nullopt : reshaped(value(side), side_type.shape);
+    const bool is_direct = own && own->desc == chosen;
+    action.arguments[id] = is_direct ? *own : allocate("a further result", side_type, chosen);
+    if (!is_direct && side != omitted) undelivered.emplace_back(action.arguments[id], side);
+  }
   actions_.push_back(std::move(action));
 
   if (stated) {
     values_[result] = destination(result);
-  } else if (graph().is_hidden(result) && is_free(graph(), result) && computed_as == value.type.dtype) {
-    values_[result] = view(made, value.type.shape);
+  } else if (graph().is_hidden(result) && is_free(graph(), result) && type.dtype == stored.dtype) {
+    values_[result] = view(made, stored.shape);
   } else {
     deliver(made, result, true);
   }
+  for (const auto& [memory, side] : undelivered) deliver(memory, side, true);
+  if (problem.afterwards) problem.afterwards();
 }
 
 void Plan::execute() {

@@ -9,7 +9,7 @@ namespace {
 using detail::Json;
 
 constexpr std::array<const char*, 4> judges{"ulphound", "torch", "nnsmith", "ggml"};
-constexpr const char* row_format = "{:<25} {:<12} {:>6} {:>6} {:>5} {:>12}{:1} {:>7} {:>8} {:>6} {:>7} {:>5}\n";
+constexpr const char* row_format = "{:<26} {:<12} {:>6} {:>6} {:>5} {:>12}{:1} {:>7} {:>8} {:>6} {:>7} {:>5}\n";
 
 /// A name is a fault's or a kind's.
 std::vector<PlantedFault> chosen_faults(const std::vector<std::string>& wanted) {
@@ -28,9 +28,12 @@ std::vector<PlantedFault> chosen_faults(const std::vector<std::string>& wanted) 
 Json measure(const PlantedFault& fault, const DetectionArguments& arguments) {
   Json row{{"name", fault.name},
            {"kind", fault.kind},
+           {"kernels", fault.ops},
            {"minimum", {{"ops", fault.least_ops}, {"elements", fault.least_elements}}}};
   row.update(hunt(fault, arguments.seed, arguments.cases));
-  const Index needed = row.value("first_case", Index{-1}) + 1;
+  if (fault.needs_invalid_tier() || arguments.compare == 0) return row;
+  // To stop at the oracle's first catch would favour the oracle.
+  const Index needed = 3 * (row.value("first_case", Index{-1}) + 1);
   row["flagged"] = count_catches(fault, arguments.seed, std::max(arguments.compare, needed));
   return row;
 }
@@ -45,7 +48,7 @@ std::string row_text(const Json& row) {
   const auto against_minimum = [&](const char* field) {
     return fmt::format("{}/{}", found ? row[field].dump() : "-", row["minimum"][field].dump());
   };
-  const auto flagged = [&](const char* field) { return row["flagged"][field].get<Index>(); };
+  const auto flagged = [&](const char* field) { return row.contains("flagged") ? row["flagged"][field].dump() : "-"; };
   return fmt::format(row_format, row["name"].get<std::string>(), row["kind"].get<std::string>(),
                      found ? row["first_case"].dump() : "missed",
                      found ? fmt::format("{:.2f}", seconds_to_find(row)) : "-", against_minimum("ops"),
@@ -61,9 +64,11 @@ Json summary_of(const Json& rows) {
   Json summary{{"faults", rows.size()},
                {"found", count([](const Json& row) { return row.value("found", false); })},
                {"median_cpu_seconds", (seconds[(seconds.size() - 1) / 2] + seconds[seconds.size() / 2]) / 2},
-               {"minimal", count([](const Json& row) { return row.value("minimal", false); })}};
+               {"minimal", count([](const Json& row) { return row.value("minimal", false); })},
+               {"compared", count([](const Json& row) { return row.contains("flagged"); })}};
   for (const char* judge : judges) {
-    summary["caught"][judge] = count([&](const Json& row) { return row["flagged"][judge].get<Index>() > 0; });
+    summary["caught"][judge] =
+        count([&](const Json& row) { return row.contains("flagged") && row["flagged"][judge].get<Index>() > 0; });
   }
   return summary;
 }
@@ -72,13 +77,19 @@ std::string summary_text(const Json& summary, const Json& alarms) {
   const auto number = [](const Json& field) { return field.get<Index>(); };
   std::string text = fmt::format(
       "\n{} of {} faults found, the median in {:.2f} CPU-seconds\n"
-      "{} shrunk to the minimum in ops and at most twice it in elements; ! marks the others\n\n"
-      "{:<10} {:>13} {:>28}\n",
+      "{} shrunk to the minimum in ops and at most twice it in elements; ! marks the others\n",
       number(summary["found"]), number(summary["faults"]), summary["median_cpu_seconds"].get<double>(),
-      number(summary["minimal"]), "judge", "faults caught",
-      fmt::format("false alarms in {} runs", number(alarms["cases"])));
+      number(summary["minimal"]));
+  if (number(alarms["cases"]) == 0) return text;
+  constexpr const char* columns = "{:<10} {:>14} {:>16} {:>26}\n";
+  const auto share = [&](const Json& part, const Json& whole) {
+    return fmt::format("{} of {}", number(part), number(whole));
+  };
+  const Json& wide = alarms["without_narrow_floats"];
+  text += "\n" + fmt::format(columns, "judge", "faults caught", "false alarms", "with no float under f32");
   for (const char* judge : judges) {
-    text += fmt::format("{:<10} {:>13} {:>28}\n", judge, number(summary["caught"][judge]), number(alarms[judge]));
+    text += fmt::format(columns, judge, share(summary["caught"][judge], summary["compared"]),
+                        share(alarms[judge], alarms["cases"]), share(wide[judge], wide["cases"]));
   }
   return text;
 }

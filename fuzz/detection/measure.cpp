@@ -18,36 +18,51 @@ WorkerSettings worker_with(const std::string& argument) {
   return settings;
 }
 
-/// What `ulphound fuzz --backend faulty --jobs 1` runs.
-Progress campaign(std::uint64_t seed, Index cases, const CampaignHooks& hooks) {
-  const Generator generate = [] {
+/// What `ulphound fuzz --backend faulty --jobs 1` runs, with `--tier invalid` if `invalid`.
+Progress default_campaign(std::uint64_t seed, Index cases, bool invalid, const CampaignHooks& hooks) {
+  const Generator generate = [&] {
     Isolated scout(worker_with(""));
-    return Generator(ops(), settings_for(scout));
+    return Generator(ops(), settings_for(scout, invalid ? Scope{.max_nodes = 1} : Scope{}));
   }();
-  return run_campaign(generate, ops(), {.seed = seed, .cases = cases}, hooks);
+  CampaignSettings settings{.seed = seed, .cases = cases};
+  if (invalid) settings.trials.tier = Tier::invalid;
+  return run_campaign(generate, ops(), settings, hooks);
 }
 
-/// The judges that flag an outcome. The tolerances see a run that fails, but have no guard pages.
-std::vector<std::string_view> objectors(const Job& job, const Reply& reply, Verdict ours) {
+/// The judges that flag an outcome. A run that fails, if only against a guard page, counts for all of them: they are
+/// compared on values alone.
+std::vector<std::string_view> objectors(const Job& job, const Reply& reply, Verdict ours,
+                                        const std::vector<Tensor>& expected) {
   std::vector<std::string_view> names;
   if (is_fault(ours)) names.emplace_back("ulphound");
-  if (reply.verdict != Verdict::pass) {
-    for (const Tolerance& tolerance : tolerances) {
-      if (is_fault(reply.verdict) && reply.verdict != Verdict::memory) names.push_back(tolerance.name);
-    }
-    return names;
-  }
-  const std::vector<Tensor> expected = reference_values(job.graph, ops());
   const bool has_product = std::ranges::any_of(
       job.graph.nodes, [](const Node& node) { return node.op == "matmul" || node.op.starts_with("conv"); });
   for (const Tolerance& tolerance : tolerances) {
-    for (std::size_t i = 0; i < reply.outputs.size(); ++i) {
-      if (tolerance.accepts({reply.outputs[i], expected[job.graph.outputs[i]], has_product})) continue;
-      names.push_back(tolerance.name);
-      break;
-    }
+    bool objects = is_fault(reply.verdict);
+    for (std::size_t i = 0; !objects && i < reply.outputs.size(); ++i)
+      objects = !tolerance.accepts({reply.outputs[i], expected[job.graph.outputs[i]], has_product});
+    if (objects) names.push_back(tolerance.name);
   }
   return names;
+}
+
+bool has_narrow_floats(const Graph& graph) {
+  return std::ranges::any_of(
+      graph.values, [](const Value& value) { return is_float(value.type.dtype) && size_of(value.type.dtype) < 4; });
+}
+
+Json empty_score() {
+  Json score{{"cases", 0}, {"ulphound", 0}};
+  for (const Tolerance& tolerance : tolerances) score[std::string(tolerance.name)] = 0;
+  return score;
+}
+
+void add_run(Json& score, std::vector<std::string_view> objecting) {
+  objecting.emplace_back("cases");
+  for (const std::string_view name : objecting) {
+    Json& total = score[std::string(name)];
+    total = total.get<Index>() + 1;
+  }
 }
 
 /// Stands in for a backend, so that it sees just the jobs that a campaign sends. It keeps each verdict to itself, and
@@ -57,11 +72,13 @@ class Scorer : public Executor {
   /// Without a fault, it counts false alarms.
   Scorer(const PlantedFault* fault, Json& score) : fault_(fault), score_(score), correct_(worker_with("")) {
     if (fault != nullptr) faulty_.emplace(worker_with(fault->name));
-    score_ = {{"cases", 0}, {"ulphound", 0}};
-    for (const Tolerance& tolerance : tolerances) score_[std::string(tolerance.name)] = 0;
+    score_ = empty_score();
+    if (fault == nullptr) score_["without_narrow_floats"] = empty_score();
   }
 
-  const Identity& identity(const Options& options) override { return correct_.identity(options); }
+  const Identity& identity(const Options& options) override {
+    return (faulty_ ? *faulty_ : correct_).identity(options);
+  }
   Support support(const Options& options) override { return correct_.support(options); }
   void forget(const Options& /*options*/) override {}
 
@@ -73,49 +90,50 @@ class Scorer : public Executor {
   }
 
  private:
-  Verdict verdict_of(const Job& job, const Reply& reply) {
-    if (reply.verdict != Verdict::pass) return reply.verdict;
+  Judgement judged(const Job& job, const Reply& reply) {
+    if (reply.verdict != Verdict::pass) return {reply.verdict, reply.message, omitted, 0, {}};
     const auto contract_of = [&](Index) -> const Contract& { return correct_.identity(job.options).contract; };
-    return judge(job.graph, ops(), job.leaves, reply.outputs, contract_of).verdict;
+    return judge(job.graph, ops(), job.leaves, reply.outputs, contract_of);
   }
 
-  void count(std::string_view field) {
-    Json& total = score_[std::string(field)];
-    total = total.get<Index>() + 1;
-  }
-
-  /// Where the oracle's bounds are wide there may be no one right answer, and a tolerance is not blamed for that.
+  /// Where even one bound is wide there may be no one right answer, and a tolerance is not blamed for that.
   void score_correct_run(const Job& job, const Patience& patience) {
     const Reply reply = correct_.execute(job, patience).reply;
-    const Verdict verdict = verdict_of(job, reply);
-    if (verdict != Verdict::pass && !is_fault(verdict)) return;
-    count("cases");
-    for (const std::string_view name : objectors(job, reply, verdict)) count(name);
+    const Judgement ours = judged(job, reply);
+    if (!is_fault(ours.verdict) && (ours.verdict != Verdict::pass || ours.tally.wide > 0)) return;
+    const std::vector<std::string_view> objecting =
+        objectors(job, reply, ours.verdict, reference_values(job.graph, ops()));
+    add_run(score_, objecting);
+    if (!has_narrow_floats(job.graph)) add_run(score_["without_narrow_floats"], objecting);
   }
 
   /// An alarm that a judge also raises without the fault is no catch.
-  void score_faulty_run(const Job& job, const Patience& patience) {
+  void score_faulty_run(Job job, const Patience& patience) {
     const auto is_affected = [&](const Node& node) { return detail::contains(fault_->ops, node.op); };
-    if (std::ranges::none_of(job.graph.nodes, is_affected)) return;
+    const bool affected = std::ranges::any_of(job.graph.nodes, is_affected);
+    // What the worker remembers from before a job that it was spared is no part of this case.
+    job.has_history = std::exchange(ran_last_job_, affected) && job.has_history;
+    if (!affected) return;
     const Reply wrong = faulty_->execute(job, {patience.limit / 2, false}).reply;
     const Reply right = correct_.execute(job, patience).reply;
     if (wrong.verdict == right.verdict && wrong.outputs == right.outputs) return;
-    count("cases");
-    const std::vector<std::string_view> anyway = objectors(job, right, verdict_of(job, right));
-    for (const std::string_view name : objectors(job, wrong, verdict_of(job, wrong))) {
-      if (!detail::contains(anyway, name)) count(name);
-    }
+    const std::vector<Tensor> expected = reference_values(job.graph, ops());
+    const std::vector<std::string_view> anyway = objectors(job, right, judged(job, right).verdict, expected);
+    std::vector<std::string_view> objecting = objectors(job, wrong, judged(job, wrong).verdict, expected);
+    std::erase_if(objecting, [&](std::string_view name) { return detail::contains(anyway, name); });
+    add_run(score_, objecting);
   }
 
   const PlantedFault* fault_;
   Json& score_;
   Isolated correct_;
   std::optional<Isolated> faulty_;
+  bool ran_last_job_ = false;
 };
 
 Json keep_score(const PlantedFault* fault, std::uint64_t seed, Index cases) {
   Json score;
-  campaign(seed, cases, {.connect = [&] { return std::make_unique<Scorer>(fault, score); }});
+  default_campaign(seed, cases, false, {.connect = [&] { return std::make_unique<Scorer>(fault, score); }});
   return score;
 }
 
@@ -179,7 +197,7 @@ Json hunt(const PlantedFault& fault, std::uint64_t seed, Index most_cases) {
     result["shrink_cpu_seconds"] = harness + backend - before;
   };
   hooks.interrupted = [&] { return result["found"].get<bool>(); };
-  campaign(seed, most_cases, hooks);
+  default_campaign(seed, most_cases, fault.needs_invalid_tier(), hooks);
   return result;
 }
 

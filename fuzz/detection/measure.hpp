@@ -16,6 +16,8 @@ struct PlantedFault {
   std::vector<std::string> ops;
   Index least_ops = 0;
   Index least_elements = 0;
+
+  bool needs_invalid_tier() const { return kind == "invalid"; }
 };
 
 std::vector<PlantedFault> planted_faults();

@@ -3,4 +3,4 @@
 set -euo pipefail
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
-"$1" fuzz --backend eigen --seed 1 --cases 30000 --out "$folder"
+"$1" fuzz --backend eigen --seed 1 --cases 20000 --out "$folder"

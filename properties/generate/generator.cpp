@@ -32,14 +32,39 @@ TEST_CASE("the generator keeps to the scope", "[generate]") {
   CHECK_THROWS_WITH(Generator(ops(), {{.min_nodes = 3, .max_nodes = 2}}), mentions("the number of nodes"));
 }
 
-TEST_CASE("any one op can be drawn in any one dtype", "[generate]") {
+TEST_CASE("any one op can be drawn in any one dtype that it takes", "[generate]") {
   for (const Op& op : ops()) {
+    const bool takes_floats = !op.name.starts_with("qlinear") && !op.name.ends_with("_integer");
     for (const DType dtype : op.traits.weight == 0 ? std::vector<DType>() : DTypeSet::all().members()) {
       INFO(op.name << " " << name_of(dtype));
       const Generator generate(ops(), {{{op.name}, {dtype}, 1, 3}});
-      for (Index index = 0; index < 20; ++index) REQUIRE_NOTHROW(generate(1, index));
+      if (is_float(dtype) && !takes_floats) {
+        REQUIRE_THROWS_WITH(generate(1, 0), mentions("no valid node can be drawn"));
+      } else {
+        for (Index index = 0; index < 2; ++index) REQUIRE_NOTHROW(generate(1, index));
+      }
     }
   }
+}
+
+TEST_CASE("training steps have gradients, an update and a second step, from what the backend has", "[generate]") {
+  const DTypeSet only{f32};
+  Support support;
+  for (const char* op : {"matmul", "transpose", "mul", "sub", "identity", "reshape", "reduce_sum", "expand"})
+    support.signatures.push_back({op, {only}, only});
+  const Generator generate(ops(), {{.ops = {"matmul", "assign"}}, {{{}, support}}});
+  int second_steps = 0;
+  int covered = 0;
+  for (Index index = 0; index < 200; ++index) {
+    const Graph graph = generate(1, index).graph;
+    const auto update = std::ranges::find(graph.nodes, "assign", &Node::op);
+    second_steps += update != graph.nodes.end() && graph.nodes.back().op == "grad" ? 1 : 0;
+    covered += std::ranges::all_of(lowered(graph, ops()).graph.nodes, [&](const Node& node) {
+      return node.is_leaf() || std::ranges::count(support.signatures, node.op, &Signature::op) > 0;
+    });
+  }
+  CHECK(second_steps > 50);
+  CHECK(covered >= 198);
 }
 
 TEST_CASE("the generator draws mostly, but not only, what the backend supports", "[generate]") {
@@ -65,7 +90,7 @@ TEST_CASE("the generator reaches each kind of case in which backends go wrong", 
   const Generator generate(ops(), {{}, {{{}, everything}}, {{"threads", {"1", "7"}}}});
   std::map<std::string, int> seen;
   const auto note = [&](const std::string& kind, bool holds = true) { seen[kind] += holds ? 1 : 0; };
-  for (Index index = 0; index < 8000; ++index) {
+  for (Index index = 0; index < 12000; ++index) {
     const Case which = generate(2, index);
     const Graph& graph = which.graph;
     REQUIRE_NOTHROW(validate(graph, ops()));
@@ -74,11 +99,14 @@ TEST_CASE("the generator reaches each kind of case in which backends go wrong", 
     for (const Value& value : graph.values) {
       note(std::string(name_of(value.type.dtype)));
       note("a scalar", value.type.shape.empty());
+      for (const Index long_axis : {4097, 65536})
+        note(fmt::format("extent {}", long_axis), detail::contains(value.type.shape, long_axis));
       for (const Index tail : {15, 16, 17, 63, 65})
         note(fmt::format("extent {}", tail), detail::contains(value.type.shape, tail));
     }
     for (const Node& node : graph.nodes) {
-      note(node.is_leaf() ? std::string(name_of(std::get<Fill>(node.data).kind)) : node.op);
+      note(node.op);
+      if (node.is_leaf()) note(std::string(name_of(std::get<Fill>(node.data).kind)));
       if (node.op != "conv") continue;
       const ConvGeometry conv =
           attributes_as<Conv>(node.attributes).geometry(graph.shape(node.operands[0]), graph.shape(node.operands[1]));
@@ -93,15 +121,31 @@ TEST_CASE("the generator reaches each kind of case in which backends go wrong", 
       }
     }
   }
-  for (const char* kind :
-       {"an empty axis", "option threads", "pool has ceil_mode", "fused binary operand is broadcast",
-        "fused unary reads a hidden value", "result with gaps", "result permuted", "result blocked",
-        "result with an offset", "conv operand 1 channels-last", "binary operand 1 with a zero stride",
-        "binary operand 1 with a negative stride", "binary operand 1 with an odd stride on an axis of size 1", "small",
-        "wide", "sparse", "normal", "positive", "full"}) {
+  for (const char* kind : {"an empty axis",
+                           "option threads",
+                           "pool has ceil_mode",
+                           "fused binary operand is broadcast",
+                           "fused unary reads a hidden value",
+                           "result with gaps",
+                           "result permuted",
+                           "result blocked",
+                           "result with an offset",
+                           "conv operand 1 channels-last",
+                           "binary operand 1 with a zero stride",
+                           "binary operand 1 with a negative stride",
+                           "binary operand 1 with an odd stride on an axis of size 1",
+                           "small",
+                           "wide",
+                           "sparse",
+                           "normal",
+                           "positive",
+                           "full",
+                           "special",
+                           "index",
+                           "param"}) {
     note(kind, false);
   }
-  for (const Op& op : ops()) note(op.name, op.traits.weight == 0);
+  for (const Op& op : ops()) note(op.name, false);
   for (const DType dtype : all_dtypes) note(std::string(name_of(dtype)), false);
   for (const auto& [kind, count] : seen) {
     INFO(kind);

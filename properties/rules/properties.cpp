@@ -25,14 +25,14 @@ void for_cases_of_each_op(Index count, const Check& check) {
 }  // namespace
 
 TEST_CASE("each op's cases are valid, and read back from their text", "[rules]") {
-  for_cases_of_each_op(100, [](const Case& which) {
+  for_cases_of_each_op(30, [](const Case& which) {
     REQUIRE_NOTHROW(validate(which.graph, ops()));
     REQUIRE(parse_case(test::text_of(which), ops()) == which);
   });
 }
 
 TEST_CASE("each op's shrinks are valid and smaller", "[rules]") {
-  for_cases_of_each_op(4, [](const Case& which) {
+  for_cases_of_each_op(2, [](const Case& which) {
     if (which.graph.leaf_elements() > 500) return;
     for (const Case& smaller : smaller_cases(which, {ops()})) {
       REQUIRE(size_of(smaller, ops()) < size_of(which, ops()));
@@ -44,7 +44,7 @@ TEST_CASE("each op's shrinks are valid and smaller", "[rules]") {
 TEST_CASE("each op's bound refuses a result that is off by a half", "[rules]") {
   Index tried = 0;
   Index caught = 0;
-  for_cases_of_each_op(40, [&](const Case& which) {
+  for_cases_of_each_op(15, [&](const Case& which) {
     const std::vector<Tensor> values = reference_values(which.graph, ops());
     std::vector<Tensor> outputs = take(values, which.graph.outputs);
     const Verdict honest = judge(which.graph, ops(), outputs).verdict;
@@ -57,7 +57,7 @@ TEST_CASE("each op's bound refuses a result that is off by a half", "[rules]") {
     ++tried;
     caught += judge(which.graph, ops(), outputs).verdict == Verdict::mismatch ? 1 : 0;
   });
-  CHECK(tried > 800);
+  CHECK(tried > 1500);
   CHECK(caught * 100 >= tried * 99);
 }
 

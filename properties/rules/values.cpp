@@ -101,3 +101,57 @@ TEST_CASE("an invalid node is refused with the op's name and the cause", "[rules
   refuses("reshape(x, shape=[4,-1])", "reshape: the element counts of x and of shape differ");
   refuses("transpose(x, perm=[0,0,1])", "transpose: perm must list each of the 3 axes once");
 }
+
+TEST_CASE("remainders, powers and roundings give the values of their definitions", "[rules]") {
+  const std::string start = "a: i32[4] = input(data=[-7,7,-7,6])\nb: i32[4] = input(data=[2,-3,-3,3])\n";
+  expect(start + "y = mod(a, b)", {1, -2, -1, 0});
+  expect(start + "y = mod(a, b, fmod=1)", {-1, 1, -1, 0});
+  expect(start + "e: i64[] = input(data=3)\ny = pow(b, e)", {8, -27, -27, 27});
+  expect("a: i32[] = input(data=3)\ne: i32[] = input(data=64)\ny = pow(a, e)", {2038349057});
+  const std::string x = "x: f32[4] = input(data=[-1.5,-0.5,0.5,2.5])\n";
+  expect(x + "y = round(x)", {-2, 0, 0, 2});
+  expect(x + "y = clip(x, min=1, max=0)", {0, 0, 0, 0});
+  expect(x + "y = reduce_prod(x)", {0.9375});
+}
+
+TEST_CASE("orderings break ties by place", "[rules]") {
+  const std::string x = "x: f32[5] = input(data=[2,7,1,7,1])\n";
+  expect(x + "y = arg_max(x)", {1});
+  expect(x + "y = arg_min(x, select_last_index=1)", {4});
+  expect(x + "v, y = top_k(x, k=3)", {1, 3, 0});
+  expect(x + "y = cum_sum(x, exclusive=1, reverse=1)", {16, 9, 8, 1, 0});
+}
+
+TEST_CASE("slices, pads and indices pick the right elements", "[rules]") {
+  const std::string x = ramp("x", "f32[4]") + "i: i64[3] = input(data=[-1,1,3])\n";
+  expect(x + "y = slice(x, starts=[-1], ends=[-9], steps=[-2])", {4, 2});
+  expect(x + R"(y = pad(x, pads=[2,1], mode="reflect"))", {3, 2, 1, 2, 3, 4, 3});
+  expect(x + "y = pad(x, pads=[-1,1], constant_value=9)", {2, 3, 4, 9});
+  expect(x + "y = gather(x, i)", {4, 2, 4});
+  expect(x + ramp("u", "f32[3]") + R"(y = scatter_elements(x, i, u, reduction="add"))", {1, 4, 3, 8});
+  expect(x + R"(y = resize(x, mode="linear", sizes=[8]))", {1, 1.25, 1.75, 2.25, 2.75, 3.25, 3.75, 4});
+  CHECK_THROWS_WITH(test::parse(ramp("x", "f32[2]") + ramp("i", "i64[2]") + "y = gather(x, i)\noutput y"),
+                    mentions("out of range for an axis of 2"));
+}
+
+TEST_CASE("causal attention sees the past and the present, and shares heads by groups", "[rules]") {
+  const std::string start =
+      "q: f32[1,2,2,1] = input(data=0)\nk: f32[1,1,2,1] = input(data=0)\n"
+      "v: f32[1,1,2,1] = input(data=[2,9])\npast: f32[1,1,1,1] = input(data=4)\n";
+  expect(start + "y = attention(q, k, v, is_causal=1)", {2, 5.5, 2, 5.5});
+  expect(start + "y = attention(q, k, v, _, past, past, is_causal=1)", {3, 5, 3, 5});
+}
+
+TEST_CASE("quantisation rounds ties to even, and saturates", "[rules]") {
+  const std::string start = "x: f32[4] = input(data=[1,3,-9,999])\ns: f32[] = input(data=2)\nz: u8[] = input(data=3)\n";
+  expect(start + "y = quantize(x, s, z)", {3, 5, 0, 255});
+  expect(start + "t = quantize(x, s, z)\ny = dequantize(t, s, z)", {0, 4, -6, 504});
+  expect(start + ramp("a", "u8[1,2]") + ramp("b", "u8[2,1]") + "y = matmul_integer(a, b, z, z)", {5});
+}
+
+TEST_CASE("a line after an assignment reads the new value", "[rules]") {
+  const std::string step = "p: f32[2] = param(data=[1,2])\nloss = mul(p, p)\ng = grad(loss, p)\nu = assign(p, g)\n";
+  expect(step + "y = add(p, loss)", {3, 8});
+  expect(step + "again = mul(p, p)\ny = grad(again, p)", {4, 8});
+  CHECK(test::eigen_checker().replay(test::parse(step + "output p, u")).verdict == Verdict::pass);
+}

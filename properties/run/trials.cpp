@@ -28,7 +28,7 @@ struct Rig {
   }
 };
 
-const std::string network = R"(
+const std::string small_network = R"(
 a: f32[4,3] = input(fill=small, offset=-9)
 b: f32[3,4] = input(fill=positive)
 t = matmul(a, b)
@@ -122,13 +122,14 @@ TEST_CASE("each bitwise property shows a difference inside the bounds, and shrin
   const std::string property = GENERATE(as<std::string>(), "repeat", "threads", "batch", "backend");
   INFO(property);
   const std::string all = "option same=\"repeat,threads,batch,backend\"";
-  const Result clean = Rig("none").check(all + network);
+  const Result clean = Rig("none").check(all + small_network);
   CHECK(clean.verdict == Verdict::pass);
   CHECK(clean.trials.contains("same=" + property));
 
   const Rig rig("zero-by-" + property);
-  CHECK(rig.check(network).verdict == Verdict::pass);
-  const Finding finding = rig.find(property == "threads" ? all + network : "option same=" + property + network);
+  CHECK(rig.check(small_network).verdict == Verdict::pass);
+  const Finding finding =
+      rig.find(property == "threads" ? all + small_network : "option same=" + property + small_network);
   CHECK(finding.result.verdict == Verdict::mismatch);
   CHECK(finding.shrunk.options == Options{{"same", property}});
   CHECK(finding.shrunk.graph.op_count() == 1);

@@ -114,7 +114,8 @@ class Run {
       if (auto harm = harm_between_elements(id, placed, values)) return harmed(*placed.buffer, *harm);
     }
     Reply reply;
-    for (const ValueId id : graph().outputs) reply.outputs.push_back(std::move(results[id]));
+    // A parameter and the result of its assignment are one value, which may be listed twice.
+    for (const ValueId id : graph().outputs) reply.outputs.push_back(results[id]);
     return reply;
   }
 

@@ -26,11 +26,13 @@ struct LeafUse {
 
 class DataPlan {
  public:
-  /// With `special_values`, most float leaves get one.
-  DataPlan(Random& random, bool special_values) : special_values_(special_values) {
+  explicit DataPlan(Draw& draw) {
+    Random& random = draw.random;
     using enum Fill::Kind;
     constexpr std::array themes{small, wide, normal, sparse, positive, full};
-    theme_ = themes[random.weighted({22, 8, 44, 8, 12, 6})];
+    const bool tame = draw.focus() == Focus::training;
+    theme_ = themes[tame ? random.weighted({1, 0, 3}) : random.weighted({22, 8, 44, 8, 12, 6})];
+    if (tame) return;
     if (random.chance(0.3)) scale_ = random.pick({0x1p-7, 0x1p-3, 4.0, 32.0});
     if (random.chance(0.15)) offset_ = random.pick({-100.0, 3.0, 100.0, 1000.0});
   }
@@ -48,7 +50,7 @@ class DataPlan {
     }
     if (use.requirement.positive)
       return {Fill::Kind::positive, seed, is_float(use.dtype) ? draw.random.pick({1.0, 1.0, 0.125, 8.0}) : 1};
-    if (special_values_ && is_float(use.dtype) && draw.random.chance(use.slot == 0 ? 0.9 : 0.25))
+    if (draw.focus() == Focus::special_values && is_float(use.dtype) && draw.random.chance(use.slot == 0 ? 0.9 : 0.25))
       return {Fill::Kind::special, seed};
     return themed_fill(draw, use, seed);
   }
@@ -100,7 +102,6 @@ class DataPlan {
     }
   }
 
-  bool special_values_;
   Fill::Kind theme_ = Fill::Kind::small;
   double scale_ = 1;
   double offset_ = 0;

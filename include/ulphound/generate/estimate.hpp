@@ -22,6 +22,8 @@ struct Estimate {
 
   bool positive = false;  ///< All are above zero.
 
+  bool negative = false;  ///< They may all be well below zero.
+
   bool is_clear() const { return noise * 64 <= size; }
   /// What hardly any element exceeds.
   double peak() const { return size * 6; }
@@ -48,11 +50,12 @@ inline Estimate estimate_of(const Fill& fill, DType dtype) {
           whole || !real || fill.kind == index,
           fill.kind == positive || dtype == u8 || std::fabs(fill.offset) > fill.scale,
           whole || fill.kind == positive,
-          fill.kind == positive && fill.offset >= 0};
+          fill.kind == positive && fill.offset >= 0,
+          fill.offset < 0};
 }
 
 /// The result of an op, before it is stored.
-inline Estimate estimate_of(Growth growth, const std::vector<Estimate>& in, Index term_count) {
+inline Estimate size_and_noise(Growth growth, const std::vector<Estimate>& in, Index term_count) {
   constexpr double unit = 0x1p-24;
   const Estimate& a = in.front();
   const Estimate& b = in[std::min<std::size_t>(1, in.size() - 1)];
@@ -86,7 +89,14 @@ inline Estimate estimate_of(Growth growth, const std::vector<Estimate>& in, Inde
       const double size = std::ldexp(1.0, static_cast<int>(a.size * 3));
       return {size, size * (times(a.noise, 3) + 8 * unit), false, true, false, in.size() == 1};
     }
-    case Growth::squashes: return {std::min(a.size, 0.5), a.noise + 8 * unit, false, true, false};
+    // Far out, all results are too much alike to be told apart.
+    case Growth::squashes:
+      return {std::min(a.size, 0.5),
+              a.noise + (a.size > 0x1p20 ? 1
+                         : a.size > 4    ? 0x1p-10
+                                         : 8 * unit),
+              false, a.biased};
+    case Growth::gates: return {a.size, a.negative ? infinity : a.noise + times(8 * unit, a.size + 1), false, a.biased};
     case Growth::normalises: return {0.25, times(a.noise, 0.75) + 32 * unit, false, true, false};
     // An uncertain element that lies near a jump takes the whole of it.
     case Growth::rounds:
@@ -109,6 +119,16 @@ inline Estimate estimate_of(Growth growth, const std::vector<Estimate>& in, Inde
     }
     default: return {std::max(a.size, b.size), std::max(a.noise, b.noise), integral, a.biased || terms > 1, false};
   }
+}
+
+inline Estimate estimate_of(Growth growth, const std::vector<Estimate>& in, Index terms) {
+  Estimate y = size_and_noise(growth, in, terms);
+  const auto dominates = [&](const Estimate& x) {
+    return x.negative && (growth != Growth::adds || x.size * 4 > y.size);
+  };
+  const bool keeps_sign = growth != Growth::exponential && growth != Growth::normalises && growth != Growth::decides;
+  y.negative = keeps_sign && std::ranges::any_of(in, dominates);
+  return y;
 }
 
 /// The most that storing a value can move it.

@@ -40,17 +40,10 @@ class Generator {
     const bool trains = random.chance(training_share());
     const Index nodes =
         trains ? std::clamp(random.between(1, 3), scope.min_nodes, scope.max_nodes) : draw_node_count(random);
-    const bool long_axis = nodes <= 2 && !trains && random.chance(0.02);
-    const Index budget =
-        long_axis
-            ? random.pick<Index>({1 << 14, 1 << 14, 1 << 14, 1 << 14, 1 << 14, 1 << 16, 1 << 16, 1 << 18})
-            : Index{16} << (2 *
-                            random.weighted({3, 6, 6, 4, nodes < 4 && !trains ? 2 : 0, nodes < 3 && !trains ? 1 : 0}));
-    // Bounds do not follow an infinity far.
-    const bool special_values = settings_.special_values && nodes <= 2 && !trains && random.chance(0.05);
-    Draw draw(random.next(), budget, long_axis);
-    Case drawn{detail::Grower(*ops_, source.menu, scope.dtypes, draw, special_values, trains).grow(nodes),
-               source.profile.options};
+    const Focus focus = trains ? Focus::training : draw_focus(random, nodes);
+    const Index budget = draw_budget(random, focus, nodes);
+    Draw draw(random.next(), budget, focus);
+    Case drawn{detail::Grower(*ops_, source.menu, scope.dtypes, draw).grow(nodes), source.profile.options};
     if (trains) detail::add_training(drawn.graph, *ops_, source.menu, scope, draw);
     detail::LayoutPlan(draw, source.profile.support).apply(drawn.graph, *ops_);
     name_values(drawn.graph);
@@ -83,6 +76,17 @@ class Generator {
     if (ops_->find("grad") == nullptr || (settings_.scope.dtypes & real_dtypes).empty()) return 0;
     if (named.empty()) return 0.06;
     return detail::contains(named, "grad") || detail::contains(named, "assign") ? 1 : 0;
+  }
+
+  /// A long axis is costly, and bounds do not follow an infinity far.
+  Focus draw_focus(Random& random, Index nodes) const {
+    return nodes > 2 ? Focus::general : static_cast<Focus>(random.weighted({93, 2, settings_.special_values ? 5 : 0}));
+  }
+
+  static Index draw_budget(Random& random, Focus focus, Index nodes) {
+    if (focus == Focus::long_axis) return Index{1} << (14 + 2 * random.weighted({5, 2, 1}));
+    if (focus == Focus::training) return Index{16} << (2 * random.weighted({3, 6, 6, 3}));
+    return Index{16} << (2 * random.weighted({3, 6, 6, 4, nodes < 4 ? 2 : 0, nodes < 3 ? 1 : 0}));
   }
 
   /// Most faults need one or two ops, and a small graph costs less.

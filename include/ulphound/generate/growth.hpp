@@ -16,15 +16,14 @@ namespace ulphound::detail {
 
 class Grower {
  public:
-  /// `trainable` favours the dtypes that have gradients.
-  Grower(const OpTable& ops, const Menu& menu, DTypeSet dtypes, Draw& draw, bool special_values, bool trainable)
+  Grower(const OpTable& ops, const Menu& menu, DTypeSet dtypes, Draw& draw)
       : ops_(ops),
         menu_(menu),
         dtypes_(dtypes),
         draw_(draw),
         random_(draw.random),
-        data_(draw.random, special_values),
-        theme_(draw_dtype(draw.random, trainable ? dtypes & real_dtypes : dtypes)),
+        data_(draw),
+        theme_(draw_dtype(draw.random, draw.focus() == Focus::training ? dtypes & real_dtypes : dtypes)),
         hiding_(draw.random.pick({0.3, 0.75, 1.0, 1.0})) {}
 
   Graph grow(Index nodes) {
@@ -33,7 +32,7 @@ class Grower {
       for (int attempt = 0; !try_node(attempt < 24 ? draw_subject() : omitted); ++attempt) {
         // The case's themes may suit none of the few ops in scope. In the end, any valid node is better than none.
         if (attempt % 64 == 63) {
-          data_ = DataPlan(random_, false);
+          data_ = DataPlan(draw_);
           theme_ = draw_dtype(random_, dtypes_);
         }
         choosy_ = attempt < 512;
@@ -61,14 +60,21 @@ class Grower {
     const Index count = std::ssize(facts_);
     if (count == 0 || random_.chance(0.04)) return omitted;
     const ValueId id = random_.chance(0.85) ? graph_.nodes.back().result() : random_.between(0, count - 1);
-    return facts_[id].indices ? omitted : id;
+    // A long chain of single numbers tests little, and any one of them may cancel.
+    const bool stalls = graph_.type(id).count() < 4 && graph_.op_count() > 2 && random_.chance(0.8);
+    return facts_[id].indices || stalls ? omitted : id;
   }
 
   const MenuEntry& draw_entry(bool follows) {
     const bool epilogue = follows && draw_.now("epilogues", 0.7, 0.8);
+    // Any kernel may mishandle a special value or a long axis, however seldom its op has other faults.
+    const bool evenly =
+        draw_.focus() == Focus::special_values || draw_.focus() == Focus::long_axis || draw_.uses("rare ops", 0.1);
+    const auto evened = [](int weight) { return 20 + weight / 4; };
     std::vector<int> weights;
     for (const MenuEntry& entry : menu_.entries) {
-      weights.push_back(entry.op->traits.weight * (epilogue && entry.op->traits.elementwise ? 20 : 1));
+      weights.push_back((evenly ? evened(entry.op->traits.weight) : entry.op->traits.weight) *
+                        (epilogue && entry.op->traits.elementwise ? 20 : 1));
     }
     return menu_.entries[random_.weighted(weights)];
   }
@@ -98,9 +104,10 @@ class Grower {
 
     Inferred inferred = infer_node(graph_, node, ops_);
     inferred.types.resize(proposal->results);
+    const auto is_own_leaf = [&](ValueId id) { return id >= first_new && std::ranges::count(node.operands, id) == 1; };
     if (inferred.types[0].count() > 4 * draw_.budget() ||
-        inferred.work() > 96.0 * static_cast<double>(draw_.budget()) ||
-        (inferred.indexing && node.operands[inferred.indexing->slot] < first_new)) {
+        inferred.work() > 96.0 * static_cast<double>(draw_.budget()) || !suits_focus(inferred) ||
+        (inferred.indexing && !is_own_leaf(node.operands[inferred.indexing->slot]))) {
       return false;
     }
     fill_new_leaves(node, first_new, *proposal, inferred);
@@ -130,7 +137,7 @@ class Grower {
       const Requirement requirement = proposal.requirement(slot);
       const DTypeSet allowed = allowed_dtypes(requirement, choice.for_operand(slot), node);
       if (allowed.empty() || element_count(shape) > 16 * draw_.budget()) return false;
-      ValueId id = slot == slots[0] ? subject : requirement.fill ? omitted : draw_reused(shape, allowed);
+      ValueId id = slot == slots[0] ? subject : requirement.fill ? omitted : draw_reused(shape, allowed, node);
       if (id != omitted && (requirement.fill || (requirement.positive && !facts_[id].computed.positive))) return false;
       if (id == omitted) {
         const bool keep = allowed.has(usual) && (slot == slots[0] || !draw_.now("mixed dtypes", 0.3, 0.5));
@@ -145,12 +152,21 @@ class Grower {
     return true;
   }
 
+  /// A long axis is mostly the one that the op gathers along, if it gathers.
+  bool suits_focus(const Inferred& inferred) {
+    if (draw_.focus() != Focus::long_axis || !choosy_ || graph_.op_count() > 0 || inferred.terms >= 1024) return true;
+    const auto is_long = [](const Value& value) { return value.type.count() >= 1024; };
+    return std::ranges::any_of(graph_.values, is_long) && random_.chance(inferred.terms > 1 ? 0.3 : 0.15);
+  }
+
   DTypeSet allowed_dtypes(const Requirement& requirement, DTypeSet supported, const Node& node) const {
     if (requirement.typed_like && node.has_operand(*requirement.typed_like)) {
       return supported & DTypeSet{graph_.type(node.operands[*requirement.typed_like]).dtype};
     }
     const DTypeSet allowed = supported & requirement.dtypes;
-    return (requirement.dtypes - auxiliary_dtypes).empty() && (allowed & dtypes_).empty() ? allowed : allowed & dtypes_;
+    if (!(allowed & dtypes_).empty()) return allowed & dtypes_;
+    if ((requirement.dtypes - auxiliary_dtypes).empty()) return allowed;
+    return choosy_ ? DTypeSet{} : supported & dtypes_;
   }
 
   bool is_covered(Node node, const std::vector<Type>& results) const {
@@ -162,11 +178,13 @@ class Grower {
     return menu_.covers(alone, ops_);
   }
 
-  ValueId draw_reused(const Shape& shape, DTypeSet allowed) {
+  /// An uncertain value is not read twice by one node: a bound on x - x does not know that the two are one.
+  ValueId draw_reused(const Shape& shape, DTypeSet allowed, const Node& node) {
     if (!draw_.now("shared values", 0.4, 0.5)) return omitted;
     Ints fitting;
     for (ValueId id = 0; id < std::ssize(facts_); ++id) {
-      if (!facts_[id].indices && graph_.shape(id) == shape && allowed.has(graph_.type(id).dtype)) fitting.push_back(id);
+      if (facts_[id].indices || (!facts_[id].leaf && contains(node.operands, id))) continue;
+      if (graph_.shape(id) == shape && allowed.has(graph_.type(id).dtype)) fitting.push_back(id);
     }
     return fitting.empty() ? omitted : random_.pick(fitting);
   }
@@ -225,7 +243,8 @@ class Grower {
     const bool exact = is_all_integer(node) && estimate.integral;
     if (is_float(dtype) || dtype == boolean) return is_all_integer(node) && estimate.size > 0x1p62;
     if (exact || draw_.uses("floats out of range", 0.02)) return false;
-    return estimate.peak() > static_cast<double>(max_of(dtype)) || (dtype == u8 && !estimate.biased);
+    return estimate.peak() > static_cast<double>(max_of(dtype)) ||
+           (dtype == u8 && (!estimate.biased || estimate.negative));
   }
 
   void commit(Node node, const std::vector<Type>& types, const Facts& facts, bool expose) {

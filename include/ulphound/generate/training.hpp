@@ -108,6 +108,8 @@ inline void add_training(Graph& graph, const OpTable& ops, const Menu& menu, con
     try {
       Graph trained = Trainer(graph, ops, draw).train(stages);
       if (trained.op_count() > scope.max_nodes || !menu.covers(trained, ops)) continue;
+      // The oracle lowers what the backend does not, and may find a gradient undefined.
+      lowered(trained, ops);
       graph = std::move(trained);
       return;
     } catch (const InputError&) {

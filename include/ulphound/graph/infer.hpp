@@ -14,9 +14,10 @@ struct Inferred {
   std::vector<Type> types;
   Index terms = 1;  ///< Gathered by each element of the result.
 
+  Index steps = 1;  ///< Taken for each element of the result.
   std::optional<Indexing> indexing;
 
-  double work() const { return static_cast<double>(types.front().count()) * static_cast<double>(terms); }
+  double work() const { return static_cast<double>(types.front().count()) * static_cast<double>(steps); }
 };
 
 namespace detail {
@@ -50,6 +51,7 @@ inline Inferred infer_node(const Graph& graph, const Node& node, const OpTable& 
     Operands operands(graph, node, ties);
     Inferred inferred{op.infer(node.attributes, operands)};
     inferred.terms = operands.terms();
+    inferred.steps = operands.steps();
     inferred.indexing = operands.indexing();
     for (const Type& type : inferred.types) check_shape(type.shape);
     return inferred;

@@ -34,6 +34,7 @@ enum class Growth : std::uint8_t {
   divides,
   exponential,
   squashes,
+  gates,  ///< Passes what is positive, and all but shuts out the rest.
   normalises,
   rounds,        ///< Keeps the size, in jumps.
   decides,       ///< Gives a truth value or an index.

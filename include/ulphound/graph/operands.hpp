@@ -56,8 +56,13 @@ class Operands {
     return a;
   }
 
-  /// States how many terms each element of the result gathers, which gives the op's cost.
-  void gathers(Index terms) { terms_ = terms; }
+  /// States how many terms each element of the result gathers, which gives the op's cost unless the elements
+  /// `share` that work, as those of a line do in a norm.
+  void gathers(Index terms, bool share = false) {
+    terms_ = terms;
+    steps_ = share ? 4 : terms;
+  }
+  Index steps() const { return steps_; }
   Index terms() const { return terms_; }
 
   void indexes(std::size_t slot, Index extent, bool strict = true) {
@@ -85,6 +90,7 @@ class Operands {
     Operands inner(graph_, part, ties_);
     auto result = infer(inner);
     terms_ = inner.terms_;
+    steps_ = inner.steps_;
     return result;
   }
 
@@ -99,6 +105,7 @@ class Operands {
   const Node& node_;
   std::vector<Tie>* ties_;
   Index terms_ = 1;
+  Index steps_ = 1;
   std::optional<Indexing> indexing_;
 };
 

@@ -45,11 +45,18 @@ struct Proposal {
   }
 };
 
+/// What a case is mainly for.
+enum class Focus : std::uint8_t {
+  general,
+  long_axis,       ///< One extent of each new node may fill much of the budget, and the others are tiny.
+  special_values,  ///< Most float leaves hold one.
+  training,        ///< It will be differentiated, so nothing should saturate or be constant.
+};
+
 class Draw {
  public:
-  /// With `long_axis`, one extent of each new node may fill much of the budget, and the others are tiny.
-  Draw(std::uint64_t seed, Index element_budget, bool long_axis = false)
-      : random(seed), swarm_(random.next()), budget_(element_budget), long_axis_(long_axis) {}
+  Draw(std::uint64_t seed, Index element_budget, Focus focus = Focus::general)
+      : random(seed), swarm_(random.next()), budget_(element_budget), focus_(focus) {}
 
   Random random;
 
@@ -58,6 +65,7 @@ class Draw {
 
   /// About the most elements that a tensor may have.
   Index budget() const { return budget_; }
+  Focus focus() const { return focus_; }
 
   /// Whether this case uses a feature. The answer holds for the whole case, so that rare features meet often.
   bool uses(std::string_view feature, double share = 0.5) const {
@@ -71,7 +79,7 @@ class Draw {
 
   /// An extent of at least 1: mostly small, else beside a multiple of a vector's width.
   Index positive_extent() {
-    if (long_axis_) {
+    if (focus_ == Focus::long_axis) {
       if (!random.chance(0.3)) return random.between(1, 2);
       const Index threshold = budget_ / random.pick<Index>({4, 4, 4, 8, 16});
       return threshold + random.pick<Index>({0, 1, 1, 3});
@@ -136,7 +144,7 @@ class Draw {
  private:
   std::uint64_t swarm_;
   Index budget_;
-  bool long_axis_;
+  Focus focus_;
 };
 
 }  // namespace ulphound

@@ -22,6 +22,8 @@ Interval image(Interval x, const F& f, const Budget& budget, const Arithmetic& a
   for (const double turn : turns) y = x.contains(turn) ? hull(y, Interval::point(f(turn))) : y;
   // An infinite result is exact at an infinite argument or a pole at 0. Anywhere else it is the reference overflowing.
   if (y.is_nan() || (!y.is_finite() && x.is_point() && (x.lo == 0 || !x.is_finite()))) return y;
+  // A relative error leaves a root where it is, and nothing underflows on the way from 0.
+  if (x.magnitude() == 0 && y.magnitude() == 0 && budget.absolute == 0) return y;
   // Each end has its own error: exp of a wide interval must not have its small end widened by its large one.
   const double size = x.is_finite() ? x.magnitude() : 0;
   const Interval allowed{widened(Interval::point(y.lo), arithmetic.error_of(budget, size, y.lo)).lo,

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "ulphound/core/joined.hpp"
 #include "ulphound/ops/unary.hpp"
 
 namespace ulphound {
@@ -88,9 +89,11 @@ struct PreluGrad {
 /// The backward op of a function, with that function's attributes: relu_grad, gelu_grad and so on.
 template <class Function>
 struct GradOf : Function {
-  static inline const std::string name = std::string(Function::name) + "_grad";
-  static inline const std::string spec =
-      name + "(dy, x): dy times the slope of " + std::string(Function::name) + " at x";
+  static constexpr detail::Joined name_text{Function::name, "_grad"};
+  static constexpr detail::Joined spec_text{Function::name, "_grad(dy, x): dy times the slope of ", Function::name,
+                                            " at x"};
+  static constexpr std::string_view name = name_text.view();
+  static constexpr std::string_view spec = spec_text.view();
   static constexpr Arity arity{2, 2};
 
   Type infer(Operands& in) const {

@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "ulphound/core/joined.hpp"
 #include "ulphound/ops/reduce.hpp"
 
 namespace ulphound {
@@ -49,7 +50,7 @@ struct Normalize : Norm {
   std::vector<Type> infer(Operands& in) const {
     const Type y = result(in);
     const Type statistic{promote(y.dtype, f32), reduction().kept_shape(y.shape)};
-    in.gathers(reduction().terms(y.shape));
+    in.gathers(reduction().terms(y.shape), true);
     return {y, statistic, statistic, statistic};
   }
 };
@@ -113,7 +114,7 @@ struct BatchNorm : Norm {
   std::vector<Type> infer(Operands& in) const {
     const Index channels = check_channels(in);
     if (!training_mode) return {result(in)};
-    in.gathers(in[0].count() / std::max<Index>(channels, 1));
+    in.gathers(in[0].count() / std::max<Index>(channels, 1), true);
     return {result(in), {float_result(in[3].dtype), {channels}}, {float_result(in[4].dtype), {channels}}};
   }
 };
@@ -137,7 +138,7 @@ struct GroupNorm : Norm {
     require(num_groups >= 1 && num_groups <= max_elements, "num_groups cannot be {}", num_groups);
     in.same(channels, (channels + num_groups - 1) / num_groups * num_groups,
             "the channels and the next multiple of num_groups");
-    in.gathers(element_count(std::span(in[0].shape).subspan(1)) / num_groups);
+    in.gathers(element_count(std::span(in[0].shape).subspan(1)) / num_groups, true);
     return result(in);
   }
 };
@@ -150,7 +151,7 @@ struct InstanceNorm : Norm {
 
   Type infer(Operands& in) const {
     check_channels(in);
-    in.gathers(element_count(std::span(in[0].shape).subspan(2)));
+    in.gathers(element_count(std::span(in[0].shape).subspan(2)), true);
     return result(in);
   }
 };
@@ -158,9 +159,11 @@ struct InstanceNorm : Norm {
 /// The backward op of a norm, with that norm's attributes. A batch norm's is that of its training mode.
 template <class Forward>
 struct NormGrad : Forward {
-  static inline const std::string name = std::string(Forward::name) + "_grad";
-  static inline const std::string spec =
-      "dx, dscale, dbias = " + name + "(x, scale, dy): the gradients of " + std::string(Forward::name);
+  static constexpr detail::Joined name_text{Forward::name, "_grad"};
+  static constexpr detail::Joined spec_text{"dx, dscale, dbias = ", Forward::name,
+                                            "_grad(x, scale, dy): the gradients of ", Forward::name};
+  static constexpr std::string_view name = name_text.view();
+  static constexpr std::string_view spec = spec_text.view();
   static constexpr Arity arity{3, 3};
 
   std::vector<Type> infer(Operands& in) const {

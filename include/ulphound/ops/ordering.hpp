@@ -64,7 +64,7 @@ struct TopK {
     Type y = in[0];
     Index& extent = y.shape[resolve_axis(axis, y.rank())];
     require(k >= 0 && k <= extent, "k must be between 0 and {}", extent);
-    extent = k;
+    in.gathers(std::exchange(extent, k), true);
     return {y, {i64, y.shape}};
   }
 };
@@ -85,7 +85,7 @@ struct CumSum {
   }
 
   Type infer(Operands& in) const {
-    in.gathers(in[0].shape[resolve_axis(axis, in[0].rank())]);
+    in.gathers(in[0].shape[resolve_axis(axis, in[0].rank())], true);
     return in[0];
   }
 };

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ulphound/core/joined.hpp"
 #include "ulphound/ops/window.hpp"
 
 namespace ulphound {
@@ -92,8 +93,10 @@ struct AveragePool : PoolAttributes {
 /// The backward op of a pool. x gives the shape and, for a maximum, the places.
 template <class Pool>
 struct PoolGrad : Pool {
-  static inline const std::string name = std::string(Pool::name) + "_grad";
-  static inline const std::string spec = name + "(x, dy): the gradient of " + std::string(Pool::name) + " for x";
+  static constexpr detail::Joined name_text{Pool::name, "_grad"};
+  static constexpr detail::Joined spec_text{Pool::name, "_grad(x, dy): the gradient of ", Pool::name, " for x"};
+  static constexpr std::string_view name = name_text.view();
+  static constexpr std::string_view spec = spec_text.view();
   static constexpr Arity arity{2, 2};
 
   Type infer(Operands& in) const {

@@ -31,7 +31,7 @@ struct AlongAxis {
   void attributes(auto& visit) { visit("axis", axis, Role::axes); }
 
   Type infer(Operands& in) const {
-    resolve_axis(axis, in[0].rank());
+    in.gathers(Lines::along(axis, in[0].shape).length, true);
     return {float_result(in[0].dtype), in[0].shape};
   }
 };
@@ -51,7 +51,7 @@ struct SoftmaxBackward : AlongAxis {
 
   Type infer(Operands& in) const {
     in.same_shape(1, AlongAxis::infer(in).shape);
-    in.gathers(Lines::along(axis, in[0].shape).length);
+
     return {float_result(promote(in[0].dtype, in[1].dtype)), in[0].shape};
   }
 };

@@ -44,7 +44,7 @@ struct Rule<Sigmoid> : detail::ActivationRule<Sigmoid, Growth::squashes, 25> {
 };
 
 template <>
-struct Rule<Gelu> : detail::ActivationRule<Gelu, Growth::selects, 30> {
+struct Rule<Gelu> : detail::ActivationRule<Gelu, Growth::gates, 30> {
   /// For negative x the usual formulas cancel in 1 + erf, so their error follows |x|, not the result.
   static Bound reference(const Gelu& op, const Evaluation& in) {
     const Budget budget = in.budget(Gelu::name, {.per_input = 2});
@@ -78,7 +78,7 @@ struct Rule<Elu> : detail::ActivationRule<Elu, Growth::selects, 8> {
 };
 
 template <>
-struct Rule<Softplus> : detail::ActivationRule<Softplus, Growth::selects, 8> {
+struct Rule<Softplus> : detail::ActivationRule<Softplus, Growth::gates, 8> {
   /// Rounding 1 + e^x leaves an absolute error.
   static Bound reference(const Softplus& /*op*/, const Evaluation& in) {
     return detail::images(in, in.budget(Softplus::name, {.absolute = 1}), detail::softplus);
@@ -96,7 +96,7 @@ struct Rule<HardSigmoid> : detail::ActivationRule<HardSigmoid, Growth::squashes,
 };
 
 template <>
-struct Rule<HardSwish> : detail::ActivationRule<HardSwish, Growth::selects, 8> {
+struct Rule<HardSwish> : detail::ActivationRule<HardSwish, Growth::gates, 8> {
   static Bound reference(const HardSwish& /*op*/, const Evaluation& in) {
     const auto hard_swish = [](double x) { return x * std::clamp(x + 3, 0.0, 6.0) / 6; };
     const Budget budget = in.budget(HardSwish::name, {.per_input = 1});
@@ -107,7 +107,7 @@ struct Rule<HardSwish> : detail::ActivationRule<HardSwish, Growth::selects, 8> {
 };
 
 template <>
-struct Rule<Mish> : detail::ActivationRule<Mish, Growth::selects, 8> {
+struct Rule<Mish> : detail::ActivationRule<Mish, Growth::gates, 8> {
   /// x multiplies the absolute error of softplus.
   static Bound reference(const Mish& /*op*/, const Evaluation& in) {
     const auto mish = [](double x) { return x * std::tanh(detail::softplus(x)); };
@@ -116,7 +116,7 @@ struct Rule<Mish> : detail::ActivationRule<Mish, Growth::selects, 8> {
 };
 
 template <>
-struct Rule<Swish> : detail::ActivationRule<Swish, Growth::selects, 12> {
+struct Rule<Swish> : detail::ActivationRule<Swish, Growth::gates, 12> {
   /// Rounding alpha x moves the exponential by |alpha x| / 2 of its ULPs. A sigmoid that underflows is off by up to the
   /// smallest normal number, which x multiplies.
   static Bound reference(const Swish& op, const Evaluation& in) {
@@ -124,7 +124,12 @@ struct Rule<Swish> : detail::ActivationRule<Swish, Growth::selects, 12> {
     budget.growth *= std::fabs(op.alpha);
     budget.per_input += 2 * in.arithmetic().format().min_normal() / in.arithmetic().format().epsilon();
     const auto swish = [&](double x) { return x * detail::logistic(op.alpha * x); };
-    return detail::images(in, budget, swish, {op.alpha == 0 ? 0 : -1.2784645427610738 / op.alpha});
+    return map_each(in.reals(0), [&](Interval x) {
+      // Where the gate is open, the exponential's error is scaled down by more than it has grown.
+      Budget here = budget;
+      if (std::min(op.alpha * x.lo, op.alpha * x.hi) > 0) here.growth = 0;
+      return image(x, swish, here, in.arithmetic(), {op.alpha == 0 ? 0 : -1.2784645427610738 / op.alpha});
+    });
   }
 };
 

@@ -52,6 +52,7 @@ struct Rule<Attention> {
     if (random.chance(0.25)) op.scale = random.pick({0.125, 0.25, 1.0});
     if (random.chance(0.1)) op.softcap = 2;
     const Index keys = random.chance(0.5) ? q[2] : draw.positive_extent();
+    if (draw.focus() == Focus::training && std::min(keys, q[2]) == 1) return std::nullopt;
     const Index size = random.chance(0.7) ? q[3] : draw.positive_extent();
     const Index past = random.chance(0.3) ? draw.positive_extent() : 0;
     Proposal proposal{attributes_of(op),

@@ -29,13 +29,16 @@ struct BinaryRule {
 };
 
 /// The share of dy that goes to an operand of min or max. Operands that tie share it evenly.
-inline Expr share_of_extreme(const Backward& in) {
-  Expr winners;
-  for (const Expr& x : in.x) {
-    const Expr wins = as_float(emit("equal", {x, in.y}));
-    winners = winners ? winners + wins : wins;
+inline Expr share_of_extreme(const Backward& in, std::string_view beats_or_ties) {
+  // Each is compared with the others, and not with the result, which it may be without its bound showing that.
+  Expr share = as_float(in.dy);
+  Expr winners = share.number(1);
+  for (std::size_t slot = 0; slot < in.x.size(); ++slot) {
+    if (slot == in.slot) continue;
+    share = only_where(emit(beats_or_ties, {in.x[in.slot], in.x[slot]}), share);
+    winners = winners + emit("equal", {in.x[in.slot], in.x[slot]}, {}, f32);
   }
-  return only_where(emit("equal", {in.x[in.slot], in.y}), in.dy / winners);
+  return share / winners;
 }
 
 }  // namespace detail
@@ -91,7 +94,9 @@ struct Rule<Max> : detail::BinaryRule<Growth::selects, 25> {
     return detail::fold_operands(in, in.is_integer(), [](auto a, auto b) { return greater_of(a, b); });
   }
 
-  static Expr gradient(const Max& /*op*/, const Backward& in) { return detail::share_of_extreme(in); }
+  static Expr gradient(const Max& /*op*/, const Backward& in) {
+    return detail::share_of_extreme(in, "greater_or_equal");
+  }
 };
 
 template <>
@@ -100,7 +105,7 @@ struct Rule<Min> : detail::BinaryRule<Growth::selects, 25> {
     return detail::fold_operands(in, in.is_integer(), [](auto a, auto b) { return lesser_of(a, b); });
   }
 
-  static Expr gradient(const Min& /*op*/, const Backward& in) { return detail::share_of_extreme(in); }
+  static Expr gradient(const Min& /*op*/, const Backward& in) { return detail::share_of_extreme(in, "less_or_equal"); }
 };
 
 template <>

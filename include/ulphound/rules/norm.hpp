@@ -95,7 +95,7 @@ struct NormRule {
   static constexpr Traits traits{OpType::name, weight, Growth::standardises};
 
   static std::optional<Proposal> propose(Draw& draw) {
-    std::optional<Proposal> proposal = propose_norm(draw, OpType{}, 1);
+    std::optional<Proposal> proposal = propose_norm(draw, OpType{}, draw.uses("degenerate norms", 0.05) ? 1 : 3);
     if (proposal && OpType::arity.max > 2 && (OpType::arity.min > 2 || draw.random.chance(0.8))) {
       proposal->operands.push_back(proposal->operands[1]);
     }
@@ -128,7 +128,7 @@ struct Rule<Normalize> {
     const std::optional<Proposal> reduction = detail::ReductionRule<Growth::averages, 0>::propose(draw);
     if (!reduction) return std::nullopt;
     const Normalize op{{}, attributes_as<Reduction>(reduction->attributes).axes, draw.random.chance(0.7)};
-    if (op.reduction().terms(reduction->operands[0]) < 2) return std::nullopt;
+    if (op.reduction().terms(reduction->operands[0]) < 3) return std::nullopt;
     return Proposal{attributes_of(op), reduction->operands};
   }
 
@@ -174,7 +174,8 @@ struct Rule<BatchNorm> {
   static constexpr Traits traits{"batch_norm", 30, Growth::standardises};
 
   static std::optional<Proposal> propose(Draw& draw) {
-    std::optional<Proposal> proposal = detail::propose_norm(draw, BatchNorm{{}, 0.9, draw.random.chance(0.4)}, 1);
+    const BatchNorm op{{}, 0.9, draw.random.chance(0.4)};
+    std::optional<Proposal> proposal = detail::propose_norm(draw, op, op.training_mode ? 3 : 1);
     if (!proposal) return std::nullopt;
     proposal->operands.resize(5, proposal->operands[1]);
     proposal->requirements[3].typed_like = 1;

@@ -52,6 +52,16 @@ class Reducing {
   Expr kept(const Expr& result) const { return reshaped(result, kept_); }
   double terms() const { return static_cast<double>(terms_); }
 
+  /// Whether each element is the one that `arg_op` picks from its group.
+  Expr is_at(std::string_view arg_op, const Expr& x) const {
+    Ints order = first_integers(x.rank());
+    std::ranges::stable_partition(order, [&](Index axis) { return !contains(axes_, axis); });
+    const Expr rows = reshaped(permuted(x, order), {element_count(kept_), terms_});
+    Shape group = x.shape();
+    for (Index axis = 0; axis < x.rank(); ++axis) group[axis] /= kept_[axis];
+    return emit("equal", {kept(emit(arg_op, {rows}, {{"axis", Index{1}}})), x.indices(first_integers(terms_), group)});
+  }
+
  private:
   Shape kept_;
   Index terms_;
@@ -67,7 +77,10 @@ struct ExtremeRule : ReductionRule<Growth::selects, weight> {
   /// Elements that tie share dy evenly.
   static Expr gradient(const OpType& op, const Backward& in) {
     const Reducing over(op, in.x[0]);
-    const Expr wins = emit("equal", {in.x[0], over.kept(in.y)});
+    if (in.x[0].count() == 0) return {};
+    // An uncertain value is not known to equal itself, so the first winner is found by its place.
+    const Expr wins = emit("or", {over.is_at(extreme == Extreme::greatest ? "arg_max" : "arg_min", in.x[0]),
+                                  emit("equal", {in.x[0], over.kept(in.y)})});
     return only_where(wins, over.kept(in.dy) / over(ReduceSum::name, as_float(wins)));
   }
 };
@@ -146,7 +159,9 @@ struct Rule<ReduceL1> : detail::ReductionRule<Growth::adds, 6> {
 template <>
 struct Rule<ReduceL2> : detail::ReductionRule<Growth::averages, 6> {
   static Expr expand(const ReduceL2& op, const Expansion& in) {
-    return emit("sqrt", {emit(ReduceSum::name, {squared(as_float(in[0]))}, attributes_of<Reduction>(op))});
+    const Expr sum = emit(ReduceSum::name, {squared(as_float(in[0]))}, attributes_of<Reduction>(op));
+    // The bound on a sum of uncertain squares may reach below zero.
+    return emit("sqrt", {emit("abs", {sum})});
   }
 
   static Expr gradient(const ReduceL2& op, const Backward& in) {

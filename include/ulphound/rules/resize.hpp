@@ -13,10 +13,14 @@
 namespace ulphound {
 namespace detail {
 
+/// The error of a sample's place, in epsilons of f32. For "nearest", a contract may state its own under "resize".
+inline constexpr Budget place_budget{.relative = 2};
+
 /// Where each element of one axis of the result is sampled.
 class Sampler {
  public:
-  Sampler(const Resize& op, const Resize::Sampling& axis, Index extent) : op_(op), axis_(axis), last_(extent - 1) {}
+  Sampler(const Resize& op, const Resize::Sampling& axis, Index extent, const Budget& budget)
+      : op_(op), axis_(axis), last_(extent - 1), doubt_(budget.relative * 0x1p-23) {}
 
   bool is_idle() const { return axis_.count == last_ + 1 && axis_.numerator == axis_.denominator; }
 
@@ -25,7 +29,7 @@ class Sampler {
     const double ratio = axis_.numerator / axis_.denominator;
     const bool exact = axis_.offset == 0 && (ratio == 0 || quantum_of(ratio) == ratio) && last_ < 1 << 20;
     const double at = axis_.place(o);
-    const double doubt = exact || (at == 0 && axis_.shift == 0) ? 0 : 0x1p-22 * (std::fabs(at) + 1);
+    const double doubt = exact || (at == 0 && axis_.shift == 0) ? 0 : doubt_ * (std::fabs(at) + 1);
     return {clamped(at - doubt), clamped(at + doubt)};
   }
 
@@ -91,14 +95,15 @@ class Sampler {
   const Resize& op_;
   Resize::Sampling axis_;
   Index last_;
+  double doubt_;
 };
 
 /// Calls f(sampler, axis, shape so far) for each axis that changes.
 template <class F>
-void for_each_resized_axis(const Resize& op, Shape shape, const F& f) {
+void for_each_resized_axis(const Resize& op, Shape shape, const F& f, const Budget& budget = place_budget) {
   const std::vector<Resize::Sampling> samplings = op.samplings(shape);
   for (Index axis = 0; axis < std::ssize(shape); ++axis) {
-    const Sampler sampler(op, samplings[axis], shape[axis]);
+    const Sampler sampler(op, samplings[axis], shape[axis], budget);
     if (sampler.is_idle()) continue;
     f(sampler, axis, shape);
     shape[axis] = sampler.count();
@@ -128,17 +133,19 @@ struct Rule<Resize> {
     detail::for_each_resized_axis(op, *x, [&](const detail::Sampler& sampler, Index, const Shape&) {
       decided = decided && sampler.is_decided();
     });
-    return decided ? std::optional(Proposal{attributes_of(op), {*x}}) : std::nullopt;
+    // Halfway between two integers, either is right.
+    const Requirement source{op.mode == "linear" && random.chance(0.8) ? float_dtypes : DTypeSet::all()};
+    return decided ? std::optional(Proposal{attributes_of(op), {*x}, 0, {{0, source}}}) : std::nullopt;
   }
 
   /// Over d axes, a linear kernel sums 2^d products of d weights, each with two roundings.
   static Bound reference(const Resize& op, const Evaluation& in) {
     if (op.mode == "nearest") {
       return detail::with_ranges(in.bound(0), in, [&](auto y) {
-        detail::for_each_resized_axis(
-            op, in.shape(0), [&](const detail::Sampler& sampler, Index axis, const Shape& shape) {
-              y = sampler.resample(y, shape, axis, [&](const auto& line, Index o) { return sampler.pick(line, o); });
-            });
+        const auto pick = [&](const detail::Sampler& sampler, Index axis, const Shape& shape) {
+          y = sampler.resample(y, shape, axis, [&](const auto& line, Index o) { return sampler.pick(line, o); });
+        };
+        detail::for_each_resized_axis(op, in.shape(0), pick, in.budget(Resize::name, detail::place_budget));
         return y;
       });
     }

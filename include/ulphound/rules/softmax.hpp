@@ -69,6 +69,9 @@ struct AlongAxisRule {
     if (!x) return std::nullopt;
     AlongAxis op;
     if (draw.random.chance(0.6)) op.axis = draw.spelling_of(draw.axis_of(*x), std::ssize(*x));
+    // Along an axis of size 1 the result is constant: a logarithm or a gradient of 0, which no bound is tight beside.
+    const bool must_vary = growth != Growth::normalises || draw.focus() == Focus::training;
+    if (must_vary && Lines::along(op.axis, *x).length == 1) return std::nullopt;
     return Proposal{attributes_of(op), {*x}};
   }
 };
@@ -105,14 +108,6 @@ struct Rule<Softmax> : detail::AlongAxisRule<70, Growth::normalises> {
 
 template <>
 struct Rule<LogSoftmax> : detail::AlongAxisRule<15, Growth::selects> {
-  static std::optional<Proposal> propose(Draw& draw) {
-    std::optional<Proposal> proposal = AlongAxisRule::propose(draw);
-    if (!proposal) return std::nullopt;
-    // Along an axis of size 1 the result is 0, which no bound is tight beside.
-    const Index axis = attributes_as<LogSoftmax>(proposal->attributes).axis;
-    return Lines::along(axis, proposal->operands[0]).length == 1 ? std::nullopt : proposal;
-  }
-
   static Expr expand(const LogSoftmax& op, const Expansion& in) {
     const Expr x = as_float(in[0]);
     const Expr lowered = x - reduced("reduce_max", x, {op.axis});

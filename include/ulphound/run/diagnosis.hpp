@@ -21,7 +21,7 @@ struct Hypothesis {
 };
 
 /// Those that excuse least come first.
-inline constexpr std::array<Hypothesis, 14> hypotheses{{
+inline constexpr std::array<Hypothesis, 15> hypotheses{{
     {"flushed subnormals", [](Contract& c) { c.flushes_subnormals = true; }, [](double y) { return y == 0; }},
     {"floats that saturate on overflow", [](Contract& c) { c.float_overflow = Overflow::saturate; }},
     {"floats that overflow to infinity", [](Contract& c) { c.float_overflow = Overflow::natural; }},
@@ -33,6 +33,7 @@ inline constexpr std::array<Hypothesis, 14> hypotheses{{
     {"pairs of 8-bit products that saturate to 16 bits", [](Contract& c) { c.int8_pairs_saturate = true; },
      [](double y) { return y == 32767 || y == -32768; }},
     {"8-bit weights rounded to even numbers", [](Contract& c) { c.int8_weights_halved = true; }},
+    {"a one-pass variance", [](Contract& c) { c.one_pass_variance = true; }},
     {"TF32 operands", [](Contract& c) { c.operand_precision = 11; }},
     {"an f16 accumulator", [](Contract& c) { c.accumulator = f16; }},
     {"bf16 operands", [](Contract& c) { c.operand_precision = 8; }},

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "ulphound/core/layout_recipe.hpp"
-#include "ulphound/graph/infer.hpp"
+#include "ulphound/graph/lower.hpp"
 #include "ulphound/graph/support.hpp"
 
 namespace ulphound {
@@ -127,6 +127,7 @@ inline std::optional<Case> edited(Case which, const Edit& edit, const OpTable& o
     prune(which.graph);
     infer_shapes(which.graph, ops);
     validate(which.graph, ops);
+    if (has_composites(which.graph, ops)) lowered(which.graph, ops);
   } catch (const InputError&) {
     return std::nullopt;
   }

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "ulphound/shrink/axis_passes.hpp"
 #include "ulphound/shrink/graph_passes.hpp"
 #include "ulphound/shrink/shape_passes.hpp"
 #include "ulphound/shrink/storage_passes.hpp"

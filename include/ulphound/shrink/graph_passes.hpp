@@ -41,7 +41,23 @@ inline std::vector<Layout> likely_layouts(const Value& value) {
   return layouts;
 }
 
-/// Replaces a node by an input that holds its values.
+/// A node with other results stays, and gives this one to nobody.
+inline void replace_by_input(Graph& graph, ValueId id, Data data, const Layout& layout) {
+  const auto maker = graph.nodes.begin() + graph.producer(id);
+  Node input{"input", {}, {id}, {}, std::move(data)};
+  if (maker->results.size() == 1) {
+    *maker = std::move(input);
+  } else {
+    Value unread = graph.values[id];
+    while (std::ranges::count(graph.values, unread.name, &Value::name) > 0) unread.name += '_';
+    std::ranges::replace(maker->results, id, graph.add_value(std::move(unread)));
+    graph.nodes.insert(maker, std::move(input));
+  }
+  graph.values[id].layout = layout;
+  std::erase(graph.outputs, id);
+}
+
+/// Replaces a result by an input that holds its values.
 inline Edits cut_to_inputs(const Case& which, const ShrinkContext& context) {
   const Graph& graph = which.graph;
   // The edits share the values, which the first of them to run computes.
@@ -49,14 +65,14 @@ inline Edits cut_to_inputs(const Case& which, const ShrinkContext& context) {
   Edits edits;
   for (Index index = std::ssize(graph.nodes); index-- > 0;) {
     const Node& node = graph.nodes[index];
-    if (node.is_leaf() || node.results.size() != 1 || graph.use_count(node.result()) == 0) continue;
-    for (const Layout& layout : likely_layouts(graph.values[node.result()])) {
-      edits.emplace_back([=, &context, id = node.result()](Case& c) {
-        if (values->empty() && context.values) *values = context.values(c.graph);
-        c.graph.nodes[index] = {"input", {}, {id}, {}, values->empty() ? Data(Fill{}) : Data((*values)[id])};
-        c.graph.values[id].layout = layout;
-        std::erase(c.graph.outputs, id);
-      });
+    for (const ValueId id : node.results) {
+      if (node.is_leaf() || graph.use_count(id) == 0) continue;
+      for (const Layout& layout : likely_layouts(graph.values[id])) {
+        edits.emplace_back([=, &context](Case& c) {
+          if (values->empty() && context.values) *values = context.values(c.graph);
+          replace_by_input(c.graph, id, values->empty() ? Data(Fill{}) : Data((*values)[id]), layout);
+        });
+      }
     }
   }
   return edits;
@@ -90,6 +106,16 @@ inline Edit drop_last_operand(Index node) {
   return [node](Case& c) { c.graph.nodes[node].operands.pop_back(); };
 }
 
+inline void add_fewer_operands(Index node, std::size_t count, Arity arity, Edits& edits) {
+  const auto add = [&](auto change) { edits.emplace_back([=](Case& c) { change(c.graph.nodes[node].operands); }); };
+  // Some come in pairs, as the keys and values of a cache do.
+  for (std::size_t kept = arity.min; kept < count; ++kept) add([=](Ints& operands) { operands.resize(kept); });
+  for (std::size_t slot = 0; slot + 1 < count; ++slot) {
+    if (slot >= arity.min) add([=](Ints& operands) { operands[slot] = omitted; });
+    if (count > arity.min) add([=](Ints& operands) { operands.erase(operands.begin() + static_cast<Index>(slot)); });
+  }
+}
+
 inline Edit replace_op(Index node, const Op& op) {
   return [node, &op](Case& c) {
     c.graph.nodes[node].op = op.name;
@@ -108,7 +134,7 @@ inline Edits simplify_ops(const Case& which, const ShrinkContext& context) {
       continue;
     }
     const Op& op = context.ops.at(node.op);
-    if (node.operands.size() > op.arity.min) edits.push_back(drop_last_operand(index));
+    add_fewer_operands(index, node.operands.size(), op.arity, edits);
     for (const Op* plainer : context.ops.plainer_than(op)) edits.push_back(replace_op(index, *plainer));
   }
   return edits;

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "ulphound/shrink/axis_passes.hpp"
 #include "ulphound/shrink/data_passes.hpp"
 #include "ulphound/shrink/graph_passes.hpp"
 #include "ulphound/shrink/shape_passes.hpp"
@@ -25,9 +26,11 @@ namespace detail {
 using Pass = Edits (*)(const Case&, const ShrinkContext&);
 
 inline constexpr std::array<Pass, 3> node_passes{keep_one_output, cut_to_inputs, bypass_nodes};
-inline constexpr std::array<Pass, 9> form_passes{use_ramps,        simplify_options, simplify_ops,
-                                                 lower_extents,    drop_axes,        simplify_attributes,
-                                                 simplify_layouts, simplify_dtypes,  lower_extent_pairs};
+inline constexpr std::array<Pass, 10> form_passes{
+    use_ramps,           simplify_options, simplify_ops,    lower_extents,      drop_axes,
+    simplify_attributes, simplify_layouts, simplify_dtypes, lower_extent_pairs, lower_equal_extents};
+/// These write the data out, so they wait until the case is small.
+inline constexpr std::array<Pass, 2> rearranging_passes{merge_axes, remove_slices};
 inline constexpr std::array<Pass, 2> data_passes{simplify_leaves, simplify_elements};
 
 class Reducer {
@@ -100,7 +103,7 @@ inline Case shrink(Case failing, const ShrinkContext& context, const StillFails&
   do {
     do {
       reducer.exhaust(detail::node_passes);
-    } while (reducer.exhaust(detail::form_passes));
+    } while (reducer.exhaust(detail::form_passes) || reducer.exhaust(detail::rearranging_passes));
   } while (reducer.exhaust(detail::data_passes));
   Case smallest = reducer.best();
   detail::spell_out_data(smallest.graph);
@@ -122,6 +125,7 @@ inline std::vector<Case> smaller_cases(const Case& which, const ShrinkContext& c
   };
   collect(detail::node_passes);
   collect(detail::form_passes);
+  collect(detail::rearranging_passes);
   collect(detail::data_passes);
   return smaller;
 }

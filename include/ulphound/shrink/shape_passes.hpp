@@ -1,7 +1,10 @@
-// Passes that lower extents, drop axes and simplify attributes.
+// Passes that lower extents and simplify attributes.
 #pragma once
 
 #include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <map>
 #include <string>
 #include <variant>
 #include <vector>
@@ -38,6 +41,23 @@ inline Edits lower_extents(const Case& which, const ShrinkContext& context) {
   return edits;
 }
 
+/// Lowers all the extents that are equal, for a fault that needs a square where no op does.
+inline Edits lower_equal_extents(const Case& which, const ShrinkContext& context) {
+  std::map<Index, std::vector<Knob>> by_extent;
+  for (const Knob& knob : knobs_of(which.graph, context.ops)) by_extent[knob.in(which.graph)].push_back(knob);
+  Edits edits;
+  for (const auto& group : by_extent) {
+    for (const Index lower : group.second.size() < 2 ? Ints{} : smaller_numbers(group.first, 1)) {
+      edits.emplace_back([group, lower, &context](Case& c) {
+        TieMender mender(c.graph, context.ops, {group.first, lower});
+        for (const Knob& knob : group.second) mender.pin(knob, lower);
+        mender.mend(c.graph);
+      });
+    }
+  }
+  return edits;
+}
+
 /// Lowers two extents of one axis together, as a kernel and its input may need.
 inline Edits lower_extent_pairs(const Case& which, const ShrinkContext& context) {
   const Graph& graph = which.graph;
@@ -64,68 +84,37 @@ inline Edits lower_extent_pairs(const Case& which, const ShrinkContext& context)
   return edits;
 }
 
-/// Takes one axis, counted from the back, out of an attribute. `rank` is that of the node's first operand.
-inline void drop_axis_from(Attribute& attribute, Role role, Index from_back, Index rank) {
-  const auto renumbered = [&](Index axis) {
-    const Index at = axis < 0 ? axis + rank : axis;
-    return at > rank - from_back ? at - 1 : at;
-  };
-  if (auto* axis = std::get_if<Index>(&attribute); axis != nullptr && role == Role::axes) *axis = renumbered(*axis);
-  auto* list = std::get_if<Ints>(&attribute);
-  if (list == nullptr || role == Role::plain) return;
-  if (role == Role::axes) {
-    std::erase_if(*list, [&](Index axis) { return axis == rank - from_back || axis == -from_back; });
-    for (Index& axis : *list) axis = renumbered(axis);
-    return;
-  }
-  const Index length = std::ssize(*list) / (role == Role::pads ? 2 : 1);
-  if (from_back > length) return;
-  list->erase(list->end() - from_back);
-  if (role == Role::pads) list->erase(list->begin() + length - from_back);
-}
-
-inline void drop_leaf_axis(Graph& graph, Node& leaf, Index from_back) {
-  Shape shape = graph.shape(leaf.result());
-  shape.erase(shape.end() - from_back);
-  reshape_leaf(graph, leaf, shape, from_back);
-}
-
-/// Drops an axis, counted from the back, from every leaf of at least `least_rank` and from every attribute.
-inline Edit drop_axis(Index from_back, Index least_rank, const OpTable& ops) {
+/// Takes a run of slices out of one axis, and out of the axes that are tied to it. The other values all survive.
+inline Edit without_slices(const Knob& knob, Index begin, Index length, const OpTable& ops) {
   return [=, &ops](Case& c) {
+    const Graph before = c.graph;
+    const Index extent = knob.in(before);
+    set_extent(c.graph, ops, knob, extent - length);
     for (Node& node : c.graph.nodes) {
-      for (auto& [name, attribute] : node.attributes) {
-        drop_axis_from(attribute, ops.at(node.op).attribute(name)->role, from_back,
-                       c.graph.type(node.operands[0]).rank());
-      }
+      const Shape& from = before.shape(node.result());
+      const Shape& to = c.graph.shape(node.result());
+      if (!node.is_leaf() || from == to || element_count(from) == 0) continue;
+      const Ints strides = row_major_strides(from);
+      const auto source = [&](Index axis, Index i) {
+        const bool skips = from[axis] == extent && to[axis] == extent - length && i >= begin;
+        return (skips ? i + length : i % from[axis]) * strides[axis];
+      };
+      const Tensor old = leaf_tensor(before.values[node.result()], before.nodes[before.producer(node.result())].data);
+      node.data = take(old, sum_over_axes(to, Index{0}, source), to);
     }
-    for (Node& node : c.graph.nodes) {
-      if (node.is_leaf() && c.graph.type(node.result()).rank() >= least_rank) drop_leaf_axis(c.graph, node, from_back);
-    }
-    mend_ties(c.graph, ops);
-    infer_shapes(c.graph, ops, from_back);
   };
 }
 
-inline Edits drop_shared_axes(const Graph& graph, const OpTable& ops) {
-  Index rank = 0;
-  for (const Value& value : graph.values) rank = std::max(rank, value.type.rank());
+/// A lower extent keeps the first slices, but a NaN or a tie may lie anywhere. Runs are powers of two, as tails are.
+inline Edits remove_slices(const Case& which, const ShrinkContext& context) {
   Edits edits;
-  for (Index from_back = rank; from_back > 0; --from_back) {
-    edits.push_back(drop_axis(from_back, from_back, ops));
-    // A bias has a low rank, and its one axis is not the last axis of the image.
-    if (from_back == 1) edits.push_back(drop_axis(from_back, 2, ops));
-  }
-  return edits;
-}
-
-inline Edits drop_axes(const Case& which, const ShrinkContext& context) {
-  const Graph& graph = which.graph;
-  Edits edits = drop_shared_axes(graph, context.ops);
-  for (Index index = 0; index < std::ssize(graph.nodes); ++index) {
-    const Node& node = graph.nodes[index];
-    for (Index from_back = node.is_leaf() ? graph.type(node.result()).rank() : 0; from_back > 0; --from_back) {
-      edits.emplace_back([=](Case& c) { drop_leaf_axis(c.graph, c.graph.nodes[index], from_back); });
+  for (const Knob& knob : knobs_of(which.graph, context.ops)) {
+    const Index extent = knob.in(which.graph);
+    if (!knob.attribute.empty() || extent < 2 || which.graph.op_count() > 4) continue;
+    const auto longest = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(extent - 1)));
+    for (Index length = longest; length > 0 && length >= longest / 4; length /= 2) {
+      for (Index begin = 0; begin < extent; begin += length)
+        edits.push_back(without_slices(knob, std::min(begin, extent - length), length, context.ops));
     }
   }
   return edits;
@@ -155,6 +144,9 @@ inline void add_simpler_lists(const Ints& list, Role role, Index rank, std::vect
       simpler.emplace_back(std::move(changed));
     };
     if (role == Role::axes && list[i] < 0) with(list[i] + rank);
+    if (role != Role::axes && role != Role::extents && list[i] < 0) {
+      for (const Index n : Ints{0, 1, -1, -2, list[i] / 2, list[i] + 1}) with(n);
+    }
     for (const Index n : role == Role::extents ? Ints{} : smaller_numbers(list[i], 0)) with(n);
     if (role != Role::axes && role != Role::extents) continue;
     Ints changed = list;
@@ -163,6 +155,16 @@ inline void add_simpler_lists(const Ints& list, Role role, Index rank, std::vect
     if (i == 0 || list[i - 1] <= list[i]) continue;
     changed.insert(changed.begin() + i - 1, list[i]);
     simpler.emplace_back(changed);
+  }
+}
+
+inline void add_simpler_lists(const std::vector<double>& list, std::vector<Attribute>& simpler) {
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    for (const double x : {1.0, 2.0, 0.5}) {
+      std::vector<double> changed = list;
+      changed[i] = x;
+      simpler.emplace_back(std::move(changed));
+    }
   }
 }
 
@@ -185,6 +187,7 @@ inline Edits simplify_attributes(const Case& which, const ShrinkContext& context
       std::vector<Attribute> simpler;
       if (const auto* list = std::get_if<Ints>(&attribute))
         add_simpler_lists(*list, op.attribute(name)->role, rank, simpler);
+      if (const auto* list = std::get_if<std::vector<double>>(&attribute)) add_simpler_lists(*list, simpler);
       if (const auto* real = std::get_if<double>(&attribute)) simpler = {0.0, 1.0, 2.0, 0.5, std::round(*real)};
       for (const Attribute& each : simpler) edits.push_back(with_attribute(index, name, each, {}, context.ops));
       if (const auto* number = std::get_if<Index>(&attribute)) {

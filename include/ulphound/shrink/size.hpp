@@ -68,6 +68,9 @@ inline Index weight_of(const Attribute& attribute) {
     for (const Index n : *list) weight += 1 + 8 * weight_of(n);
     weight += inversions(*list);
   }
+  if (const auto* list = std::get_if<std::vector<double>>(&attribute)) {
+    for (const double x : *list) weight += 1 + (x == 1 ? 0 : weight_of(x));
+  }
   return weight;
 }
 
@@ -109,7 +112,7 @@ inline CaseSize size_of(const Case& which, const OpTable& ops, const std::vector
   const Graph& graph = which.graph;
   CaseSize size{.ops = graph.op_count(), .operands = std::ssize(graph.outputs)};
   for (const Node& node : graph.nodes) {
-    size.operands += std::ssize(node.operands);
+    size.operands += std::ssize(node.operands) - std::ranges::count(node.operands, omitted);
     for (const auto& [name, attribute] : node.attributes) size.attributes += weight_of(attribute);
     if (!node.is_leaf()) {
       size.attributes += 16 * std::ssize(ops.plainer_than(ops.at(node.op)));

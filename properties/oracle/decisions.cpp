@@ -1,0 +1,49 @@
+// Bounds on discontinuous ops and on norms: what they must admit, and what they must refuse.
+#include "support/support.hpp"
+#include "ulphound/numeric/order.hpp"
+#include "ulphound/oracle/judge.hpp"
+
+using namespace ulphound;
+
+namespace {
+
+Verdict verdict_for(const std::string& statements, const std::vector<double>& y, const Contract& contract = {}) {
+  const Graph graph = test::parse(statements + "\noutput y").graph;
+  return judge(graph, test::ops(), {test::tensor(graph.type(graph.outputs[0]), y)}, contract).verdict;
+}
+
+}  // namespace
+
+TEST_CASE("a decision on overlapping intervals may go either way", "[oracle]") {
+  const Reals x{{0, 1}, {2, 4}, {3, 5}, {1, 1.5}};
+  CHECK(is_less(x[0], x[1]).lo == 1);
+  CHECK_FALSE(is_less(x[1], x[2]).is_point());
+  CHECK_FALSE(is_equal(Interval::undecided(), Interval::point(infinity)).is_point());
+  CHECK(is_at_most(Interval::point(not_a_number), x[0]).hi == 0);
+  const Whole places = place_of_maximum(x);
+  CHECK((places.lo == 1 && places.hi == 2));
+  const auto ranks = ranking_of(x);
+  CHECK((ranks[1].first.lo == 2 && ranks[1].first.hi == 4 && ranks[1].second.contains(2)));
+  CHECK_FALSE(ranks[2].second.contains(4));
+}
+
+TEST_CASE("an arg_max of hidden bf16 values admits the tie that rounding makes", "[oracle]") {
+  const std::string start = "x: f32[3] = input(data=[257,1,256])\nt: bf16[3] = relu(x)\n";
+  CHECK_FALSE(is_fault(verdict_for(start + "y = arg_max(t, select_last_index=1)", {0})));
+  CHECK_FALSE(is_fault(verdict_for(start + "y = arg_max(t, select_last_index=1)", {2})));
+  CHECK(verdict_for(start + "y = arg_max(t)", {2}) == Verdict::mismatch);
+}
+
+TEST_CASE("a norm's bound refuses an epsilon outside the root", "[oracle]") {
+  const std::string norm = "x: f32[2] = input(data=[0.01,-0.01])\ny = normalize(x, axes=[0])";
+  const double inside = 0.01 / std::sqrt(1e-4 + 1e-5);
+  CHECK(verdict_for(norm, {inside, -inside}) == Verdict::pass);
+  CHECK(verdict_for(norm, {0.01 / 0.01001, -0.01 / 0.01001}) == Verdict::mismatch);
+}
+
+TEST_CASE("a one-pass variance is admitted only by a contract that declares it", "[oracle]") {
+  const std::string norm = "x: f32[2] = input(data=[300.125,299.875])\ny = normalize(x, axes=[0])";
+  const double y = 0.125 / std::sqrt(1.0 / 64 + 1.0 / 128);
+  CHECK(verdict_for(norm, {y, -y}) == Verdict::mismatch);
+  CHECK_FALSE(is_fault(verdict_for(norm, {y, -y}, {.one_pass_variance = true})));
+}
