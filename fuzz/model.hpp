@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <filesystem>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -22,7 +23,12 @@ inline Result check_model(const LoadedModel& model, const std::string& file, con
   std::string node;
   if (const Graph& alone = found.node.graph; !alone.nodes.empty()) {
     node = model.origins.at(alone.values[alone.outputs.front()].name);
-    found.result.message = fmt::format("{}: {}", node, found.result.message);
+    std::vector<std::string> fused;
+    for (const Node& each : std::span(alone.nodes).first(alone.nodes.size() - 1)) {
+      if (!each.is_leaf()) fused.push_back(model.origins.at(alone.values[each.result()].name));
+    }
+    const std::string company = fused.empty() ? "" : fmt::format(", when run with {}", fmt::join(fused, " and "));
+    found.result.message = fmt::format("{}{}: {}", node, company, found.result.message);
   }
   std::vector<std::string> counts;
   for (const auto& [op, count] : found.left_to_reference) counts.push_back(fmt::format("{} {}", count, op));

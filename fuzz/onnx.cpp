@@ -97,9 +97,8 @@ Status check_onnx(const CheckOnnxArguments& arguments) {
     const std::string_view verdict = name_of(judgement.verdict);
     results.push_back({{"test", test.string()}, {"verdict", verdict}, {"message", judgement.message}});
     failed += is_fault(judgement.verdict) ? 1 : 0;
-    if (judgement.verdict == Verdict::pass) {
-      ++passed;
-    } else {
+    passed += judgement.verdict == Verdict::pass ? 1 : 0;
+    if (!judgement.message.empty()) {
       fmt::print(prose, "{}\n",
                  detail::printable(fmt::format("{}: {}: {}", test.string(), verdict, judgement.message)));
     }

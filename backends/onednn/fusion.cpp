@@ -134,7 +134,7 @@ void plan_graph(Plan& plan) {
   std::vector<Ints> chains(graph.nodes.size());
   for (Index index = 0; index < std::ssize(graph.nodes); ++index) {
     if (graph.nodes[index].is_leaf()) continue;
-    if (const auto check = adapter_for(graph.nodes[index]).check) check(graph, graph.nodes[index]);
+    require_valid(graph, graph.nodes[index]);
     const ValueId carried = fusable_operand(graph, graph.nodes[index]);
     if (carried != omitted) chains[index] = std::exchange(chains[graph.producer(carried)], {});
     chains[index].push_back(index);

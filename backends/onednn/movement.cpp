@@ -51,8 +51,11 @@ void slice_by_view(Plan& plan, const Node& node) {
 
 Problem concatenation(Plan& plan, const Node& node, const Value& result) {
   std::vector<Argument> parts;
-  for (const ValueId id : node.operands)
+  for (const ValueId id : node.operands) {
+    // The library would see a scalar as a vector.
+    if (plan.graph().shape(id).empty()) unsupported("a scalar has no axis to be joined along");
     parts.push_back({DNNL_ARG_MULTIPLE_SRC + static_cast<int>(parts.size()), plan.value(id)});
+  }
   const auto axis = static_cast<int>(resolve_axis(attributes_as<Concat>(node.attributes).axis, result.type.rank()));
   return {"concat", parts, DNNL_ARG_DST, result.type.shape,
           [axis](const Attr& attributes, const Descs& in, const Desc& out) {

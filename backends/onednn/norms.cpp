@@ -198,7 +198,8 @@ Problem batch_normalization(Plan& plan, const Node& node, const Value& result) {
   return problem;
 }
 
-/// A forward run first gives the statistics. Its result is not used, so the scale stands in for a shift.
+/// A forward run first gives the statistics. Both primitives ask for a shift that no gradient depends on, so the scale
+/// stands in for it.
 template <class Kind>
 Problem norm_gradients(Plan& plan, const Node& node, const Value& result) {
   const Kind kind(node, result.type.shape);
@@ -228,7 +229,7 @@ Problem norm_gradients(Plan& plan, const Node& node, const Value& result) {
       .describe = [=](const Attr& attributes, const Descs& in,
                       const Desc& out) { return kind.backward(attributes, hint, out, in[0], in[1], epsilon, flags); },
       .overwritable = node.operands[2],
-      .fixed = {{DNNL_ARG_SCALE, scale}},
+      .fixed = {{DNNL_ARG_SCALE, scale}, {DNNL_ARG_SHIFT, scale}},
       .side_results = {{DNNL_ARG_DIFF_SCALE, scale.type, named_result(node, 1)}}};
   moments.add_to(problem);
   if (shifts) problem.side_results.push_back({DNNL_ARG_DIFF_SHIFT, scale.type, node.results[2]});

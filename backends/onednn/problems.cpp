@@ -21,4 +21,12 @@ const Adapter& adapter_for(const Node& node) {
   return found->second;
 }
 
+void require_valid(const Graph& graph, const Node& node) {
+  try {
+    if (const auto check = adapter_for(node).check) check(graph, node);
+  } catch (const InputError& error) {
+    unsupported("this {} is invalid: {}", node.op, error.what());
+  }
+}
+
 }  // namespace ulphound::onednn

@@ -53,6 +53,9 @@ const Adapters& adapters();
 /// Throws `unsupported` for any other op.
 const Adapter& adapter_for(const Node& node);
 
+/// Throws `unsupported` for a node that its adapter's check finds invalid.
+void require_valid(const Graph& graph, const Node& node);
+
 // What one family of ops needs of another.
 
 std::optional<Function> eltwise_function(const Node& node);

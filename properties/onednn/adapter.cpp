@@ -1,33 +1,10 @@
 // The onednn adapter: what it hands to the library, what it fuses, and what it refuses.
-#include "support/support.hpp"
-#include "ulphound/run/campaign.hpp"
-#include "ulphound/run/isolated.hpp"
+#include "checker.hpp"
 
 using namespace ulphound;
+using namespace ulphound::test::onednn;
 
 namespace {
-
-const Checker& checker() {
-  if (!std::filesystem::exists(test::program("ulphound-onednn"))) test::skip_suite("the onednn backend was not built");
-  static Isolated executor({{test::program("ulphound-onednn")}});
-  static const Checker made(executor, test::ops(), Seconds(60));
-  return made;
-}
-
-Result first_choice(const std::string& statements) {
-  return checker().check_one(test::parse(statements), Placement::end);
-}
-
-std::vector<std::string> primitives(const std::string& statements) {
-  const Result result = first_choice(statements);
-  INFO(result.message);
-  CHECK(result.verdict == Verdict::pass);
-  std::vector<std::string> names;
-  for (const Step& step : result.steps) {
-    if (!step.helper) names.push_back(step.primitive);
-  }
-  return names;
-}
 
 const std::string convolution = R"(x: f32[2,8,5,5][any] = input(fill=small)
 w: f32[8,8,3,3][any] = input(fill=small, seed=1)
@@ -99,7 +76,7 @@ TEST_CASE("the range reduction of exp without FMA is within the contract", "[one
 }
 
 TEST_CASE("a mistyped option is bad input", "[onednn]") {
-  for (const std::string option : {"threads=abc", "fused_add=zzz"}) {
+  for (const std::string option : {"threads=abc", "fused_add=zzz", "in_place=2"}) {
     CHECK_THROWS_AS(first_choice("option " + option + "\n" + convolution + "output y"), InputError);
   }
 }

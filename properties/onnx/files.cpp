@@ -1,11 +1,7 @@
-// Models as files: exporting them, and the commands that read them.
-#include <onnx/checker.h>
-#include <onnx/shape_inference/implementation.h>
-
+// The commands that read and write models.
 #include <nlohmann/json.hpp>
 
 #include "support/support.hpp"
-#include "ulphound/generate/generator.hpp"
 #include "ulphound/onnx/export.hpp"
 #include "ulphound/onnx/recorded.hpp"
 
@@ -33,45 +29,11 @@ void write_tensor(const std::string& file, const Tensor& tensor) {
   write_file(file, message.SerializeAsString());
 }
 
-/// The library's own view: the model is well formed, and each output has the type that it claims.
-void check_with_library(const std::string& bytes) {
-  detail::proto::ModelProto message;
-  REQUIRE(message.ParseFromString(bytes));
-  CHECK_NOTHROW(detail::proto::checker::check_model(message));
-  const detail::proto::ShapeInferenceOptions strict(true, 1, false);
-  CHECK_NOTHROW(
-      detail::proto::shape_inference::InferShapes(message, detail::proto::OpSchemaRegistry::Instance(), strict));
-}
-
 std::string misbehaving(const std::string& deed) {
   return fmt::format("'{}' {}", test::program("misbehaving-worker"), deed);
 }
 
 }  // namespace
-
-TEST_CASE("an exported case is valid ONNX, and computes the same when it is imported", "[onnx]") {
-  const Generator generate(test::ops(), {.scope = {.max_nodes = 3}});
-  int exported = 0;
-  constexpr int cases = 1000;
-  for (Index index = 0; index < cases; ++index) {
-    const Case which = generate(1, index);
-    INFO(test::text_of(which));
-    std::string bytes;
-    try {
-      bytes = encode_model(export_model(which.graph, test::ops()));
-    } catch (const Lacking&) {
-      continue;
-    }
-    ++exported;
-    check_with_library(bytes);
-    const Graph again = import_model(decode_model(bytes), test::ops()).which.graph;
-    const Judgement judgement =
-        judge(which.graph, test::ops(), take(reference_values(again, test::ops()), again.outputs));
-    INFO(judgement.message);
-    CHECK_FALSE(is_fault(judgement.verdict));
-  }
-  CHECK(exported > cases / 2);
-}
 
 TEST_CASE("export writes a model that runs, and says what it drops or cannot write", "[onnx]") {
   const test::TemporaryFolder folder;
@@ -104,9 +66,45 @@ TEST_CASE("run names a model's first wrong node, and shrink keeps only that", "[
   CHECK(command({"run", folder / "small.ulp", "--backend", misbehaving("wrong")}).status == 1);
 }
 
+TEST_CASE("a fault that needs fusion shows in a model", "[onnx]") {
+  const test::TemporaryFolder folder;
+  write_file(folder / "block.onnx", encode_model(model_of(R"(
+    x: f32[1,2,4,4] = input(fill=normal)
+    w: f32[2,2,1,1] = constant(fill=normal, seed=1)
+    product = conv(x, w)
+    sum = add(product, x)
+    y = relu(sum)
+    output y
+  )")));
+  const std::string faulty = fmt::format("'{}' post-op-order", test::program("ulphound-faulty"));
+  CHECK_THAT(command({"run", folder / "block.onnx", "--backend", faulty}).out,
+             mentions("node 'y' (Relu), when run with node 'product' (Conv) and node 'sum' (Add)"));
+}
+
+TEST_CASE("a read before a buffer of whole pages shrinks to a small one", "[onnx]") {
+  const test::TemporaryFolder folder;
+  write_file(folder / "net.onnx", encode_model(model_of("x: f32[16384] = input(data=1)\ny = relu(x)\noutput y")));
+  const test::Output shrunk =
+      command({"shrink", folder / "net.onnx", "--json", "--backend", misbehaving("read-before")});
+  CHECK(Json::parse(shrunk.out)["elements"] == 5);
+}
+
+TEST_CASE("a mask that the contract leaves undefined is tried again with finite numbers", "[onnx]") {
+  const test::TemporaryFolder folder;
+  write_file(folder / "net.onnx", encode_model(model_of(R"(
+    scores: f32[2] = input(data=[1,-1])
+    mask: f32[2] = constant(data=[0,-3.4028235e38])
+    y = add(scores, mask)
+    output y
+  )")));
+  CHECK_THAT(command({"run", folder / "net.onnx"}).out, mentions("pass in eigen"));
+}
+
 TEST_CASE("nodes that a backend lacks are left to the reference", "[onnx]") {
   const test::TemporaryFolder folder;
-  write_file(folder / "net.onnx", encode_model(model_of(network)));
+  Model model = model_of(network);
+  model.nodes[1].op = "Abs";  // The worker has no deed for a relu.
+  write_file(folder / "net.onnx", encode_model(model));
   const auto run = [&](const std::string& deed) {
     return Json::parse(
         command({"run", folder / "net.onnx", "--json", "--backend", misbehaving(deed)}).out)["results"][0];
@@ -130,8 +128,11 @@ TEST_CASE("a model's extents and inputs come from the command line", "[onnx]") {
   CHECK_THAT(command({"run", file, "--input", "x=" + folder / "x.npy"}).out, mentions("(2 exact"));
   CHECK_THAT(command({"run", file, "--shape", "rows=2"}).err, mentions("give --shape columns=N"));
   CHECK_THAT(command({"run", file, "--shape", "rows=two"}).err, mentions("--shape rows=two: write batch=2"));
-  write_file(file, "not a model");
-  CHECK(command({"run", file}).status == 2);
+  CHECK_THAT(command({"run", file, "--input", "x=" + file}).err, mentions("this is not a .npy file"));
+  write_file(file, read_file(file).substr(0, 40));
+  const test::Output cut = command({"run", file});
+  CHECK(cut.status == 2);
+  CHECK_THAT(cut.err, mentions("open.onnx: this is not an ONNX model, or it is cut short"));
 }
 
 TEST_CASE("external data is read from the model's folder, and from nowhere else", "[onnx]") {
@@ -179,6 +180,20 @@ TEST_CASE("check-onnx fails on a corrupted output, and passes nothing that it ca
   std::filesystem::remove(output);
   CHECK_THAT(command({"check-onnx", folder / "test"}).out, mentions("error: output_0.pb is missing"));
   CHECK(command({"check-onnx", folder / "test/test_data_set_0"}).status == 2);
+}
+
+TEST_CASE("only a test that was copied from a printout is judged to four decimals", "[onnx]") {
+  const test::TemporaryFolder folder;
+  write_file(folder / "model.onnx", encode_model({13, {{"x", f32, {{1}}}}, {{"y"}}, {}, {{"Sqrt", "", {"x"}, {"y"}}}}));
+  const auto verdict = [&](double x, double y) {
+    write_tensor(folder / "test_data_set_0/input_0.pb", test::tensor({f32, {1}}, {x}));
+    write_tensor(folder / "test_data_set_0/output_0.pb", test::tensor({f32, {1}}, {y}));
+    return judge_test(folder / ".", test::ops()).verdict;
+  };
+  CHECK(verdict(2.0001, 1.4142) == Verdict::pass);
+  CHECK(verdict(2.0001, 1.4144) == Verdict::mismatch);
+  CHECK(verdict(2.0001, 1.41421) == Verdict::mismatch);
+  CHECK(verdict(2, 1.4142) == Verdict::mismatch);
 }
 
 }  // namespace ulphound::onnx

@@ -93,13 +93,36 @@ TEST_CASE("a cast to an 8-bit float saturates unless told not to", "[onnx]") {
   CHECK(cast(0) == infinity);
 }
 
+TEST_CASE("sums, triangles and idle casts are written with other ops", "[onnx]") {
+  const auto result = [](std::vector<ModelNode> nodes) {
+    const Feed feed{{}, {{"x", test::tensor({f32, {2, 3}}, {1, 2, 3, 4, 5, 6})}}};
+    return result_of(imported(model_of(14, {2, 3}, std::move(nodes)), feed));
+  };
+  CHECK(result({{"Sum", "", {"x", "x", "x"}, {"y"}}}) == std::vector<double>{3, 6, 9, 12, 15, 18});
+  CHECK(result({constant("k", Index{1}), {"Trilu", "", {"x", "k"}, {"y"}}}) == std::vector<double>{0, 2, 3, 0, 0, 6});
+  CHECK(result({{"Trilu", "", {"x"}, {"y"}, {{"upper", Index{0}}}}}) == std::vector<double>{1, 0, 0, 4, 5, 0});
+  CHECK_THAT(test::text_of(imported(model_of(15, {2}, {{"CastLike", "", {"x", "x"}, {"y"}}}))),
+             mentions("identity(x)"));
+}
+
+TEST_CASE("a resize that keeps the aspect ratio gets plain sizes", "[onnx]") {
+  const auto shape = [](const std::string& policy, const Ints& sizes) {
+    const ModelNode resize{"Resize", "", {"x", "", "", "sizes"}, {"y"}, {{"keep_aspect_ratio_policy", policy}}};
+    const Graph graph = imported(model_of(18, {2, 4}, {constant("sizes", sizes), resize})).graph;
+    return graph.shape(graph.outputs[0]);
+  };
+  CHECK(shape("not_larger", {3, 12}) == Shape{3, 6});
+  CHECK(shape("not_smaller", {3, 12}) == Shape{6, 12});
+  CHECK_THROWS_WITH(shape("not_smaller", {1, 3}), mentions("rounds a size"));
+}
+
 TEST_CASE("what ulphound lacks is named, with its node", "[onnx]") {
   const Model model =
       model_of(13, {2, 2}, {{"Det", "/head/Det", {"x"}, {"t"}}, {"com.example.Relu", "", {"t"}, {"y"}}});
   CHECK_THROWS_WITH(imported(model),
                     "ulphound lacks the op of node '/head/Det' (Det), and of node 1 (com.example.Relu)");
-  CHECK_THROWS_WITH(imported(model_of(6, {2}, {{"Add", "sum", {"x", "x"}, {"y"}, {{"broadcast", Index{1}}}}})),
-                    "node 'sum' (Add): add lacks the attribute broadcast");
+  CHECK_THROWS_WITH(imported(model_of(6, {2}, {{"Add", "sum", {"x", "x"}, {"y"}, {{"axis", Index{0}}}}})),
+                    "node 'sum' (Add): add lacks the attribute axis");
   CHECK_THROWS_WITH(imported(model_of(13, {2}, {{"Relu", "", {"z"}, {"y"}}})), mentions("nothing before it makes 'z'"));
 }
 

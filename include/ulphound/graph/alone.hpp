@@ -1,29 +1,32 @@
-// One node of a graph as a graph of its own.
+// Some nodes of a graph as a graph of their own.
 #pragma once
 
 #include <map>
 #include <utility>
+#include <vector>
 
 #include "ulphound/graph/graph.hpp"
 
 namespace ulphound {
 
-/// The node's results are the outputs. Each operand that was no leaf becomes an input that holds `tensor_of(id)`.
-template <class TensorOf>
-Graph node_alone(const Graph& graph, Node node, const TensorOf& tensor_of) {
+/// The last node's results are the outputs. An operand that another op made becomes an input that holds `data_of(id)`.
+template <class DataOf>
+Graph nodes_alone(const Graph& graph, std::vector<Node> nodes, const DataOf& data_of) {
   Graph alone;
-  std::map<ValueId, ValueId> leaves{{omitted, omitted}};
-  for (ValueId& id : node.operands) {
-    if (!leaves.contains(id)) {
-      const Node& maker = graph.nodes[graph.producer(id)];
-      leaves[id] = maker.is_leaf() ? alone.add_leaf(graph.values[id], maker.data, maker.op)
-                                   : alone.add_leaf(graph.values[id], tensor_of(id));
+  std::map<ValueId, ValueId> ids{{omitted, omitted}};
+  for (Node& node : nodes) {
+    for (ValueId& id : node.operands) {
+      if (!ids.contains(id)) {
+        const Node& maker = graph.nodes[graph.producer(id)];
+        ids[id] = maker.is_leaf() ? alone.add_leaf(graph.values[id], maker.data, maker.op)
+                                  : alone.add_leaf(graph.values[id], data_of(id));
+      }
+      id = ids[id];
     }
-    id = leaves[id];
+    for (ValueId& id : node.results) id = ids[id] = alone.add_value(graph.values[id]);
+    alone.outputs = node.results;
+    alone.nodes.push_back(std::move(node));
   }
-  for (ValueId& id : node.results) id = alone.add_value(graph.values[id]);
-  alone.outputs = node.results;
-  alone.nodes.push_back(std::move(node));
   return alone;
 }
 

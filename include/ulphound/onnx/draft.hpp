@@ -92,7 +92,7 @@ class Draft {
       folded_[node.result()] = leaf_tensor(leaf, node.data);
       return;
     }
-    const Graph part = node_alone(graph_, node, [&](ValueId id) -> const Tensor& { return folded_.at(id); });
+    const Graph part = nodes_alone(graph_, {node}, [&](ValueId id) { return folded_.at(id); });
     std::vector<Tensor> values = reference_values(part, ops_);
     for (std::size_t i = 0; i < node.results.size(); ++i) folded_[node.results[i]] = std::move(values[part.outputs[i]]);
   }

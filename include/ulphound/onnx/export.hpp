@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 #include <string>
@@ -37,10 +38,16 @@ inline DType common_dtype(DTypeSet given, DTypeSet allowed) {
   std::vector<DType> choices{i32, i64, f64, f32, boolean};
   if (given.has(i64)) choices = {i64, f64, f32, boolean};
   if (std::ranges::any_of(members, is_float)) choices = {f32, f64, boolean};
-  if (given.has(f64)) choices = {f64, f32, boolean};
+  if (given.has(f64)) choices = {f64, boolean};
   const auto found = std::ranges::find_if(choices, [&](DType dtype) { return allowed.has(dtype); });
   require(found != choices.end(), "ONNX does not have it for {}", name_of(members[0]));
   return *found;
+}
+
+/// Whether integers give a fraction. A case rounds it, where ONNX leaves that open and runtimes truncate.
+inline bool gives_fractions(std::string_view op) {
+  return contains(std::array<std::string_view, 5>{"gemm", "reduce_l2", "reduce_log_sum_exp", "reduce_mean", "resize"},
+                  op);
 }
 
 class Exporter {
@@ -105,6 +112,11 @@ class Exporter {
     if (is_float(as) && !is_float(dtype(id)) && dtype(id) != boolean) {
       const std::string rounded = fresh_name(name(id) + ".rounded");
       emit("Round", {std::exchange(computed, rounded)}, rounded);
+      // Only a cast between integers is sure to wrap.
+      if (dtype(id) != i64) {
+        const std::string whole = fresh_name(name(id) + ".i64");
+        emit_cast(std::exchange(computed, whole), whole, i64);
+      }
     }
     emit_cast(computed, name(id), dtype(id));
   }
@@ -123,6 +135,11 @@ class Exporter {
 
     const std::vector<ValueId> operands = operands_by_slot(node, *schema);
     const Binding binding = bind(node, operands, *schema);
+    const DType first = binding.at(schema->inputs[0].type);
+    require(!is_float(first) || !needs_wide_integers(node) || is_float(dtype(node.result())),
+            "ONNX would compute it in floats, which round {}", name_of(dtype(node.operands[0])));
+    require(node.op != "mod" || !is_float(first) || node.attributes.contains("fmod"),
+            "for floats, ONNX has it only with fmod=1");
     ModelNode made{op, name(node.result())};
     for (std::size_t slot = 0; slot < operands.size(); ++slot) {
       const ValueId id = operands[slot];
@@ -149,20 +166,33 @@ class Exporter {
     return slots;
   }
 
+  /// Whether the node computes exactly in integers, from factors or terms of over 8 bits.
+  bool needs_wide_integers(const Node& node) const {
+    const auto is_wide = [&](std::size_t slot) {
+      return node.has_operand(slot) && size_of(dtype(node.operands[slot])) > 1;
+    };
+    const auto is_real = [&](ValueId id) { return id != omitted && is_float(dtype(id)); };
+    return (is_wide(0) || is_wide(1)) && std::ranges::none_of(node.operands, is_real) &&
+           !is_float(infer_node(graph_, node, ops_).types[0].dtype);
+  }
+
   /// A case may mix dtypes where ONNX wants one. The first result has a say, as it may ask for more precision.
   Binding bind(const Node& node, const std::vector<ValueId>& operands, const Schema& schema) const {
     std::map<std::string, std::pair<DTypeSet, DTypeSet>> uses;
     const auto use = [&](const Schema::Parameter& formal, DType given) {
       auto& [all_given, allowed] = uses[formal.type];
       all_given = all_given | DTypeSet{given};
-      allowed = formal.dtypes;
+      allowed = gives_fractions(node.op) ? formal.dtypes & DTypeSet{f64, f32, f16, bf16} : formal.dtypes;
     };
     for (std::size_t slot = 0; slot < operands.size(); ++slot) {
       if (operands[slot] != omitted) use(parameter(schema.inputs, slot), dtype(operands[slot]));
     }
     const Schema::Parameter& result = schema.outputs.front();
     const bool has_one_choice = result.dtypes.members().size() == 1;
-    use(result, has_one_choice ? result.dtypes.members()[0] : dtype(node.result()));
+    const bool rounds_late = is_float(dtype(node.result())) && needs_wide_integers(node);
+    use(result, has_one_choice ? result.dtypes.members()[0] : rounds_late ? f64 : dtype(node.result()));
+    // The standard gives its result the scale's dtype, and the library that of x.
+    if (node.op == "rms_norm") uses["T"].first = uses["V"].first = uses["T"].first | uses["V"].first;
     Binding binding;
     for (const auto& [type, dtypes] : uses) binding[type] = common_dtype(dtypes.first, dtypes.second);
     return binding;
@@ -217,6 +247,7 @@ class Exporter {
       const bool direct = i < node.results.size() && computed[i] == dtype(node.results[i]);
       made.outputs.push_back(direct ? name(node.results[i]) : fresh_name(fmt::format("{}.{}", made.name, i)));
     }
+    made.name = made.outputs[0];  // Runtimes want each node's name to be its own.
     model_.nodes.push_back(made);
     for (std::size_t i = 0; i < node.results.size(); ++i) {
       if (made.outputs[i] != name(node.results[i])) store(made.outputs[i], computed[i], node.results[i]);
@@ -237,7 +268,10 @@ inline Model export_model(const Graph& graph, const OpTable& ops) {
   for (const Op& op : ops) {
     if (find_schema(detail::onnx_name(op.name), newest_opset())) in_onnx.push_back(op.name);
   }
-  return detail::Exporter(lowered(graph, ops, in_onnx).graph, ops).run();
+  Model model = detail::Exporter(lowered(graph, ops, in_onnx).graph, ops).run();
+  const std::string objection = objection_to(model);
+  if (!objection.empty()) throw Lacking(fmt::format("the ONNX library objects: {}", objection));
+  return model;
 }
 
 }  // namespace ulphound::onnx

@@ -1,14 +1,17 @@
 // From an ONNX model to a case. The op table drives the mapping, so a new op needs no code here.
 #pragma once
 
+#include <algorithm>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "ulphound/onnx/draft.hpp"
 #include "ulphound/onnx/feed.hpp"
-#include "ulphound/onnx/folded.hpp"
+#include "ulphound/onnx/rewritten.hpp"
 #include "ulphound/onnx/spelling.hpp"
 
 namespace ulphound::onnx {
@@ -26,9 +29,6 @@ inline std::string node_label(const ModelNode& node, std::size_t index) {
                            : fmt::format("node '{}' ({})", node.name, node.op);
 }
 
-/// Ops of ONNX that are written with others.
-inline bool is_rewritten(std::string_view op) { return op == "CastLike" || op == "Dropout"; }
-
 /// Names every op that is lacking at once, each with its first node.
 inline void require_ops(const Model& model, const OpTable& ops) {
   std::set<std::string> seen;
@@ -45,23 +45,17 @@ inline void require_ops(const Model& model, const OpTable& ops) {
 class NodeImporter {
  public:
   NodeImporter(ModelNode from, Index opset, const OpTable& ops, Draft& draft)
-      : from_(std::move(from)), opset_(opset), ops_(ops), draft_(draft) {
-    for (auto* names : {&from_.inputs, &from_.outputs}) {
-      while (!names->empty() && names->back().empty()) names->pop_back();
-    }
-  }
+      : from_(std::move(from)), opset_(opset), ops_(ops), draft_(draft) {}
 
   void run() {
-    require(!from_.outputs.empty(), "it has no output");
     if (is_folded(from_.op)) return add_folded(from_, draft_);
-    require(!from_.inputs.empty() && !from_.inputs[0].empty(), "it has no input");
-    if (is_rewritten(from_.op)) rewrite();
     const Op& op = ops_.at(our_name(from_.op));
     node_.op = op.name;
     modernise();
     const std::optional<DType> dtype = result_dtype();
     read_inputs(op);
     if (op.name == "cast") saturate(*dtype);
+    if (op.name == "resize") keep_aspect_ratio();
     read_attributes(op);
     draft_.add_node(std::move(node_), from_.outputs, dtype);
   }
@@ -76,20 +70,6 @@ class NodeImporter {
     fallback = integer_attribute(from_, name, fallback);
     from_.attributes.erase(name);
     return fallback;
-  }
-
-  void rewrite() {
-    if (from_.op == "CastLike") {
-      from_.attributes["to"] = code_of(input(1).dtype);
-      from_.op = "Cast";
-    } else {
-      const bool trains = from_.inputs.size() > 2 && folded_number(from_, 2, draft_) != 0;
-      require(!trains, "ulphound has it only outside training");
-      if (from_.outputs.size() > 1)
-        draft_.add_leaf(from_.outputs[1], {boolean, Shape(input(0).shape)}, tensor_of(Index{1}, boolean));
-      from_ = {"Identity", from_.name, from_.inputs, {from_.outputs[0]}};
-    }
-    from_.inputs.resize(1);
   }
 
   /// Brings a node of an older opset up to date.
@@ -158,6 +138,32 @@ class NodeImporter {
     node_.operands = {draft_.add_node({"clip", node_.operands, {}, {{"min", -max}, {"max", max}}, {}}, {""}, wide)};
   }
 
+  /// Such a policy scales all axes alike, and rounds the sizes. Where none needs rounding, the sizes say it all.
+  void keep_aspect_ratio() {
+    const auto given = [&]<class Field>(const std::string& name, Field field) {
+      if (from_.attributes.contains(name)) ulphound::detail::read_field(name, from_.attributes.at(name), field);
+      return field;
+    };
+    const std::string policy = given("keep_aspect_ratio_policy", std::string("stretch"));
+    from_.attributes.erase("keep_aspect_ratio_policy");
+    Ints sizes = given("sizes", Ints());
+    if (policy == "stretch" || sizes.empty()) return;
+    require(policy == "not_larger" || policy == "not_smaller", "there is no keep_aspect_ratio_policy '{}'", policy);
+    const Index rank = input(0).rank();
+    const Shape x = take(input(0).shape, resolve_axes(given("axes", first_integers(rank)), rank));
+    check_shape(sizes);
+    require(sizes.size() == x.size() && element_count(x) > 0, "{} cannot go to {}", to_string(x), to_string(sizes));
+    Index ruling = 0;
+    for (Index i = 1; i < std::ssize(x); ++i) {
+      if ((sizes[i] * x[ruling] < sizes[ruling] * x[i]) == (policy == "not_larger")) ruling = i;
+    }
+    for (Index i = 0; i < std::ssize(x); ++i) {
+      require(x[i] * sizes[ruling] % x[ruling] == 0, "resize lacks a keep_aspect_ratio_policy that rounds a size");
+      sizes[i] = x[i] * sizes[ruling] / x[ruling];
+    }
+    from_.attributes["sizes"] = sizes;
+  }
+
   void read_attributes(const Op& op) {
     for (const auto& [onnx_name, value] : from_.attributes) {
       const AttributeSpec* spec = op.attribute(snake_case(onnx_name));
@@ -197,7 +203,9 @@ inline Imported import_model(const Model& model, const OpTable& ops, const Feed&
     const std::string label = detail::node_label(model.nodes[index], index);
     const std::size_t first = graph.values.size();
     try {
-      detail::NodeImporter(model.nodes[index], model.opset, ops, draft).run();
+      for (ModelNode& node : detail::rewritten(model.nodes[index], draft)) {
+        detail::NodeImporter(std::move(node), model.opset, ops, draft).run();
+      }
     } catch (const InputError& error) {
       throw Lacking(fmt::format("{}: {}", label, error.what()));
     }

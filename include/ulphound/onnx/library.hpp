@@ -1,8 +1,10 @@
 // Models, tensors and schemas through the official ONNX library. No other header includes it.
 #pragma once
 
+#include <onnx/checker.h>
 #include <onnx/defs/schema.h>
 #include <onnx/onnx_pb.h>
+#include <onnx/shape_inference/implementation.h>
 
 #include <cctype>
 #include <filesystem>
@@ -222,6 +224,21 @@ inline std::string encode_model(const Model& model) {
   std::string bytes;
   require(into.SerializeToString(&bytes), "the model is over protobuf's limit of 2 GiB");
   return bytes;
+}
+
+/// What the library's checker or its inference of types has against a model. Empty if nothing.
+inline std::string objection_to(const Model& model) {
+  detail::proto::ModelProto message;
+  require(message.ParseFromString(encode_model(model)), "protobuf cannot read the model back");
+  try {
+    detail::proto::checker::check_model(message);
+    const detail::proto::ShapeInferenceOptions strict(true, 1, false);
+    detail::proto::shape_inference::InferShapes(message, detail::proto::OpSchemaRegistry::Instance(), strict);
+    return "";
+  } catch (const std::exception& error) {
+    const std::string text = error.what();
+    return text.substr(0, text.find('\n'));
+  }
 }
 
 /// A .pb file of a test folder.

@@ -80,10 +80,10 @@ inline DType dtype_of(Index code, std::string_view what) {
   for (const DType dtype : all_dtypes) {
     if (code_of(dtype) == code) return dtype;
   }
-  static const std::map<Index, std::string> others{{4, "uint16"},      {5, "int16"},           {8, "string"},
-                                                   {12, "uint32"},     {13, "uint64"},         {14, "complex64"},
-                                                   {15, "complex128"}, {18, "float8e4m3fnuz"}, {20, "float8e5m2fnuz"},
-                                                   {21, "uint4"},      {22, "int4"},           {23, "float4e2m1"}};
+  static const std::map<Index, std::string> others{
+      {4, "uint16"},     {5, "int16"},       {8, "string"},          {12, "uint32"},         {13, "uint64"},
+      {14, "complex64"}, {15, "complex128"}, {18, "float8e4m3fnuz"}, {20, "float8e5m2fnuz"}, {21, "uint4"},
+      {22, "int4"},      {23, "float4e2m1"}, {24, "float8e8m0"},     {25, "uint2"},          {26, "int2"}};
   const std::string name = others.contains(code) ? others.at(code) : fmt::format("number {}", code);
   throw Lacking(fmt::format("{} has the dtype {}, which ulphound lacks", what, name));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <string>
 #include <utility>
@@ -36,11 +37,45 @@ inline Feed recorded_feed(const Model& model, const std::filesystem::path& data_
   return feed;
 }
 
+/// Whether a tensor was copied from a printout with four decimals, as PyTorch makes them.
+inline bool has_four_decimals(const Tensor& tensor) {
+  const auto fits = [&](double scale) {
+    for (Index i = 0; i < tensor.count(); ++i) {
+      const double x = tensor.real(i);
+      // Most large floats fit by chance.
+      if (!(std::fabs(x) < 10) || format_of(f32).round(std::round(x * scale) / scale) != x) return false;
+    }
+    return true;
+  };
+  return tensor.type.dtype == f32 && fits(1e4) && !fits(1e3);
+}
+
+/// Where the inputs and the outputs were both rounded for print, an output can be off by one in its last decimal.
+inline Judgement judge_to_four_decimals(const Graph& graph, const OpTable& ops, std::vector<Tensor> outputs) {
+  const std::vector<Tensor> ours = take(reference_values(graph, ops), graph.outputs);
+  for (std::size_t k = 0; k < ours.size(); ++k) {
+    for (Index i = 0; outputs[k].type == ours[k].type && i < ours[k].count(); ++i) {
+      if (std::fabs(outputs[k].real(i) - ours[k].real(i)) <= 1e-4) outputs[k].set_bits(i, ours[k].bits(i));
+    }
+  }
+  Judgement judgement = judge(graph, ops, outputs);
+  if (judgement.verdict == Verdict::pass) judgement.message = "to the four decimals that the test records";
+  return judgement;
+}
+
 inline Judgement judge_data_set(const Model& model, const std::filesystem::path& data_set, const OpTable& ops) {
   const Graph graph = import_model(model, ops, recorded_feed(model, data_set)).which.graph;
   const std::vector<Tensor> outputs = read_tensors(data_set, "output");
   require(outputs.size() >= graph.outputs.size(), "output_{}.pb is missing", outputs.size());
-  return judge(graph, ops, outputs);
+  const Judgement judgement = judge(graph, ops, outputs);
+  if (judgement.verdict == Verdict::mismatch && std::ranges::all_of(outputs, has_four_decimals) &&
+      std::ranges::all_of(leaf_tensors(graph), has_four_decimals)) {
+    return judge_to_four_decimals(graph, ops, outputs);
+  }
+  if (judgement.verdict != Verdict::inconclusive) return judgement;
+  // A kernel may round a sample's place to either side of a tie. An output that takes the right side proves more.
+  const Judgement strict = judge(graph, ops, outputs, {.budgets = {{"resize", {.relative = 0}}}});
+  return strict.verdict == Verdict::pass ? strict : judgement;
 }
 
 }  // namespace detail
@@ -71,7 +106,7 @@ inline Judgement judge_test(const std::filesystem::path& folder, const OpTable& 
     Judgement worst;
     for (const std::filesystem::path& data_set : data_sets) {
       Judgement next = detail::judge_data_set(model, data_set, ops);
-      if (next.verdict > worst.verdict) worst = std::move(next);
+      if (next.verdict > worst.verdict || worst.message.empty()) worst = std::move(next);
     }
     return worst;
   } catch (const Lacking& lack) {

@@ -85,20 +85,18 @@ inline bool is_one_number(std::string_view input) {
   return contains(std::array<std::string_view, 6>{"min", "max", "constant_value", "axis", "depth", "k"}, input);
 }
 
-/// Whether an attribute that an op lacks changes nothing: it is switched off, belongs to a mode that the op lacks
-/// too, or picks an inner precision, which is the contract's business.
+/// Whether an attribute that an op lacks changes nothing: it is switched off, asks for what is now the rule, belongs
+/// to a mode that the op lacks too, or picks an inner precision, which is the contract's business.
 inline bool is_idle(std::string_view name, const Attribute& value) {
   static const Attributes off{{"antialias", Index{0}},
-                              {"broadcast", Index{0}},
                               {"exclude_outside", Index{0}},
                               {"is_test", Index{1}},
-                              {"keep_aspect_ratio_policy", std::string("stretch")},
                               {"left_window_size", Index{-1}},
                               {"right_window_size", Index{-1}},
                               {"saturate", Index{1}},
                               {"spatial", Index{1}}};
-  constexpr std::array<std::string_view, 5> always{"consumed_inputs", "cubic_coeff_a", "extrapolation_value",
-                                                   "precision", "round_mode"};
+  constexpr std::array<std::string_view, 6> always{"broadcast",           "consumed_inputs", "cubic_coeff_a",
+                                                   "extrapolation_value", "precision",       "round_mode"};
   const auto found = off.find(name);
   return found == off.end() ? contains(always, name) : found->second == value;
 }

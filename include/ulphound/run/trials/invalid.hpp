@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "ulphound/graph/alone.hpp"
 #include "ulphound/io/print.hpp"
 #include "ulphound/run/trials/subject.hpp"
 #include "ulphound/shrink/edit.hpp"
@@ -18,20 +19,6 @@ struct Breach {
   std::string change;  ///< Such as "b as f32[3,5]".
   std::string rule;    ///< What `infer` says to it.
 };
-
-/// One node by itself, with a leaf for each operand.
-inline Graph node_alone(const Graph& graph, Node node) {
-  Graph alone;
-  for (ValueId& id : node.operands) {
-    if (id == omitted) continue;
-    const Node& producer = graph.nodes[graph.producer(id)];
-    id = producer.is_leaf() ? alone.add_leaf(graph.values[id], producer.data, producer.op)
-                            : alone.add_leaf(graph.values[id], Fill{});
-  }
-  for (ValueId& id : node.results) alone.outputs.push_back(id = alone.add_value(graph.values[id]));
-  alone.nodes.push_back(std::move(node));
-  return alone;
-}
 
 /// Values that many an attribute may not have. `beyond` is past every axis.
 inline std::vector<Attribute> suspect_values(const Attribute& value, Index beyond) {
@@ -73,7 +60,7 @@ inline std::vector<Shape> suspect_shapes(const Shape& shape, std::string_view ki
 /// Each small change of this kind that makes the node invalid. `infer` alone decides that.
 inline std::vector<Breach> breaches_of(const Graph& graph, const Node& node, std::string_view kind,
                                        const OpTable& ops) {
-  const Graph valid = node_alone(graph, node);
+  const Graph valid = nodes_alone(graph, {node}, [](ValueId) { return Fill{}; });
   std::vector<Breach> breaches;
   const auto keep_if_invalid = [&](Graph changed, std::string change) {
     try {
