@@ -83,7 +83,7 @@ Status export_case(const ExportArguments& arguments) {
 }
 
 Status check_onnx(const CheckOnnxArguments& arguments) {
-  using Json = nlohmann::ordered_json;
+  using detail::Json;
   std::vector<std::filesystem::path> tests;
   for (const std::string& folder : arguments.folders)
     std::ranges::copy(onnx::find_tests(folder), std::back_inserter(tests));

@@ -65,7 +65,7 @@ Result replay(Row& row, const Checker& checker) {
   }
   if (row.number == 1) checker.start_afresh();
   if (row.model) return check_model(*row.model, row.file, checker, row.which, row.model_fields.emplace_back());
-Result result = checker.replay(row.which, row.number > 1);
+  Result result = checker.replay(row.which, row.number > 1);
   const bool ran = result.verdict == Verdict::pass || result.verdict == Verdict::inconclusive;
   if (ran && !result.pinned_kernel.empty() &&
       std::ranges::count(result.steps, result.pinned_kernel, &Step::kernel) == 0) {
@@ -151,13 +151,14 @@ Status shrink(const ShrinkArguments& arguments) {
   std::FILE* prose = arguments.json ? stderr : stdout;
   Result result;
   std::vector<Case> earlier;
-  for (Row& row : rows) { result = replay(row, checker);
+  for (Row& row : rows) {
+    result = replay(row, checker);
     if (!result.is_fault()) {
       earlier.push_back(row.which);
       continue;
     }
     if (row.model) fmt::print(prose, "{}: {}", row.label, symptom(result));
-catch_interrupts();
+    catch_interrupts();
     const Finding finding = investigate_after(earlier, row.which, result, checker, settings);
     fmt::print(prose, "{}", describe(finding, ops()));
     Json json = detail::json_of(finding);

@@ -52,8 +52,10 @@ class StatusLine {
   std::string text(const Progress& progress) const {
     const double rate = static_cast<double>(progress.cases - cases_before_) / elapsed().count();
     double left = settings_.time ? (*settings_.time - elapsed()).count() : infinity;
-    if (settings_.cases && rate > 0)
-      left = std::min(left, static_cast<double>(*settings_.cases / settings_.shards - progress.cases) / rate);
+    if (settings_.cases && rate > 0) {
+      const Index to_go = *settings_.cases / settings_.shards - progress.cases;
+      left = std::min(left, static_cast<double>(to_go) / rate);
+    }
     const auto seconds = static_cast<Index>(std::clamp(left, 0.0, 359999.0));
     return fmt::format("{}:{:02} left | {:.0f} cases/s | {} | {}", seconds / 60, seconds % 60, rate,
                        detail::counted(progress.new_families(), "finding"), verdicts_text(progress.verdicts));

@@ -35,7 +35,8 @@ class Float8 {
     const int code = bits_ & 0x7f;
     float size = std::numeric_limits<float>::quiet_NaN();
     if (code <= Largest) size = magnitudes()[code];
-    if (code == Overflowed && code != nan) size = std::numeric_limits<float>::infinity();
+    if (constexpr bool has_infinity = Overflowed != nan; has_infinity && code == Overflowed)
+      size = std::numeric_limits<float>::infinity();
     return bits_ < 0x80 ? size : -size;
   }
 

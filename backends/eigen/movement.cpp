@@ -52,7 +52,10 @@ Ints sources(const Shape& x, const Shape& y, const Move& move) {
   Ints at(y.size());
   for (Index i = 0; i < std::ssize(positions); ++i) {
     for (Index axis = 0; axis < std::ssize(x); ++axis) positions[i] = positions[i] * x[axis] + move(i, axis, at[axis]);
-    for (auto axis = std::ssize(y); axis-- > 0 && ++at[axis] == y[axis];) at[axis] = 0;
+    for (Index axis = std::ssize(y) - 1; axis >= 0; --axis) {
+      at[axis] = (at[axis] + 1) % y[axis];
+      if (at[axis] != 0) break;
+    }
   }
   return positions;
 }

@@ -49,7 +49,7 @@ Lines lines_of(const Call& call) { return Lines::along(call.attributes<Softmax>(
 }  // namespace
 
 ConvGeometry geometry_of(const Call& call) {
-  const auto of = [&]<class OpType>(OpType) {
+  const auto of = [&]<class OpType>(const OpType&) {
     return call.attributes<OpType>().geometry(call.shape(0), call.shape(1));
   };
   if (call.node.op == Conv::name) return of(Conv{});

@@ -85,7 +85,7 @@ inline constexpr dnnl::prop_kind training = dnnl::prop_kind::forward_training;
 /// A forward primitive as a backward one wants it. It must outlive the walk through the backward implementations,
 /// which keeps a bare pointer to it.
 template <class Primitive>
-typename Primitive::primitive_desc as_hint(const dnnl::primitive_desc& forward) {
+Primitive::primitive_desc as_hint(const dnnl::primitive_desc& forward) {
   return {forward.get()};
 }
 

@@ -88,7 +88,8 @@ class ChainPlanner {
       const Node& node = graph_.nodes[chain_[i]];
       require_documented(graph_, node, graph_.type(node.result()).dtype);
       if (const auto function = eltwise_function(node)) {
-        if (!takes.eltwise && !(takes.relu && i == 1 && node.op == "relu")) return std::nullopt;
+        const bool is_taken = takes.eltwise || (takes.relu && i == 1 && node.op == "relu");
+        if (!is_taken) return std::nullopt;
         append_eltwise(epilogue.ops, *function);
         continue;
       }

@@ -28,6 +28,7 @@ class OneDnnBackend : public Backend {
 #ifdef ULPHOUND_SETS_THREADS
     identity.options.push_back({"threads", {"1", "2", "3", "7", "13"}});
 #endif
+    identity.takes_huge_tensors = true;
     declare_contracts(identity);
     if (const auto isa = options.find("isa"); isa != options.end())
       identity.unavailable = cap_instruction_set(isa->second);

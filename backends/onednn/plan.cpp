@@ -19,11 +19,17 @@ bool is_free(const Graph& graph, ValueId id) {
   return layout.kind == Layout::Kind::any || (!layout.is_explicit() && graph.is_hidden(id));
 }
 
+/// The tensors of a huge case leave little of the worker's memory.
+void require_room(const Run& run, const Desc& desc) {
+  if (run.is_huge() && desc.get_size() > std::size_t{1} << 28) unsupported("oneDNN would need another huge buffer");
+}
+
 }  // namespace
 
 Memory Plan::allocate(const std::string& name, const Type& type, const Desc& desc) {
   Memory memory = row_major(type);
   if (desc != memory.desc) memory = {type, desc, std::nullopt};
+  require_room(run_, desc);
   memory.data = run_.scratch(name, desc.get_size()).data();
   memory.is_free = true;
   return memory;
@@ -228,6 +234,7 @@ void Plan::compute(const Problem& problem, const Epilogue& epilogue, ValueId res
 
 void Plan::execute() {
   if (!pin_.empty() && !pin_found_) unsupported("oneDNN has no kernel {} for this case", pin_);
+  for (const Action& action : actions_) require_room(run_, action.primitive.scratchpad_desc());
   dnnl::stream stream(engine());
   for (const Action& action : actions_) {
     run_.announce(action.step);

@@ -100,11 +100,11 @@ TEST_CASE("a fault that is missed fails the table", "[faulty]") {
 }
 
 TEST_CASE("a part of the table is found, shrunk and compared", "[faulty]") {
-  const test::Output output = command(
-      {"detection", "--json", "--seed", "1", "--compare", "1000", "--faults",
-       "window-over-both-pads,lost-offset,fused-past-output,over-read,lone-column,batch-of-one,missing-rule,"
-       "tanh-overflow,i64-through-f64,f16-accumulator,tf32-operands,short-series,remainder-rows,key-without-dtype,"
-       "mixed-product,one-element-constant,overlapping-tail,first-for-last,channel-chunks,long-bias"});
+  const std::string faults =
+      "window-over-both-pads,lost-offset,fused-past-output,over-read,lone-column,batch-of-one,missing-rule,"
+      "tanh-overflow,i64-through-f64,f16-accumulator,tf32-operands,short-series,remainder-rows,key-without-dtype,"
+      "mixed-product,one-element-constant,overlapping-tail,first-for-last,channel-chunks,long-bias";
+  const test::Output output = command({"detection", "--json", "--seed", "1", "--compare", "1000", "--faults", faults});
   INFO(output.err);
   REQUIRE(output.status == 0);
   const nlohmann::json table = nlohmann::json::parse(output.out);

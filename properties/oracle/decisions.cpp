@@ -34,6 +34,19 @@ TEST_CASE("an arg_max of hidden bf16 values admits the tie that rounding makes",
   CHECK(verdict_for(start + "y = arg_max(t)", {2}) == Verdict::mismatch);
 }
 
+TEST_CASE("a sum that rounds back to the largest float does not overflow", "[oracle]") {
+  const std::string sum = "a: f32[] = input(data=-0x1.fffffep127)\nb: f32[] = input(data=-1)\ny = add(a, b)";
+  CHECK(verdict_for(sum, {-0x1.fffffep127}) == Verdict::pass);
+  CHECK(verdict_for(sum, {-infinity}) == Verdict::mismatch);
+}
+
+TEST_CASE("a factor may move into a hidden sum, which stays exact only if the scaled terms are", "[oracle]") {
+  const std::string start = "a: f32[1,3] = input(data=1)\nb: f32[3,1] = input(data=[3,-1,-2])\n";
+  CHECK_FALSE(is_fault(verdict_for(start + "y = gemm(a, b, alpha=0.1)", {0.1F * 3 - 0.1F - 0.2F + 0x1p-26F})));
+  CHECK(verdict_for(start + "y = gemm(a, b, alpha=0.1)", {1e-6}) == Verdict::mismatch);
+  CHECK(verdict_for(start + "y = gemm(a, b, alpha=3)", {0x1p-26}) == Verdict::mismatch);
+}
+
 TEST_CASE("a norm's bound refuses an epsilon outside the root", "[oracle]") {
   const std::string norm = "x: f32[2] = input(data=[0.01,-0.01])\ny = normalize(x, axes=[0])";
   const double inside = 0.01 / std::sqrt(1e-4 + 1e-5);

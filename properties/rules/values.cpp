@@ -155,3 +155,33 @@ TEST_CASE("a line after an assignment reads the new value", "[rules]") {
   expect(step + "again = mul(p, p)\ny = grad(again, p)", {4, 8});
   CHECK(test::eigen_checker().replay(test::parse(step + "output p, u")).verdict == Verdict::pass);
 }
+
+TEST_CASE("an assignment ends a gradient, and leaves earlier results alone", "[rules]") {
+  const std::string start = "p: f32[] = param(data=1)\nw: f32[] = param(data=3)\n";
+  expect(start + "s = add(p, w)\nu = assign(p, s)\nt = mul(p, w)\ny = grad(t, w)", {4});
+  expect(start + "t = mul(p, p)\nu = assign(p, w)\ny = grad(t, p)", {2});
+  expect(start + "s = add(w, w)\na = assign(p, w)\nb = assign(p, s)\ny = sub(a, p)", {-3});
+}
+
+TEST_CASE("a causal mask holds beside any other, and a far limit leaves the slope of clip", "[rules]") {
+  expect(
+      "q: f32[1,1,2,1] = input(data=0)\nk: f32[1,1,2,1] = input(data=[1,3])\n"
+      "m: f32[2,2] = input(data=[-3.4e38,0,0,0])\ny = attention(q, k, k, m, is_causal=1)",
+      {1, 2});
+  const std::string x = "x: f32[2] = input(data=[-1,2])\n";
+  expect(x + "t = clip(x, min=0, max=inf)\ny = grad(t, x)", {0, 1});
+  expect(x + "t = clip(x, min=0, max=0x1.fffffep127)\ny = grad(t, x)", {0, 1});
+}
+
+TEST_CASE("16-bit norms and quantisation may round where ONNX does", "[rules]") {
+  const std::string x = "x: f16[3] = input(data=[1,2,4])\ns: f16[3] = input(data=7)\n";
+  expect(x + "y = rms_norm(x, s)", {2.64453125, 5.2890625, 10.578125});
+  expect(x + "y = rms_norm(x, s)", {2.646484375, 5.29296875, 10.5859375});
+  expect("x: f16[] = input(data=10.25)\ns: f16[] = input(data=0.1)\ny = quantize(x, s)", {102});
+}
+
+TEST_CASE("a gradient that cannot be made is an error at its line", "[rules]") {
+  CHECK_THROWS_WITH(
+      test::parse(ramp("x", "f32[1,1,1]") + "t = max_pool(x, kernel_shape=[1], pads=[1,0])\ny = grad(t, x)\noutput y"),
+      mentions(":4:5: max_pool_grad: a window of only padding"));
+}

@@ -93,7 +93,7 @@ class Misbehaving : public eigen::EigenBackend {
     if (name_ == "refuse-conv" && run.graph().nodes.back().op == "conv") unsupported("no convolutions");
     if (name_ == "idle") return;
     EigenBackend::run(run);
-    for (Index index = 0; index < std::ssize(run.graph().nodes); ++index) {
+    for (Index index = 0; deed_ && index < std::ssize(run.graph().nodes); ++index) {
       const Node& node = run.graph().nodes[index];
       const Type& type = run.graph().type(node.result());
       if (node.op != "relu" || type.count() <= 4 || type.dtype != f32) continue;

@@ -23,7 +23,7 @@ class LastWords {
  public:
   /// The harness sends SIGQUIT to a worker that hangs, to learn where.
   static void install(const BufferPool& pool) {
-    pool_ = &pool;
+    watched_pool = &pool;
     // The first backtrace loads a library, which is not safe in a handler.
     std::array<void*, 1> frame{};
     ::backtrace(frame.data(), 1);
@@ -51,7 +51,7 @@ class LastWords {
 
   /// "ulphound: overrun: ACCESS DISTANCE BUFFER"
   static void name_buffer(const std::byte* address, const void* context) {
-    for (const GuardedBuffer& buffer : pool_->live()) {
+    for (const GuardedBuffer& buffer : watched_pool->live()) {
       if (!buffer.owns(address)) continue;
       std::array<char, 24> digits{};
       const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), buffer.distance(address)).ptr;
@@ -81,7 +81,7 @@ class LastWords {
     static_cast<void>(std::raise(signal));
   }
 
-  static inline const BufferPool* pool_ = nullptr;
+  static inline const BufferPool* watched_pool = nullptr;
 };
 
 }  // namespace ulphound::detail

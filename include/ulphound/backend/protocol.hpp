@@ -65,7 +65,8 @@ ULPHOUND_RECORD(Contract, r.accumulator, r.accumulator_truncates, r.operand_prec
                 r.integer_accumulator_bits, r.integers_through_float, r.int8_pairs_saturate, r.int8_weights_halved,
                 r.rereads_outputs, r.budgets, r.one_pass_variance);
 ULPHOUND_RECORD(OptionSpec, r.name, r.values, r.per_process);
-ULPHOUND_RECORD(Identity, r.name, r.version, r.options, r.contract, r.kernel_contracts, r.unavailable, r.whole_ops, r.takes_huge_tensors);
+ULPHOUND_RECORD(Identity, r.name, r.version, r.options, r.contract, r.kernel_contracts, r.unavailable, r.whole_ops,
+                r.takes_huge_tensors);
 ULPHOUND_RECORD(DTypeSet, r.mask);
 ULPHOUND_RECORD(Signature, r.op, r.operands, r.result);
 ULPHOUND_RECORD(LayoutSupport, r.permuted, r.gaps, r.offsets, r.zero_strides, r.negative_strides, r.blocked, r.any);

@@ -48,6 +48,9 @@ class Run {
   /// If false, empty the library's caches first, so that the case gives the same result alone.
   bool has_history() const { return job_.has_history; }
 
+  /// The tensors may have over 2^31 elements. They are all row-major.
+  bool is_huge() const { return job_.repeats > 1; }
+
   std::string option(std::string_view name, std::string_view fallback = {}) const {
     const auto found = job_.options.find(name);
     return std::string(found == job_.options.end() ? fallback : found->second);
@@ -81,7 +84,7 @@ class Run {
         from.type == to.type && made_explicit(from.layout, from.type.shape) == made_explicit(to.layout, to.type.shape);
     const bool spare = graph().use_count(operand) == 1 && !graph().is_output(operand) &&
                        graph().nodes[graph().producer(operand)].op != "constant";
-    if (!alike || !spare || job_.repeats > 1 || placed_.contains(result)) return false;
+    if (!alike || !spare || is_huge() || placed_.contains(result)) return false;
     tensor(operand);
     placed_[result] = placed_.at(operand);
     leaves_[operand] = nullptr;
@@ -136,8 +139,6 @@ class Run {
   static Reply harmed(const detail::GuardedBuffer& buffer, std::string message) {
     return {Verdict::memory, std::move(message), buffer.name, {}};
   }
-
-  bool is_huge() const { return job_.repeats > 1; }
 
   /// The elements of a tensor of a huge job.
   std::span<std::byte> dense_bytes(ValueId id) const {

@@ -60,7 +60,7 @@ inline std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 /// "unknown op 'cnov'; did you mean 'conv'?", or a short list of choices where none is near.
 inline std::string unknown_name(std::string_view what, std::string_view name, const std::vector<std::string>& known) {
-  const std::string opening = fmt::format("unknown {} '{}'", what, name);
+  std::string opening = fmt::format("unknown {} '{}'", what, name);
   if (known.empty()) return opening;
   const auto distance = [&](const std::string& other) { return edit_distance(name.substr(0, 64), other); };
   const std::string& nearest = *std::ranges::min_element(known, {}, distance);

@@ -79,7 +79,8 @@ struct Backward {
   std::vector<Expr> x;
   Expr y;
   Expr dy;
-  std::size_t slot = 0;  ///< The operand whose gradient is wanted.
+  std::size_t slot = 0;    ///< The operand whose gradient is wanted.
+  std::size_t result = 0;  ///< Which result y is, for an op with several that are floats.
 };
 
 inline std::vector<Expr> emit_all(std::string_view op, const std::vector<Expr>& operands, Attributes attributes,

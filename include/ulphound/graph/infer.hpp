@@ -65,7 +65,7 @@ inline std::optional<Tensor> stray_indices(const Graph& graph, const Node& node,
   if (!inferred.indexing || !inferred.indexing->strict) return std::nullopt;
   const ValueId id = node.operands[inferred.indexing->slot];
   if (!graph.is_leaf(id)) return std::nullopt;
-  const Tensor indices = leaf_tensor(graph.values[id], graph.nodes[graph.producer(id)].data);
+  Tensor indices = leaf_tensor(graph.values[id], graph.nodes[graph.producer(id)].data);
   for (Index i = 0; i < indices.count(); ++i) {
     if (indices.integer(i) < -inferred.indexing->extent || indices.integer(i) >= inferred.indexing->extent)
       return indices;

@@ -24,6 +24,13 @@ inline bool has_composites(const Graph& graph, const OpTable& ops) {
                              [&](const Node& node) { return !node.is_leaf() && ops.at(node.op).expand != nullptr; });
 }
 
+/// A node is valid by itself, but its expansion or gradient cannot be made.
+class LoweringError : public InputError {
+ public:
+  LoweringError(const InputError& cause, Index at) : InputError(cause), node(at) {}
+  Index node;
+};
+
 namespace detail {
 
 class Lowering : public Builder {
@@ -35,11 +42,17 @@ class Lowering : public Builder {
     Ints current = first_integers(known_);
     for (Node node : original.nodes) {
       stem_ = graph_.values[node.result()].name;
-      const bool overwrites = node.is_assignment() && !contains(whole, node.op);
-      const ValueId target = overwrites ? node.operands[0] : omitted;
+      const ValueId named = node.is_leaf() ? omitted : node.operands[0];
       for (ValueId& id : node.operands) id = id == omitted ? omitted : current[id];
-      if (overwrites) std::ranges::replace(current, ValueId{current[target]}, node.result());
-      place(std::move(node));
+      if (node.is_assignment() && !contains(whole, node.op)) {
+        overwritten_[node.result()] = node.operands[0];
+        current[named] = current[first_version(named)] = node.result();
+      }
+      try {
+        place(std::move(node));
+      } catch (const InputError& error) {
+        throw LoweringError(error, origin_);
+      }
       ++origin_;
     }
     graph_.outputs = take(current, original.outputs);
@@ -68,11 +81,17 @@ class Lowering : public Builder {
   }
 
   ValueId gradient(ValueId y, ValueId x) override {
+    // If x has been assigned to since, y was made from what it held before.
+    while (overwritten_.contains(x) && graph_.producer(x) > graph_.producer(y)) x = overwritten_.at(x);
     const Expr found = adjoint(y, x);
     return (found ? found : Expr(*this, x).constant(type(x).dtype, Shape(type(x).shape), {0})).id();
   }
 
  private:
+  ValueId first_version(ValueId id) const {
+    return overwritten_.contains(id) ? first_version(overwritten_.at(id)) : id;
+  }
+
   ValueId new_value(Type type) {
     return graph_.add_value({fmt::format("{}.{}", stem_, std::ssize(graph_.values) - known_ + 1), std::move(type), {}});
   }
@@ -86,9 +105,14 @@ class Lowering : public Builder {
   void place(Node node) {
     const Op* op = node.is_leaf() ? nullptr : &ops_.at(node.op);
     // What may yet be differentiated stays whole only if it has a gradient of its own.
-    const bool must_open = differentiates_ && backward_depth_ == 0 && op != nullptr && op->gradient == nullptr;
+    const bool must_open = differentiates_ && backward_depth_ == 0 && op != nullptr &&
+                           (op->gradient == nullptr || node.results.size() > 1);
     if (op == nullptr || op->expand == nullptr || (contains(whole_, node.op) && !must_open))
       return push(std::move(node));
+    if (std::ranges::all_of(node.results, [&](ValueId id) { return type(id).count() == 0; })) {
+      for (const ValueId id : node.results) bind(constant(Type(type(id)), Tensor(type(id))), id, false);
+      return;
+    }
     Expansion in;
     for (const ValueId id : node.operands) in.operands.emplace_back(*this, id);
     for (const ValueId id : node.results) in.results.push_back(type(id));
@@ -123,7 +147,8 @@ class Lowering : public Builder {
       const auto outermost =
           std::find_if(shortcuts_.rbegin(), shortcuts_.rend(), [&](const Shortcut& s) { return s.begin == i; });
       const Node& node = outermost == shortcuts_.rend() ? graph_.nodes[i] : outermost->node;
-      if (!node.is_leaf()) nodes.push_back(node);
+      // An update starts a new history, as in a framework.
+      if (!node.is_leaf() && !overwritten_.contains(node.result())) nodes.push_back(node);
       i = outermost == shortcuts_.rend() ? i + 1 : outermost->end;
     }
     return nodes;
@@ -151,11 +176,10 @@ class Lowering : public Builder {
       for (std::size_t slot = 0; slot < node->operands.size(); ++slot) {
         const ValueId id = node->operands[slot];
         if (id == omitted || !follows[id] || finished.contains(id)) continue;
-        for (std::size_t i = 1; i < node->results.size(); ++i) {
-          require(!total(node->results[i]), "grad: only the first result of {} has a gradient", node->op);
+        for (std::size_t result = 0; result < node->results.size(); ++result) {
+          const Expr part = contribution(*node, slot, result, total(node->results[result]));
+          if (part) sums[id] = sums.contains(id) ? sums[id] + part : part;
         }
-        if (const Expr part = contribution(*node, slot, total(node->result())))
-          sums[id] = sums.contains(id) ? sums[id] + part : part;
       }
     }
     const Expr found = total(x);
@@ -163,11 +187,11 @@ class Lowering : public Builder {
     return found;
   }
 
-  Expr contribution(const Node& node, std::size_t slot, const Expr& dy) {
+  Expr contribution(const Node& node, std::size_t slot, std::size_t result, const Expr& dy) {
     if (!dy) return {};
     const Op& op = ops_.at(node.op);
     require(op.gradient != nullptr, "grad: {} has no gradient", node.op);
-    Backward in{{}, {*this, node.result()}, dy, slot};
+    Backward in{{}, {*this, node.results[result]}, dy, slot, result};
     for (const ValueId id : node.operands) in.x.emplace_back(*this, id);
     const Expr part = op.gradient(node.attributes, in);
     return part ? summed_to(part, in.x[slot].shape()) : part;
@@ -200,6 +224,7 @@ class Lowering : public Builder {
   Index origin_ = 0;
   bool differentiates_ = false;
   int backward_depth_ = 0;
+  std::map<ValueId, ValueId> overwritten_;  ///< For the result of each assignment, the value that it replaced.
   std::vector<Shortcut> shortcuts_;
   std::map<ValueId, std::map<ValueId, Expr>> adjoints_;
   Ints adjoint_ids_;
@@ -210,7 +235,13 @@ class Lowering : public Builder {
 /// `whole` names the composite ops to leave as they are.
 inline Lowered lowered(const Graph& graph, const OpTable& ops, const std::vector<std::string>& whole = {}) {
   if (!has_composites(graph, ops)) return {graph, first_integers(std::ssize(graph.nodes))};
-  return detail::Lowering(graph, ops, whole).take_result();
+  try {
+    return detail::Lowering(graph, ops, whole).take_result();
+  } catch (const LoweringError&) {
+    // A backward op that was left whole may have no gradient of its own.
+    if (whole.empty()) throw;
+    return lowered(graph, ops);
+  }
 }
 
 }  // namespace ulphound

@@ -135,8 +135,11 @@ class Draw {
     return full;
   }
 
-  /// Any axis of a shape that has one.
-  Index axis_of(const Shape& shape) { return random.between(0, std::ssize(shape) - 1); }
+  /// Any axis of a shape that has one; mostly the long one, if there is one.
+  Index axis_of(const Shape& shape) {
+    if (focus_ == Focus::long_axis && random.chance(0.7)) return std::ranges::max_element(shape) - shape.begin();
+    return random.between(0, std::ssize(shape) - 1);
+  }
 
   /// An axis, sometimes counted from the back.
   Index spelling_of(Index axis, Index rank) { return random.chance(0.25) ? axis - rank : axis; }

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "ulphound/graph/infer.hpp"
+#include "ulphound/graph/lower.hpp"
 #include "ulphound/io/literals.hpp"
 
 namespace ulphound {
@@ -38,6 +38,11 @@ class CaseParser {
       if (!in_.peek().ends_line()) in_.unexpected("the end of the line");
     }
     if (graph().outputs.empty()) in_.fail(in_.peek(), "the case has no output: add a line such as 'output y'");
+    try {
+      if (has_composites(graph(), ops_)) lowered(graph(), ops_);
+    } catch (const LoweringError& error) {
+      in_.fail(op_tokens_[error.node], error.what());
+    }
     return std::move(case_);
   }
 
@@ -124,6 +129,7 @@ class CaseParser {
       }
     }
     graph().nodes.push_back(std::move(node));
+    op_tokens_.push_back(op);
   }
 
   void argument(Node& node) {
@@ -160,6 +166,7 @@ class CaseParser {
   Lexer& in_;
   const OpTable& ops_;
   Case case_;
+  std::vector<Token> op_tokens_;
   std::map<std::string, ValueId> ids_;
 };
 

@@ -30,12 +30,13 @@ class Arithmetic {
   Interval rounded(Interval exact) const {
     if (!exact.is_finite()) return contract_.special_values ? exact : Interval::undecided();
     const bool any = contract_.accumulator_truncates;
-    Interval x{std::min(exact.lo, format_.round(exact.lo, any ? Rounding::down : Rounding::nearest_even)),
-               std::max(exact.hi, format_.round(exact.hi, any ? Rounding::up : Rounding::nearest_even))};
+    Interval x{format_.round(exact.lo, any ? Rounding::down : Rounding::nearest_even),
+               format_.round(exact.hi, any ? Rounding::up : Rounding::nearest_even)};
     if (x.magnitude() > format_.max) {
       if (!contract_.special_values) return Interval::undecided();
       x = {x.lo < -format_.max ? -infinity : x.lo, x.hi > format_.max ? infinity : x.hi};
     }
+    x = hull(x, exact);
     const bool flushable = contract_.flushes_subnormals && x.lo < format_.min_normal() && x.hi > -format_.min_normal();
     return flushable ? hull(x, Interval::point(0)) : x;
   }

@@ -166,4 +166,27 @@ inline Bound joined_sum(const Bound& a, const Bound& b, const Arithmetic& arithm
   return bound;
 }
 
+/// An open sum times a factor. A kernel may scale each term instead, as BLAS does with alpha, or fold the factor into
+/// its weights. The scaled terms then form a sum of their own, with one more rounding, and that sum stays open.
+inline Bound scaled_sum(const Bound& sum, const Reals& factors, const Arithmetic& arithmetic) {
+  Reals y = map_each(arithmetic.read(sum), factors, std::multiplies());
+  std::vector<PartialSum> sums(y.size());
+  for (std::size_t i = 0; i < y.size(); ++i) {
+    const PartialSum& before = sum.open_sum[i];
+    const PartialSum factor = detail::as_term(factors[i]);
+    if (!y[i].is_finite() || factor.magnitude == 0 || before.magnitude == 0) {
+      sums[i] = detail::as_term(y[i]);
+      continue;
+    }
+    sums[i] = {before.magnitude * factor.magnitude, before.terms + 1, before.quantum * factor.quantum,
+               before.allowed * factor.magnitude};
+    const double needed = arithmetic.error_of(sums[i]);
+    y[i] = widened(y[i], std::max(needed - sums[i].allowed, 0.0));
+    sums[i].allowed = std::max(needed, sums[i].allowed);
+  }
+  Bound bound(std::move(y));
+  bound.open_sum = std::move(sums);
+  return bound;
+}
+
 }  // namespace ulphound

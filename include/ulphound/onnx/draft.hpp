@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <string>
 #include <utility>
@@ -73,11 +74,11 @@ class Draft {
   const Tensor& fold(ValueId wanted) {
     std::set<ValueId> needed{wanted};
     std::vector<const Node*> pending;
-    for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
+    for (const Node& node : std::views::reverse(graph_.nodes)) {
       const auto is_due = [&](ValueId id) { return needed.contains(id) && !folded_.contains(id); };
-      if (std::ranges::none_of(node->results, is_due)) continue;
-      pending.push_back(&*node);
-      needed.insert(node->operands.begin(), node->operands.end());
+      if (std::ranges::none_of(node.results, is_due)) continue;
+      pending.push_back(&node);
+      needed.insert(node.operands.begin(), node.operands.end());
     }
     for (; !pending.empty(); pending.pop_back()) evaluate(*pending.back());
     return folded_.at(wanted);

@@ -67,7 +67,7 @@ inline Judgement judge_data_set(const Model& model, const std::filesystem::path&
   const Graph graph = import_model(model, ops, recorded_feed(model, data_set)).which.graph;
   const std::vector<Tensor> outputs = read_tensors(data_set, "output");
   require(outputs.size() >= graph.outputs.size(), "output_{}.pb is missing", outputs.size());
-  const Judgement judgement = judge(graph, ops, outputs);
+  Judgement judgement = judge(graph, ops, outputs);
   if (judgement.verdict == Verdict::mismatch && std::ranges::all_of(outputs, has_four_decimals) &&
       std::ranges::all_of(leaf_tensors(graph), has_four_decimals)) {
     return judge_to_four_decimals(graph, ops, outputs);

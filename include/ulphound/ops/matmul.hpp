@@ -67,7 +67,7 @@ struct Gemm {
     const Shape& a = in[0].shape;
     const Shape& b = in[1].shape;
     in.gathers(in.same(a[trans_a ? 0 : 1], b[trans_b ? 1 : 0], "the inner extents"));
-    const Type y{product_result(in[0].dtype, in[1].dtype), {a[trans_a ? 1 : 0], b[trans_b ? 0 : 1]}};
+    Type y{product_result(in[0].dtype, in[1].dtype), {a[trans_a ? 1 : 0], b[trans_b ? 0 : 1]}};
     if (!in.has(2)) return y;
     in.fits_into(2, y.shape);
     return {promote(y.dtype, in[2].dtype), y.shape};

@@ -66,6 +66,8 @@ struct Resize {
     require(nearest_mode == "round_prefer_floor" || nearest_mode == "round_prefer_ceil" || nearest_mode == "floor" ||
                 nearest_mode == "ceil",
             "there is no nearest_mode '{}'", nearest_mode);
+    // Refuses an unknown mode even where no axis changes.
+    sampling(1, 2, 0);
     Type y{in[0].dtype, {}};
     for (const Sampling& axis : samplings(in[0].shape)) y.shape.push_back(axis.count);
     return y;

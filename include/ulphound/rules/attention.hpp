@@ -109,8 +109,9 @@ struct Rule<Attention> {
   static Expr with_masks(const Attention& op, Expr scores, const Expansion& in) {
     if (in[3]) scores = in[3].dtype() == boolean ? where(in[3], scores, scores.number(-infinity)) : scores + in[3];
     if (!op.is_causal) return scores;
-    // Unless the scores are shown, a huge number does as well, and suits libraries that leave infinity undefined.
-    const double closed = in.results.size() > 3 ? -infinity : -0x1p100;
+    // Unless the scores are shown or masked too, a huge number does as well, and suits libraries that leave infinity
+    // undefined.
+    const double closed = in.results.size() > 3 || in[3] ? -infinity : -0x1p100;
     const Index past = in[4] ? in[4].shape()[2] : 0;
     const Shape shape = spatial(scores.shape());
     std::vector<double> bias(element_count(shape));

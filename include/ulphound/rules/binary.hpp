@@ -66,6 +66,10 @@ struct Rule<Sub> : detail::BinaryRule<Growth::adds, 40> {
 template <>
 struct Rule<Mul> : detail::BinaryRule<Growth::multiplies, 60> {
   static Bound reference(const Mul& /*op*/, const Evaluation& in) {
+    for (const std::size_t slot : {0, 1}) {
+      if (in.bound(slot).open_sum.empty()) continue;
+      return scaled_sum(in.broadcast(slot), in.arithmetic().read(in.broadcast(1 - slot)), in.arithmetic());
+    }
     return detail::fold_operands(in, in.is_integer(), std::multiplies());
   }
 

@@ -26,8 +26,9 @@ struct NormView {
     return made;
   }
 
+  Expr placed(const Expr& each) const { return parameter.empty() ? each : reshaped(each, parameter); }
+
   Expr scaled(const Expr& y, const Expr& scale, const Expr& bias = {}) const {
-    const auto placed = [&](const Expr& each) { return parameter.empty() ? each : reshaped(each, parameter); };
     return bias ? y * placed(scale) + placed(bias) : y * placed(scale);
   }
 
@@ -105,6 +106,15 @@ struct NormRule {
   static std::vector<Expr> expand(const OpType& op, const Expansion& in) {
     const NormView view = view_of(op, in[0].shape());
     std::vector<Expr> results = view.run(in[0], in.results.size());
+    if constexpr (requires { op.stash_type; }) {
+      // ONNX has the scale and the bias applied in the dtype of x. A hidden value may be rounded to that, or not.
+      if (const DType dtype = in[0].dtype(); size_of(dtype) == 2) {
+        const auto narrowed = [&](const Expr& each) { return emit("identity", {each}, {}, dtype); };
+        const Expr product = view.scaled(narrowed(results[0]), in[1]);
+        results[0] = in[2] ? narrowed(product) + view.placed(in[2]) : product;
+        return results;
+      }
+    }
     results[0] = view.scaled(results[0], in[1], in[2]);
     return results;
   }
@@ -145,7 +155,13 @@ struct Rule<Normalize> {
   }
 
   static Expr gradient(const Normalize& op, const Backward& in) {
-    return detail::NormView{op, in.y.shape(), {}}.backward(in.x[0], in.dy);
+    const Expr& x = in.x[0];
+    const detail::NormView view{op, x.shape(), {}};
+    if (in.result == 0) return view.backward(x, in.dy);
+    const Expr share = in.dy * inverse(x.number(static_cast<double>(op.reduction().terms(x.shape()))));
+    if (in.result == 1) return op.centered ? expanded(share, x.shape()) : Expr();
+    const std::vector<Expr> forward = view.run(x, 2);
+    return in.result == 2 ? -share * squared(in.y) * forward[0] : share * (x - forward[1]) * 2;
   }
 };
 

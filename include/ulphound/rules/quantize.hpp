@@ -41,7 +41,8 @@ inline Expr quantised(const Expr& steps, const Expr& zero_point, DType dtype) {
 }
 
 /// (a - a_zero)(b - b_zero). As in a kernel, the 8-bit product comes first and is then corrected, so that the
-/// contract's clauses on such products apply.
+/// contract's clauses on such products apply. They apply to the correction for a_zero too, which a kernel takes from
+/// the same halved weights.
 inline Expr product_of_differences(std::string_view op, const Attributes& attributes, const Expr& a, const Expr& a_zero,
                                    const Expr& b, const Expr& b_zero) {
   const auto product = [&](const Expr& left, const Expr& right) { return emit(op, {left, right}, attributes); };
@@ -49,7 +50,7 @@ inline Expr product_of_differences(std::string_view op, const Attributes& attrib
     return expanded(emit("cast", {zero}, {}, i32), like.shape());
   };
   Expr y = product(a, b);
-  if (a_zero) y = y - product(full(a_zero, a), b);
+  if (a_zero) y = y - product(expanded(a_zero, a.shape()), b);
   if (b_zero) y = y - product(a_zero ? a - full(a_zero, a) : a, full(b_zero, b));
   return y;
 }
@@ -170,7 +171,9 @@ struct Rule<Quantize> {
   }
 
   static Expr expand(const Quantize& op, const Expansion& in) {
-    const Expr steps = as_float(in[0]) / detail::spread(op, in[1], in[0]);
+    // ONNX has the division done in the dtype of the scale.
+    const auto quotient = size_of(in[1].dtype()) == 2 ? std::optional(in[1].dtype()) : std::nullopt;
+    const Expr steps = emit("div", {as_float(in[0]), detail::spread(op, in[1], in[0])}, {}, quotient);
     return detail::quantised(steps, in[2] ? detail::spread(op, in[2], in[0]) : Expr(), in.results[0].dtype);
   }
 };

@@ -123,12 +123,15 @@ struct Rule<Resize> {
     Resize op{random.pick({"nearest", "linear"})};
     op.sizes = *x;
     for (std::size_t axis = 2; axis < x->size(); ++axis) {
-      op.sizes[axis] = random.chance(0.5) ? (*x)[axis] * random.between(1, 3) : random.between(1, (*x)[axis] + 4);
+      const Index extent = (*x)[axis];
+      op.sizes[axis] = random.pick({extent, 2 * extent, 3 * extent, (extent + 1) / 2, random.between(1, extent + 4),
+                                    random.between(1, extent + 4)});
     }
     if (random.chance(0.4))
       op.coordinate_transformation_mode = random.pick({"asymmetric", "align_corners", "pytorch_half_pixel"});
     if (op.mode == "nearest")
-      op.nearest_mode = random.pick({"round_prefer_ceil", "round_prefer_ceil", "round_prefer_floor", "floor", "ceil"});
+      op.nearest_mode = random.pick(
+          {"round_prefer_ceil", "round_prefer_ceil", "round_prefer_floor", "round_prefer_floor", "floor", "ceil"});
     bool decided = true;
     detail::for_each_resized_axis(op, *x, [&](const detail::Sampler& sampler, Index, const Shape&) {
       decided = decided && sampler.is_decided();
@@ -176,33 +179,52 @@ struct Rule<ResizeGrad> {
 
   static std::optional<Proposal> propose(Draw& draw) {
     std::optional<Proposal> proposal = Rule<Resize>::propose(draw);
-    // The matrix of an axis has the square of its extent.
-    if (!proposal || std::ranges::max(proposal->operands[0]) > 256) return std::nullopt;
+    if (!proposal) return std::nullopt;
     proposal->operands.push_back(attributes_as<Resize>(proposal->attributes).sizes);
     proposal->requirements = {{0, {real_dtypes}}, {1, {.typed_like = 0}}};
     return proposal;
   }
 
-  /// Each axis is a product with the matrix of its weights, and those come from resizing an identity matrix.
   static Expr expand(const Resize& op, const Expansion& in) {
     Expr dx = as_float(in[1]);
-    const Ints axes = resolve_axes(op.axes.empty() ? first_integers(dx.rank()) : op.axes, dx.rank());
-    detail::for_each_resized_axis(op, in[0].shape(), [&](const detail::Sampler&, Index axis, const Shape& x) {
-      Resize alone = op;
-      const Index listed = std::ranges::find(axes, axis) - axes.begin();
-      alone.axes = {1};
-      if (!op.sizes.empty()) alone.sizes = {op.sizes[listed]};
-      if (!op.scales.empty()) alone.scales = {op.scales[listed]};
-      const Expr places = dx.indices(first_integers(x[axis]));
-      const Expr unit = emit("equal", {reshaped(places, {x[axis], 1}), places}, {}, dx.number(0).dtype());
-      const Lines lines = Lines::along(axis, dx.shape());
-      Shape shape = dx.shape();
-      shape[axis] = x[axis];
-      dx = reshaped(emit("matmul", {emit(Resize::name, {unit}, attributes_of(alone)),
-                                    reshaped(dx, {lines.outer, lines.length, lines.inner})}),
-                    shape);
+    detail::for_each_resized_axis(op, in[0].shape(), [&](const detail::Sampler& sampler, Index axis, const Shape& x) {
+      dx = sent_back(along_alone(op, axis, std::ssize(x)), sampler, dx, axis, x[axis]);
     });
     return dx;
+  }
+
+ private:
+  /// What the op does to one axis, as a resize of the rows of a matrix.
+  static Resize along_alone(Resize op, Index axis, Index rank) {
+    const Ints axes = resolve_axes(op.axes.empty() ? first_integers(rank) : op.axes, rank);
+    const Index listed = std::ranges::find(axes, axis) - axes.begin();
+    op.axes = {1};
+    if (!op.sizes.empty()) op.sizes = {op.sizes[listed]};
+    if (!op.scales.empty()) op.scales = {op.scales[listed]};
+    return op;
+  }
+
+  /// A sample draws on at most three neighbours, one in each class modulo 3. Resizing a comb with a tooth on every
+  /// member of one class gives that neighbour's weight, with all the doubt about the sample's place.
+  static Expr sent_back(const Resize& op, const detail::Sampler& sampler, const Expr& dy, Index axis, Index extent) {
+    const Lines lines = Lines::along(axis, dy.shape());
+    std::vector<double> combs(3 * extent);
+    for (Index i = 0; i < extent; ++i) combs[i % 3 * extent + i] = 1;
+    Ints sources(3 * lines.length);
+    for (Index o = 0; o < lines.length; ++o) {
+      const Index centre = std::llround(sampler.place(o).middle());
+      for (Index i = centre - 1; i <= centre + 1; ++i)
+        sources[(i + 3) % 3 * lines.length + o] = std::clamp<Index>(i, 0, extent - 1);
+    }
+    const Expr weights = emit(Resize::name, {dy.constant(dy.dtype(), {3, extent}, combs)}, attributes_of(op));
+    const Expr parts =
+        reshaped(dy, {lines.outer, 1, lines.length, lines.inner}) * reshaped(weights, {3, lines.length, 1});
+    const Shape all{lines.outer, 3 * lines.length, lines.inner};
+    const Expr targets = expanded(dy.indices(sources, {3 * lines.length, 1}), all);
+    Shape shape = dy.shape();
+    shape[axis] = extent;
+    return reshaped(scattered(dy.number(0, {lines.outer, extent, lines.inner}), 1, targets, reshaped(parts, all)),
+                    shape);
   }
 };
 

@@ -10,6 +10,15 @@
 namespace ulphound {
 namespace detail {
 
+/// 1, within the budget of a function: room for the few roundings by which a kernel's own formula may differ.
+inline Expr about_one(const Expr& like) { return emit(Exp::name, {like.number(0)}); }
+
+/// The same room for a slope whose terms, of size about 1, may cancel.
+inline Expr roughly(const Expr& slope) {
+  const Expr one = about_one(slope);
+  return slope * one + (1 - one);
+}
+
 // At a corner, the slope is that of the flat side.
 inline Expr backward(const Relu& /*op*/, const Expr& dy, const Expr& x) { return only_where(x > 0, dy); }
 inline Expr backward(const Abs& /*op*/, const Expr& dy, const Expr& x) { return dy * emit(Sign::name, {x}); }
@@ -20,7 +29,7 @@ inline Expr backward(const Sqrt& /*op*/, const Expr& dy, const Expr& x) { return
 inline Expr backward(const Softplus& /*op*/, const Expr& dy, const Expr& x) { return dy * emit(Sigmoid::name, {x}); }
 
 inline Expr backward(const Tanh& /*op*/, const Expr& dy, const Expr& x) {
-  return dy * (1 - squared(emit(Tanh::name, {x})));
+  return dy * (1 - squared(emit(Tanh::name, {x}))) * about_one(x);
 }
 
 inline Expr backward(const Sigmoid& /*op*/, const Expr& dy, const Expr& x) {
@@ -32,8 +41,10 @@ inline Expr backward(const Sigmoid& /*op*/, const Expr& dy, const Expr& x) {
 inline Expr between(const Expr& x, std::optional<double> low, std::optional<double> high, const Expr& inside) {
   Expr y = inside;
   for (const auto& [limit, side] : {std::pair(low, 1.0), std::pair(high, -1.0)}) {
+    if (!limit || *limit * side < -format_of(x.number(0).dtype()).max) continue;
     // The sign of a distance whose reciprocal is undecided at 0.
-    if (limit) y = only_where(inverse((x + -*limit) * side) > 0, y);
+    const Expr distance = emit(Clip::name, {(x + -*limit) * side}, {{"min", -1.0}, {"max", 1.0}});
+    y = only_where(inverse(distance) > 0, y);
   }
   return y;
 }
@@ -45,7 +56,7 @@ inline Expr backward(const HardSigmoid& op, const Expr& dy, const Expr& x) {
 }
 
 inline Expr backward(const HardSwish& /*op*/, const Expr& dy, const Expr& x) {
-  return between(x, -3, 3, dy * (x * inverse(x.number(3)) + 0.5)) + between(x, 3, {}, dy);
+  return between(x, -3, 3, dy * roughly(x * inverse(x.number(3)) + 0.5)) + between(x, 3, {}, dy);
 }
 
 inline Expr backward(const Elu& op, const Expr& dy, const Expr& x) {
@@ -68,11 +79,11 @@ inline Expr backward(const Gelu& op, const Expr& dy, const Expr& x) {
   const Expr square = squared(x);
   if (!op.uses_tanh()) {
     const Expr density = emit(Exp::name, {square * -0.5}) * (inv_sqrtpi / sqrt2);
-    return dy * ((emit(Erf::name, {x * (1 / sqrt2)}) + 1) * 0.5 + x * density);
+    return dy * roughly((emit(Erf::name, {x * (1 / sqrt2)}) + 1) * 0.5 + x * density);
   }
   const Expr inner = x * (sqrt2 * inv_sqrtpi);
   const Expr gate = emit(Tanh::name, {inner * (square * 0.044715 + 1)});
-  return dy * (gate + 1 + inner * (square * (3 * 0.044715) + 1) * (1 - squared(gate))) * 0.5;
+  return dy * roughly((gate + 1 + inner * (square * (3 * 0.044715) + 1) * (1 - squared(gate))) * 0.5);
 }
 
 }  // namespace detail

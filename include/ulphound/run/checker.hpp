@@ -10,11 +10,11 @@
 #include <utility>
 #include <vector>
 
+#include "ulphound/graph/lower.hpp"
 #include "ulphound/run/trials/bitwise.hpp"
 #include "ulphound/run/trials/history.hpp"
 #include "ulphound/run/trials/huge.hpp"
 #include "ulphound/run/trials/invalid.hpp"
-#include "ulphound/graph/lower.hpp"
 
 namespace ulphound {
 

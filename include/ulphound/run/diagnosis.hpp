@@ -18,6 +18,12 @@ struct Hypothesis {
   void (*assume)(Contract&);
   /// A value that this cause leaves and others hardly would. It counts however wide the bound is.
   bool (*is_telltale)(double) = [](double) { return false; };
+  /// A narrow format would admit a miss of a few ULPs of f32, and is no likely cause of it.
+  bool is_narrow() const {
+    Contract contract;
+    assume(contract);
+    return contract.operand_precision != 0 || contract.accumulator != f32;
+  }
 };
 
 /// Those that excuse least come first.
@@ -61,6 +67,14 @@ inline Bound bound_on_wrong_output(const Exhibit& exhibit, const ContractOf& con
   return bound.value();
 }
 
+inline bool is_near_miss(const Bound& bound, const Tensor& actual) {
+  for (Index i = 0; i < bound.size(); ++i) {
+    const Interval x = bound.interval(i);
+    if (!bound.admits(actual, i) && !widened(x, 0x1p-19 * x.magnitude()).contains(actual.real(i))) return false;
+  }
+  return true;
+}
+
 /// Whether the hypothesis explains each wrong element, and does not merely excuse it. Either the new bound is tight,
 /// or the value is its very end, as a truncated one is.
 inline bool explains(const Hypothesis& hypothesis, const Exhibit& exhibit, const OpTable& ops) {
@@ -78,6 +92,7 @@ inline bool explains(const Hypothesis& hypothesis, const Exhibit& exhibit, const
   const Bound declared = under(exhibit.contracts);
   const DType dtype = actual.type.dtype;
   const double tight = root_mean_square(loose) / 10;
+  if (hypothesis.is_narrow() && is_near_miss(declared, actual)) return false;
   for (Index i = 0; i < actual.count(); ++i) {
     if (declared.admits(actual, i) || loose.is_point(i) || hypothesis.is_telltale(actual.real(i))) continue;
     const Interval x = loose.interval(i);

@@ -29,7 +29,7 @@ class Runner {
     constexpr double slowest_rate = 2e6;
     Outcome outcome = executor_.execute(job, {time_limit_ / (hasty ? 16 : 1) + Seconds(work / slowest_rate), !hasty});
     require(!outcome.reply.bad_option, "{}: {}", identity(job.options).name, printable(outcome.reply.message));
-// A failed call can leave an error flag set, and a stray write can land anywhere.
+    // A failed call can leave an error flag set, and a stray write can land anywhere.
     if (outcome.reply.verdict == Verdict::mismatch) {
       tainted_.insert(job.options);
     } else if (is_fault(outcome.reply.verdict)) {

@@ -28,7 +28,7 @@ struct TrialPlan {
     ask_for_same(which, same);
     if (tier == Tier::huge) {
       which.options[huge_option] = std::to_string(huge_elements);
-      for (Value& value : which.graph.values) value.layout = value.layout.is_explicit() ? Layout{} : value.layout;
+      for (Value& value : which.graph.values) value.layout = {};
     } else if (tier == Tier::invalid) {
       ask(invalid_option, invalid_choices,
           [&](const std::string& kind) { return !detail::breaches_of(which.graph, kind, ops).empty(); });
