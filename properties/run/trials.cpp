@@ -163,7 +163,7 @@ TEST_CASE("an invalid node must be refused", "[run]") {
   CHECK(finding.result.verdict == Verdict::error);
   CHECK(finding.shrunk.graph.op_count() == 1);
   CHECK(finding.shrunk.graph.leaf_elements() == 4);
-  CHECK_THAT(finding.result.message, mentions("f32[3], which is invalid (add: "));
+  CHECK_THAT(finding.result.message, mentions("], which is invalid (add: the extents to broadcast differ"));
 }
 
 TEST_CASE("a huge case shows an index that is too narrow", "[run]") {

@@ -80,7 +80,7 @@ class Generator {
 
   /// A long axis is costly, and bounds do not follow an infinity far.
   Focus draw_focus(Random& random, Index nodes) const {
-    return nodes > 2 ? Focus::general : static_cast<Focus>(random.weighted({93, 2, settings_.special_values ? 5 : 0}));
+    return nodes > 2 ? Focus::general : static_cast<Focus>(random.weighted({92, 3, settings_.special_values ? 5 : 0}));
   }
 
   static Index draw_budget(Random& random, Focus focus, Index nodes) {

@@ -68,8 +68,9 @@ class Grower {
   const MenuEntry& draw_entry(bool follows) {
     const bool epilogue = follows && draw_.now("epilogues", 0.7, 0.8);
     // Any kernel may mishandle a special value or a long axis, however seldom its op has other faults.
-    const bool evenly =
-        draw_.focus() == Focus::special_values || draw_.focus() == Focus::long_axis || draw_.uses("rare ops", 0.1);
+    const bool evenly = draw_.uses("rare ops", draw_.focus() == Focus::special_values ? 0.8
+                                               : draw_.focus() == Focus::long_axis    ? 0.5
+                                                                                      : 0.1);
     const auto evened = [](int weight) { return 20 + weight / 4; };
     std::vector<int> weights;
     for (const MenuEntry& entry : menu_.entries) {

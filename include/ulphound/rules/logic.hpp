@@ -19,7 +19,7 @@ inline Wholes truths(const Evaluation& in, std::size_t slot) {
 }
 
 template <class OpType, auto compare>
-struct ComparisonRule : BinaryRule<Growth::decides, 4> {
+struct ComparisonRule : BinaryRule<Growth::decides, 4>, WithZeroGradient<OpType> {
   static constexpr Traits traits{.kind = "comparison", .weight = 4, .growth = Growth::decides, .elementwise = true};
 
   static Bound reference(const OpType& /*op*/, const Evaluation& in) {
@@ -29,7 +29,7 @@ struct ComparisonRule : BinaryRule<Growth::decides, 4> {
 };
 
 template <class OpType, auto connect>
-struct ConnectiveRule {
+struct ConnectiveRule : WithZeroGradient<OpType> {
   static constexpr Traits traits{
       .kind = "logic", .weight = 3, .growth = Growth::decides, .elementwise = true, .keeps_dtype = true};
 
@@ -73,7 +73,7 @@ template <>
 struct Rule<Xor> : detail::ConnectiveRule<Xor, detail::differ> {};
 
 template <>
-struct Rule<Not> {
+struct Rule<Not> : detail::WithZeroGradient<Not> {
   static constexpr Traits traits{
       .kind = "test", .weight = 3, .growth = Growth::decides, .elementwise = true, .keeps_dtype = true};
 
@@ -85,7 +85,7 @@ struct Rule<Not> {
 };
 
 template <>
-struct Rule<IsNan> {
+struct Rule<IsNan> : detail::WithZeroGradient<IsNan> {
   static constexpr Traits traits = Rule<Not>::traits;
 
   static std::optional<Proposal> propose(Draw& draw) {

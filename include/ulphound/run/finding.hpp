@@ -69,7 +69,7 @@ inline FailureRate measure_rate(const Case& which, Result& fault, const Checker&
 inline bool shrink_into(Finding& finding, const Checker& checker, const ShrinkSettings& settings, bool careful) {
   const OpTable& ops = checker.ops();
   std::vector<OptionSpec> options = checker.identity().options;
-  options.push_back(same_option_spec());
+  options.push_back(same_option_spec(finding.original));
   const ShrinkContext context{
       ops, options, [&](const Graph& graph) { return reference_values(graph, ops, checker.identity().contract); }};
   Trail trail(checker, finding.result, finding.rate.tries(), careful);

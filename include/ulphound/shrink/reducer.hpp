@@ -26,9 +26,10 @@ namespace detail {
 using Pass = Edits (*)(const Case&, const ShrinkContext&);
 
 inline constexpr std::array<Pass, 3> node_passes{keep_one_output, cut_to_inputs, bypass_nodes};
-inline constexpr std::array<Pass, 10> form_passes{
-    use_ramps,           simplify_options, simplify_ops,    lower_extents,      drop_axes,
-    simplify_attributes, simplify_layouts, simplify_dtypes, lower_extent_pairs, lower_equal_extents};
+inline constexpr std::array<Pass, 11> form_passes{
+    use_ramps,          simplify_options,     simplify_ops,       lower_extents,
+    drop_axes,          simplify_attributes,  simplify_layouts,   simplify_dtypes,
+    lower_extent_pairs, lower_padded_extents, lower_equal_extents};
 /// These write the data out, so they wait until the case is small.
 inline constexpr std::array<Pass, 2> rearranging_passes{merge_axes, remove_slices};
 inline constexpr std::array<Pass, 2> data_passes{simplify_leaves, simplify_elements};

@@ -58,6 +58,25 @@ inline Edits lower_equal_extents(const Case& which, const ShrinkContext& context
   return edits;
 }
 
+/// Drops a node's pads and lowers an extent at once: a long kernel may fit only while there is padding.
+inline Edits lower_padded_extents(const Case& which, const ShrinkContext& context) {
+  const Graph& graph = which.graph;
+  Edits edits;
+  for (Index index = 0; index < std::ssize(graph.nodes) && graph.op_count() <= 4; ++index) {
+    for (const auto& attribute : graph.nodes[index].attributes) {
+      if (context.ops.at(graph.nodes[index].op).attribute(attribute.first)->role != Role::pads) continue;
+      for (const Knob& knob : knobs_of(graph, context.ops)) {
+        if (knob.in(graph) <= 1) continue;
+        edits.emplace_back([index, name = attribute.first, knob, &context](Case& c) {
+          c.graph.nodes[index].attributes.erase(name);
+          set_extent(c.graph, context.ops, knob, 1);
+        });
+      }
+    }
+  }
+  return edits;
+}
+
 /// Lowers two extents of one axis together, as a kernel and its input may need.
 inline Edits lower_extent_pairs(const Case& which, const ShrinkContext& context) {
   const Graph& graph = which.graph;

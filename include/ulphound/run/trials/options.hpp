@@ -71,9 +71,9 @@ inline void ask_for_same(Case& which, const std::vector<std::string>& properties
   if (!all.empty()) which.options[same_option] = fmt::format("{}", fmt::join(all, ","));
 }
 
-/// Lets the shrinker narrow a list of properties to the one that fails.
-inline OptionSpec same_option_spec() {
-  OptionSpec spec{same_option, same_choices};
+/// Lets the shrinker narrow a case's properties to the one that fails. It may not move to one that nobody asked for.
+inline OptionSpec same_option_spec(const Case& which) {
+  OptionSpec spec{same_option, Trials::of(which.options).same};
   spec.values.insert(spec.values.begin(), "");
   return spec;
 }
