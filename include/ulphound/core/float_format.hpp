@@ -41,7 +41,11 @@ struct FloatFormat {
 
   /// Rounds as if the exponent had no upper limit: what overflow gives is a matter for the contract.
   double round(double x, Rounding rounding = Rounding::nearest_even) const {
-    if (bits == 64 || !std::isfinite(x)) return x;
+    if (bits == 64 || x == 0 || !std::isfinite(x)) return x;
+    // The commonest call by far. Subnormals stay out of it, as a library may have set the processor to flush them.
+    if (precision == 24 && rounding == Rounding::nearest_even && std::fabs(x) >= 0x1p-126 && std::fabs(x) <= max) {
+      return static_cast<float>(x);
+    }
     const double step = spacing(x);
     // The quotient of a tiny x by a step above 1 cannot underflow, as such an x has a tiny step.
     return round_to_integer(x / step, rounding) * step;

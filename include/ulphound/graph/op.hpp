@@ -56,6 +56,8 @@ struct Traits {
   bool converts = false;
   /// Storing the result in another dtype than the default makes no sense.
   bool keeps_dtype = false;
+  /// Its result, and not its second operand, is what a library may want packed as weights.
+  bool gives_weights = false;
 };
 
 struct Op {

@@ -85,7 +85,10 @@ struct ConvRule {
   static ConvGradients gradients(const OpType& op, const Backward& in) {
     return {op, op.geometry(in.x[0].shape(), in.x[1].shape())};
   }
-  static constexpr Traits traits{OpType::name, weight, Growth::multiplies};
+  static constexpr Traits traits{.kind = OpType::name,
+                                 .weight = weight,
+                                 .growth = Growth::multiplies,
+                                 .gives_weights = std::is_same_v<OpType, ConvGradWeight>};
 
   static OpType respell(const OpType& op, const Operands& in) {
     Window window = op.geometry(in[0].shape, in[1].shape).window;
@@ -162,7 +165,7 @@ struct Rule<ConvTranspose> : detail::ConvRule<ConvTranspose, 140> {
 };
 
 template <>
-struct Rule<ConvGradInput> : detail::ConvRule<ConvGradInput, 90> {
+struct Rule<ConvGradInput> : detail::ConvRule<ConvGradInput, 140> {
   /// It reads dy, so it is drawn as a transposed convolution, whose result gives input_shape.
   static std::optional<Proposal> propose(Draw& draw) {
     std::optional<Proposal> proposal = Rule<ConvTranspose>::propose(draw);
@@ -186,7 +189,7 @@ struct Rule<ConvGradInput> : detail::ConvRule<ConvGradInput, 90> {
 };
 
 template <>
-struct Rule<ConvGradWeight> : detail::ConvRule<ConvGradWeight, 90> {
+struct Rule<ConvGradWeight> : detail::ConvRule<ConvGradWeight, 140> {
   static std::optional<Proposal> propose(Draw& draw) {
     ConvGradWeight op;
     const auto conv = detail::draw_conv(draw, op);

@@ -27,6 +27,19 @@ inline Ints tap_sources(const Window& window) {
   return sources;
 }
 
+/// Whether this case has windows as real networks do: undilated, evenly padded, with strides that divide the input.
+/// Libraries have kernels of their own for those, which a draw of each number alone would seldom reach.
+inline bool is_regular(const Draw& draw) { return draw.uses("regular windows", 0.3); }
+
+inline WindowAxis draw_regular_axis(Draw& draw, Index input) {
+  WindowAxis axis{.input = input};
+  if (!draw.uses("regular pointwise windows", 0.4)) axis.kernel = draw.random.pick<Index>({2, 3, 3, 3, 5, 7});
+  if (draw.now("strides", 0.5, 0.8)) axis.stride = draw.random.pick<Index>({2, 2, 3, 4});
+  while (input % axis.stride != 0) --axis.stride;
+  if (draw.uses("pads")) axis.pad_begin = axis.pad_end = (axis.kernel - 1) / 2;
+  return axis;
+}
+
 /// A batch, channels and 1 to 3 spatial axes: the subject's, or new ones. Only the batch is ever empty.
 inline std::optional<Shape> draw_image(Draw& draw) {
   if (draw.subject) {
@@ -36,6 +49,7 @@ inline std::optional<Shape> draw_image(Draw& draw) {
   }
   Shape x(3 + draw.random.weighted({3, 5, 2}));
   for (Index& extent : x) extent = draw.positive_extent();
+  for (std::size_t axis = 2; axis < x.size() && is_regular(draw); ++axis) x[axis] += x[axis] % 2;
   x[0] = draw.random.chance(0.8) ? draw.random.between(1, 3) : draw.extent();
   return draw.within_budget(x);
 }
@@ -80,7 +94,7 @@ OpType with_stated_pads(OpType op, const Window& window) {
 inline Ints draw_window(Draw& draw, const Ints& input, WindowAttributes& op, bool must_fit = true) {
   Window window;
   for (const Index extent : input) {
-    window.axes.push_back(draw_window_axis(draw, extent));
+    window.axes.push_back(is_regular(draw) ? draw_regular_axis(draw, extent) : draw_window_axis(draw, extent));
     if (must_fit) fit_window_axis(draw, window.axes.back());
   }
   const auto unless_all = [](Index usual, const Ints& list) {

@@ -43,13 +43,16 @@ class Runner {
     const Reply& reply = outcome.reply;
     if (reply.verdict != Verdict::pass) return concluded(job, outcome, {reply.verdict, reply.message, omitted, 0, {}});
     const ContractOf contract_of = contracts_of(identity(job.options), outcome.steps);
-    const Judgement judgement = judge(job.graph, ops_, job.leaves, reply.outputs, contract_of);
-    Result result = concluded(job, outcome, judgement);
-    if (judgement.wrong_elements > 0) {
-      result.exhibit = std::make_shared<const Exhibit>(
-          Exhibit{job.graph, job.leaves, reply.outputs,
-                  map_each(first_integers(std::ssize(job.graph.nodes)), contract_of), judgement.output});
+    std::vector<Contract> contracts = map_each(first_integers(std::ssize(job.graph.nodes)), contract_of);
+    // A library's kernels often agree to the bit, and comparing costs far less than judging.
+    if (!last_ || last_->outputs != reply.outputs || last_->leaves != job.leaves || last_->graph != job.graph ||
+        last_->contracts != contracts) {
+      last_judgement_ = judge(job.graph, ops_, job.leaves, reply.outputs, contract_of);
+      last_ = std::make_shared<const Exhibit>(
+          Exhibit{job.graph, job.leaves, reply.outputs, std::move(contracts), last_judgement_.output});
     }
+    Result result = concluded(job, outcome, last_judgement_);
+    if (last_judgement_.wrong_elements > 0) result.exhibit = last_;
     return result;
   }
 
@@ -92,6 +95,8 @@ class Runner {
   const OpTable& ops_;
   Seconds time_limit_;
   mutable std::set<Options> tainted_;
+  mutable std::shared_ptr<const Exhibit> last_;
+  mutable Judgement last_judgement_;
 };
 
 }  // namespace ulphound::detail
