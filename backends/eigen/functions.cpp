@@ -23,7 +23,8 @@ void gelu(const Call& call) {
   const bool by_tanh = call.attributes<Gelu>().uses_tanh();
   apply(call, [&]<class T>(const Array<T>& x) -> Array<T> {
     const T root_half = 1 / std::numbers::sqrt2_v<T>;
-    if (!by_tanh) return x / 2 * (1 + (x * root_half).erf());
+    // Eigen 5.0's erf of a double gives NaN once the square of its argument overflows.
+    if (!by_tanh) return x / 2 * (1 + (x * root_half).max(T{-30}).min(T{30}).erf());
     return x / 2 * (1 + (2 * root_half * std::numbers::inv_sqrtpi_v<T> * (x + T(0.044715) * x.cube())).tanh());
   });
 }

@@ -47,6 +47,22 @@ TEST_CASE("a factor may move into a hidden sum, which stays exact only if the sc
   CHECK(verdict_for(start + "y = gemm(a, b, alpha=3)", {0x1p-26}) == Verdict::mismatch);
 }
 
+TEST_CASE("hidden sums of sums may be taken as one", "[oracle]") {
+  const std::string start = "x: f32[2,2] = input(data=[16777214,-16777214,5,0])\nt = reduce_sum(x, axes=[1])\n";
+  CHECK_FALSE(is_fault(verdict_for(start + "y = reduce_sum(t)", {6})));
+  CHECK(verdict_for(start + "y = reduce_sum(t)", {50}) == Verdict::mismatch);
+}
+
+TEST_CASE("a slope may multiply what is not finite, and may underflow in any order", "[oracle]") {
+  const std::string x = "x: f32[] = input(data=-1)\n";
+  for (const double y : {0.0, not_a_number}) {
+    CHECK_FALSE(is_fault(verdict_for(x + "dy: f32[] = input(data=inf)\ny = relu_grad(dy, x)", {y})));
+  }
+  CHECK(verdict_for(x + "dy: f32[] = input(data=9)\ny = relu_grad(dy, x)", {0x1p-140}) == Verdict::mismatch);
+  CHECK_FALSE(is_fault(verdict_for(x + "dy: f32[] = input(data=0x1p-148)\ny = tanh_grad(dy, x)", {0})));
+  CHECK(verdict_for(x + "dy: f32[] = input(data=0x1p-100)\ny = tanh_grad(dy, x)", {0}) == Verdict::mismatch);
+}
+
 TEST_CASE("a norm's bound refuses an epsilon outside the root", "[oracle]") {
   const std::string norm = "x: f32[2] = input(data=[0.01,-0.01])\ny = normalize(x, axes=[0])";
   const double inside = 0.01 / std::sqrt(1e-4 + 1e-5);

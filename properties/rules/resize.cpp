@@ -15,3 +15,11 @@ TEST_CASE("a sample on a tie may take either neighbour, unless the contract's pl
   CHECK(verdict(2, exact) == Verdict::pass);
   CHECK(verdict(3, exact) == Verdict::mismatch);
 }
+
+TEST_CASE("on a long axis a place may round, though the ratio is a power of two", "[rules]") {
+  const Graph graph =
+      test::parse("x: f32[2049] = input(fill=ramp)\ny = resize(x, mode=\"linear\", sizes=[4098])\noutput y").graph;
+  Tensor y = reference_values(graph, test::ops())[graph.outputs[0]];
+  y.set_real(4094, 39.75 - 0x1p-13);
+  CHECK(judge(graph, test::ops(), {y}).verdict == Verdict::pass);
+}

@@ -112,6 +112,7 @@ TEST_CASE("remainders, powers and roundings give the values of their definitions
   expect(x + "y = round(x)", {-2, 0, 0, 2});
   expect(x + "y = clip(x, min=1, max=0)", {0, 0, 0, 0});
   expect(x + "y = reduce_prod(x)", {0.9375});
+  expect("x: f64[] = input(data=1e273)\ny = gelu(x)", {1e273});
 }
 
 TEST_CASE("orderings break ties by place", "[rules]") {

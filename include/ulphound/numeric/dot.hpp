@@ -115,6 +115,14 @@ inline PartialSum as_term(Interval x) {
   return {x.magnitude(), x.magnitude() == 0 ? 0.0 : 1.0, x.is_point() ? quantum_of(x.lo) : 0, 0};
 }
 
+/// Widens an element of a sum from the error that it was allowed so far to the error that it now needs.
+inline void allow_for(PartialSum& sum, Interval& y, const Arithmetic& arithmetic) {
+  if (!y.is_finite()) return;
+  const double needed = arithmetic.error_of(sum);
+  y = widened(y, std::max(needed - sum.allowed, 0.0));
+  sum.allowed = std::max(needed, sum.allowed);
+}
+
 }  // namespace detail
 
 /// Every result of summing the products in any order, with or without fused multiply-adds. The sum stays open.
@@ -156,10 +164,7 @@ inline Bound joined_sum(const Bound& a, const Bound& b, const Arithmetic& arithm
     const PartialSum p = a.open_sum.empty() ? detail::as_term(left[i]) : a.open_sum[i];
     const PartialSum q = b.open_sum.empty() ? detail::as_term(right[i]) : b.open_sum[i];
     sums[i] = {p.magnitude + q.magnitude, p.terms + q.terms, std::min(p.quantum, q.quantum), p.allowed + q.allowed};
-    if (!y[i].is_finite()) continue;
-    const double needed = arithmetic.error_of(sums[i]);
-    y[i] = widened(y[i], std::max(needed - sums[i].allowed, 0.0));
-    sums[i].allowed = std::max(needed, sums[i].allowed);
+    detail::allow_for(sums[i], y[i], arithmetic);
   }
   Bound bound(std::move(y));
   bound.open_sum = std::move(sums);
@@ -180,9 +185,7 @@ inline Bound scaled_sum(const Bound& sum, const Reals& factors, const Arithmetic
     }
     sums[i] = {before.magnitude * factor.magnitude, before.terms + 1, before.quantum * factor.quantum,
                before.allowed * factor.magnitude};
-    const double needed = arithmetic.error_of(sums[i]);
-    y[i] = widened(y[i], std::max(needed - sums[i].allowed, 0.0));
-    sums[i].allowed = std::max(needed, sums[i].allowed);
+    detail::allow_for(sums[i], y[i], arithmetic);
   }
   Bound bound(std::move(y));
   bound.open_sum = std::move(sums);

@@ -36,6 +36,8 @@ inline DType common_dtype(DTypeSet given, DTypeSet allowed) {
   const std::vector<DType> members = given.members();
   if (members.size() == 1 && allowed.has(members[0])) return members[0];
   std::vector<DType> choices{i32, i64, f64, f32, boolean};
+  // The float maximum of nothing is -inf, which would be true.
+  if (given == DTypeSet{boolean}) choices.insert(choices.begin() + 2, u8);
   if (given.has(i64)) choices = {i64, f64, f32, boolean};
   if (std::ranges::any_of(members, is_float)) choices = {f32, f64, boolean};
   if (given.has(f64)) choices = {f64, boolean};

@@ -30,7 +30,8 @@ struct ActivationRule : UnaryRule<growth, weight>, WithBackwardOp<Function> {
 template <class Range>
 Range leak(Range x, Range slope) {
   const Range zero = Range::point(0);
-  if (x.lo >= 0) return x;
+  // A kernel may add 0 times the slope, which is NaN for an infinite one.
+  if (x.lo >= 0) return may_be_nan(zero * slope) ? Range::undecided() : x;
   return x.hi <= 0 || may_be_nan(x) ? x * slope : hull(greater_of(x, zero), lesser_of(x, zero) * slope);
 }
 

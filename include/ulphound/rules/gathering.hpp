@@ -59,7 +59,13 @@ inline Bound end_to_end(const Evaluation& in, const std::vector<std::size_t>& sl
   if (std::ranges::all_of(slots, [&](std::size_t slot) { return in.bound(slot).is_whole(); })) {
     return join([&](std::size_t slot) { return in.bound(slot).wholes(); });
   }
-  return join([&](std::size_t slot) { return in.reals(slot); });
+  Bound all = join([&](std::size_t slot) { return in.reals(slot); });
+  if (std::ranges::all_of(slots, [&](std::size_t slot) { return in.bound(slot).open_sum.empty(); })) return all;
+  for (const std::size_t slot : slots) {
+    const std::vector<PartialSum>& open = in.bound(slot).open_sum;
+    std::ranges::copy(open.empty() ? map_each(in.reals(slot), as_term) : open, std::back_inserter(all.open_sum));
+  }
+  return all;
 }
 
 /// Which elements each element of the result gathers.
@@ -126,6 +132,25 @@ auto map_lines(const std::vector<Range>& x, const Lines& lines, const F& f) {
   return y;
 }
 
+/// Sums of sums that are still open are one sum, which a kernel may take in any order.
+template <class AddUp>
+void merge_open_sums(const std::vector<PartialSum>& parts, const AddUp& add_up, const Arithmetic& arithmetic,
+                     Bound& sums) {
+  const auto total = [&](double PartialSum::* field) {
+    return add_up(
+        map_each(parts, [&](const PartialSum& part) { return std::isfinite(part.*field) ? part.*field : 0; }));
+  };
+  const Doubles magnitudes = total(&PartialSum::magnitude);
+  const Doubles terms = total(&PartialSum::terms);
+  const Doubles allowed = total(&PartialSum::allowed);
+  double quantum = infinity;
+  for (const PartialSum& part : parts) quantum = std::min(quantum, part.quantum);
+  for (std::size_t i = 0; i < terms.size(); ++i) {
+    sums.open_sum[i] = {magnitudes[i], terms[i], quantum, allowed[i] + sums.open_sum[i].allowed};
+    allow_for(sums.open_sum[i], std::get<Reals>(sums.values)[i], arithmetic);
+  }
+}
+
 /// Sums of at most `terms` elements of x, which `add_up` picks.
 template <class AddUp>
 Bound sums_of(const Bound& x, Index terms, const Evaluation& in, const AddUp& add_up) {
@@ -135,6 +160,7 @@ Bound sums_of(const Bound& x, Index terms, const Evaluation& in, const AddUp& ad
   const Bilinear map{apply, terms};
   if (in.is_integer()) return integer_dot(map, x.wholes(), {Whole::point(1)});
   Bound sums = real_dot(map, in.arithmetic().read(x), {Interval::point(1)}, in.arithmetic());
+  if (!x.open_sum.empty()) merge_open_sums(x.open_sum, add_up, in.arithmetic(), sums);
   if (!x.is_whole()) return sums;
   // Integers that may be summed as floats may also be summed as integers, which can overflow.
   sums.values = map_each(sums.reals(), integer_dot(map, x.wholes(), {Whole::point(1)}), [&](Interval sum, Whole exact) {

@@ -24,10 +24,12 @@ class Sampler {
 
   bool is_idle() const { return axis_.count == last_ + 1 && axis_.numerator == axis_.denominator; }
 
-  /// Kernels compute the place in f32, whatever the data's dtype. It is exact if the ratio is a power of two.
+  /// Kernels compute the place in f32, whatever the data's dtype. It is exact if the ratio is a power of two, and
+  /// the axis so short that a kernel may multiply by one extent before it divides by the other.
   Interval place(Index o) const {
     const double ratio = axis_.numerator / axis_.denominator;
-    const bool exact = axis_.offset == 0 && (ratio == 0 || quantum_of(ratio) == ratio) && last_ < 1 << 20;
+    const bool exact =
+        axis_.offset == 0 && (ratio == 0 || quantum_of(ratio) == ratio) && (last_ + 1) * (axis_.count + 1) < 1 << 22;
     const double at = axis_.place(o);
     const double doubt = exact || (at == 0 && axis_.shift == 0) ? 0 : doubt_ * (std::fabs(at) + 1);
     return {clamped(at - doubt), clamped(at + doubt)};

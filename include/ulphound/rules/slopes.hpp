@@ -3,6 +3,7 @@
 
 #include <numbers>
 #include <optional>
+#include <type_traits>
 #include <vector>
 
 #include "ulphound/rules/activation.hpp"
@@ -17,6 +18,20 @@ inline Expr about_one(const Expr& like) { return emit(Exp::name, {like.number(0)
 inline Expr roughly(const Expr& slope) {
   const Expr one = about_one(slope);
   return slope * one + (1 - one);
+}
+
+/// 0, or anything where dy is not finite: one kernel selects a flat slope's 0, and another multiplies by it.
+inline Expr unless_finite(const Expr& dy) {
+  const Expr most = dy.number(format_of(dy.number(0).dtype()).max);
+  return inverse(emit("less_or_equal", {emit(Abs::name, {dy}), most}, {}, f32)) * 0;
+}
+
+/// 0, within the error that a function is allowed for underflow. A product of several factors underflows by more or
+/// less as their order has it.
+inline Expr underflow_of(const Expr& dy) {
+  const double least = format_of(dy.number(0).dtype()).min_normal();
+  const Expr tiny = emit(Clip::name, {dy}, {{"min", -least}, {"max", least}});
+  return emit(Tanh::name, {tiny}) - tiny;
 }
 
 // At a corner, the slope is that of the flat side.
@@ -103,7 +118,11 @@ struct Rule<GradOf<Function>> {
   }
 
   static Expr expand(const Function& op, const Expansion& in) {
-    return detail::backward(op, as_float(in[0]), as_float(in[1]));
+    const Expr dy = as_float(in[0]);
+    const Expr dx = detail::backward(op, dy, as_float(in[1])) + detail::unless_finite(dy);
+    constexpr bool one_factor = std::is_base_of_v<Unary, Function> || std::is_same_v<Function, LeakyRelu> ||
+                                std::is_same_v<Function, HardSigmoid>;
+    return one_factor ? dx : dx + detail::underflow_of(dy);
   }
 };
 
@@ -120,7 +139,7 @@ struct Rule<PreluGrad> {
 
   static std::vector<Expr> expand(const PreluGrad& /*op*/, const Expansion& in) {
     const Expr dy = as_float(in[2]);
-    std::vector<Expr> results{where(in[0] > 0, dy, dy * in[1])};
+    std::vector<Expr> results{where(in[0] > 0, dy, dy * in[1]) + detail::unless_finite(dy * in[1])};
     if (in.results.size() > 1) results.push_back(summed_to(dy * emit("min", {in[0], dy.number(0)}), in[1].shape()));
     return results;
   }
