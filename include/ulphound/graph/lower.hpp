@@ -178,7 +178,9 @@ class Lowering : public Builder {
         if (id == omitted || !follows[id] || finished.contains(id)) continue;
         for (std::size_t result = 0; result < node->results.size(); ++result) {
           const Expr part = contribution(*node, slot, result, total(node->results[result]));
-          if (part) sums[id] = sums.contains(id) ? sums[id] + part : part;
+          if (!part) continue;
+          Expr& sum = sums[id];
+          sum = sum ? sum + part : part;
         }
       }
     }
