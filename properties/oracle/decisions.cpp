@@ -63,6 +63,19 @@ TEST_CASE("a slope may multiply what is not finite, and may underflow in any ord
   CHECK(verdict_for(x + "dy: f32[] = input(data=0x1p-100)\ny = tanh_grad(dy, x)", {0}) == Verdict::mismatch);
 }
 
+TEST_CASE("the terms of a norm's gradient may be added in any order, though two cancel exactly", "[oracle]") {
+  const Graph graph =
+      test::parse(
+          "x: f32[1,1,4] = input(data=[0,0x1p-16,0,0])\ns: f32[1] = input(data=1)\n"
+          "dy: f32[1,1,4] = input(data=[4,0,2,2])\ny = batch_norm_grad(x, s, dy, training_mode=1)\noutput y")
+          .graph;
+  Tensor y = reference_values(graph, test::ops())[graph.outputs[0]];
+  y.set_real(2, -0.00090473297);
+  CHECK(judge(graph, test::ops(), {y}).verdict == Verdict::pass);
+  y.set_real(2, -0.01);
+  CHECK(judge(graph, test::ops(), {y}).verdict == Verdict::mismatch);
+}
+
 TEST_CASE("a norm's bound refuses an epsilon outside the root", "[oracle]") {
   const std::string norm = "x: f32[2] = input(data=[0.01,-0.01])\ny = normalize(x, axes=[0])";
   const double inside = 0.01 / std::sqrt(1e-4 + 1e-5);

@@ -37,7 +37,9 @@ struct NormView {
     const std::vector<Expr> forward = run(x, 3);
     const Expr y = reshaped(forward[0], shape);
     const Expr g = reshaped(dy, shape);
-    const auto mean = [&](const Expr& each) { return reduced(ReduceMean::name, each, core.axes); };
+    // A scaled sum stays open, so the three terms below join it, and a kernel may add them in any order.
+    const Expr share = inverse(g.number(static_cast<double>(core.reduction().terms(shape))));
+    const auto mean = [&](const Expr& each) { return reduced(ReduceSum::name, each, core.axes) * share; };
     return reshaped(((core.centered ? g - mean(g) : g) - y * mean(g * y)) * forward[2], x.shape());
   }
 };

@@ -82,7 +82,7 @@ class FeatureFinder {
       of_storage(subject, id);
       if (graph_.is_leaf(id)) of_extents(subject, id, op.traits.elementwise ? node.result() : omitted);
     }
-    of_storage(graph_.is_hidden(node.result()) ? "hidden result" : "result", node.result());
+    for (const ValueId id : node.results) of_storage(graph_.is_hidden(id) ? "hidden result" : "result", id);
     const Shape& shape = graph_.shape(node.result());
     const Index rank = std::ssize(shape);
     // Where no axis is 1, the extents already say all that the rank would.
