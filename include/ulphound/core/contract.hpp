@@ -55,6 +55,11 @@ struct Contract {
 
   /// A variance may be computed as mean(x^2) - mean(x)^2.
   bool one_pass_variance = false;
+  /// A product's operands may be converted to f16, and so lose range as well as precision.
+  bool operands_through_f16 = false;
+  /// Over 0, products are summed in another domain, as by Winograd's algorithm or an FFT. This is how much the
+  /// transforms may amplify a rounding error (see `transform_error`), or infinity if nothing bounds it.
+  double transform_growth = 0;
 
   bool operator==(const Contract&) const = default;
 };

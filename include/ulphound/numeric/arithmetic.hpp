@@ -57,9 +57,11 @@ class Arithmetic {
 
   /// A factor of a dot product, which may first be rounded, either way, to fewer bits.
   Interval narrowed(Interval x) const {
-    if (contract_.operand_precision == 0 || format_.bits == 64) return x;
-    FloatFormat narrow = format_;
-    narrow.precision = static_cast<int>(contract_.operand_precision);
+    const bool halved = contract_.operands_through_f16;
+    if ((contract_.operand_precision == 0 && !halved) || format_.bits == 64) return x;
+    FloatFormat narrow = halved ? format_of(f16) : format_;
+    if (!halved) narrow.precision = static_cast<int>(contract_.operand_precision);
+    if (halved && x.magnitude() > narrow.max) return Interval::undecided();
     return {narrow.round(x.lo, Rounding::down), narrow.round(x.hi, Rounding::up)};
   }
 

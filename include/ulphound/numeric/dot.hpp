@@ -12,6 +12,7 @@
 #include <cmath>
 #include <cstdint>
 #include <functional>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -111,6 +112,27 @@ inline void follow_specials(const Bilinear& map, const Reals& a, const Reals& b,
   }
 }
 
+/// What every output may lose where the products are summed in another domain. A transform mixes elements that the sum
+/// itself keeps apart, so the error follows the norms of the whole operands, and no output is ever exact.
+///
+/// By Cauchy and Schwarz, the sizes of all the products behind one output add up to at most growth |a| |b|. Each passes
+/// through the sum, and through transforms that count as 32 operations. No result can exceed |a| |b|, so an error past
+/// that is a fault whatever the growth.
+inline double transform_error(const Factor& a, const Factor& b, Index terms, const Arithmetic& arithmetic) {
+  const double growth = arithmetic.contract().transform_growth;
+  if (growth == 0) return 0;
+  const auto norm = [](const Factor& x) {
+    return std::accumulate(x.size.begin(), x.size.end(), 0.0, [](double p, double q) { return std::hypot(p, q); });
+  };
+  const double left = norm(a);
+  const double right = norm(b);
+  const double largest = growth * std::max({left, right, left * right});
+  if (!a.all_finite || !b.all_finite || !(largest <= arithmetic.format().max)) return infinity;
+  const auto steps = static_cast<double>(terms + 32);
+  const double underflow = growth * steps * arithmetic.tiny() * (1 + left + right);
+  return std::min(growth * arithmetic.gamma(steps), 1.0) * left * right + underflow;
+}
+
 inline PartialSum as_term(Interval x) {
   return {x.magnitude(), x.magnitude() == 0 ? 0.0 : 1.0, x.is_point() ? quantum_of(x.lo) : 0, 0};
 }
@@ -147,6 +169,9 @@ inline Bound real_dot(const Bilinear& map, const Reals& left, const Reals& right
                    radius * (1 + reference.gamma(terms[i] + 8)));
   }
   if (!a.all_finite || !b.all_finite) detail::follow_specials(map, left, right, y);
+  if (const double spill = detail::transform_error(a, b, map.terms, arithmetic); spill > 0) {
+    for (Interval& each : y) each = std::isfinite(spill) ? widened(each, spill) : Interval::undecided();
+  }
   Bound bound(std::move(y));
   bound.open_sum = std::move(sums);
   return bound;

@@ -1,0 +1,51 @@
+# Python wheels have only the versioned names of their libraries.
+set(wheels cudnn nvidia/cudnn cublas nvidia/cublas cu13 nvidia/cu13)
+list(TRANSFORM wheels APPEND /include OUTPUT_VARIABLE wheel_includes)
+list(TRANSFORM wheels APPEND /lib OUTPUT_VARIABLE wheel_libraries)
+find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES ${wheel_includes})
+find_path(CUBLASLT_INCLUDE_DIR cublasLt.h HINTS ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES ${wheel_includes})
+find_library(CUDNN_LIBRARY NAMES libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY_DIR} PATH_SUFFIXES ${wheel_libraries})
+find_library(CUBLASLT_LIBRARY NAMES libcublasLt.so.${CUDAToolkit_VERSION_MAJOR} HINTS ${CUDAToolkit_LIBRARY_DIR}
+             PATH_SUFFIXES ${wheel_libraries})
+
+# Device descriptions came with 9.8.
+if(CUDNN_INCLUDE_DIR)
+  file(STRINGS ${CUDNN_INCLUDE_DIR}/cudnn_graph.h describes_devices REGEX CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR)
+endif()
+if(NOT describes_devices OR NOT CUDNN_LIBRARY OR NOT CUBLASLT_INCLUDE_DIR OR NOT CUBLASLT_LIBRARY)
+  message(STATUS "ulphound: cuDNN 9.8 or later, or cuBLASLt, was not found, so the cudnn backends are off")
+  return()
+endif()
+
+add_library(ulphound_cudnn STATIC api.cpp attention.cpp backend.cpp blas.cpp contracts.cpp convolution.cpp fusion.cpp
+                                  library.cpp matmul.cpp norms.cpp operation_graph.cpp plan.cpp pointwise.cpp
+                                  pooling.cpp probe.cpp shapes.cpp view.cpp)
+target_include_directories(ulphound_cudnn SYSTEM PUBLIC ${CUDNN_INCLUDE_DIR} ${CUBLASLT_INCLUDE_DIR})
+target_link_libraries(ulphound_cudnn PUBLIC ulphound::cuda_device ulphound_warnings ${CUDNN_LIBRARY} ${CUBLASLT_LIBRARY}
+                                            ${CMAKE_DL_LIBS})
+
+add_executable(ulphound-cudnn device_main.cpp)
+target_link_libraries(ulphound-cudnn PRIVATE ulphound_cudnn)
+
+add_executable(ulphound-cudnn-plan plan_main.cpp)
+target_link_libraries(ulphound-cudnn-plan PRIVATE ulphound_cudnn)
+
+file(READ h100.json description)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS h100.json)
+find_file(CUDA_DRIVER_STUB stubs/libcuda.so HINTS ${CUDAToolkit_LIBRARY_DIR} NO_DEFAULT_PATH)
+file(CONFIGURE OUTPUT generated/built_in.hpp @ONLY CONTENT [[
+// What CMake builds in, for planning with no device.
+#pragma once
+
+namespace ulphound::cudnn {
+
+inline constexpr const char* built_in_description = R"(@description@)";
+inline constexpr const char* driver_stub = R"(@CUDA_DRIVER_STUB@)";
+
+}  // namespace ulphound::cudnn
+]])
+target_include_directories(ulphound_cudnn PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
+if(ULPHOUND_BUILD_TESTS)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/properties/cudnn/emulator emulator)
+endif()

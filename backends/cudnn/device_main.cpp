@@ -1,0 +1,85 @@
+// Backend `cudnn`: runs each plan on the device.
+#include "backend.hpp"
+#include "ulphound/backend/worker.hpp"
+#include "ulphound/cuda/device_memory.hpp"
+
+namespace ulphound::cudnn {
+namespace {
+
+/// A kernel's first launch loads its module.
+constexpr double loading_seconds = 10;
+
+class DeviceBackend : public Planner {
+ public:
+  Identity start(const Options& /*options*/) override {
+    std::string obstacle = cuda::device_obstacle();
+    try {
+      if (obstacle.empty()) library.emplace();
+    } catch (const Stop& stop) {
+      obstacle = stop.what();
+    }
+    Identity identity = identify("cudnn");
+    identity.unavailable = obstacle;
+    return identity;
+  }
+
+ private:
+  struct Arguments {
+    std::vector<void*> addresses;
+    void* workspace = nullptr;
+  };
+
+  /// All memory is there before the first kernel, so that a lack of it is a refusal.
+  static std::vector<Arguments> allocate(const Plan& plan, cuda::DeviceMemory& memory) {
+    std::vector<void*> scratch;
+    for (const auto& [name, size] : plan.scratch()) scratch.push_back(memory.scratch(name, size));
+    std::vector<Arguments> all;
+    for (const Launch& launch : plan.launches()) {
+      Arguments& arguments = all.emplace_back();
+      for (const View& view : launch.views) {
+        const Storage& storage = view.storage;
+        arguments.addresses.push_back(storage.value == omitted ? scratch[storage.scratch]
+                                                               : memory.tensor(storage.value).data);
+      }
+      arguments.workspace = memory.scratch("the workspace", launch.workspace_size);
+    }
+    return all;
+  }
+
+  void carry_out(const Plan& plan, Run& run) override {
+    cuda::DeviceMemory memory(run);
+    const std::vector<Arguments> all = allocate(plan, memory);
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      const Launch& launch = plan.launches()[i];
+      Step step = launch.step;
+      step.allowance = loading_seconds;
+      run.announce(step);
+      launch.start(all[i].addresses, all[i].workspace);
+      cuda::await(step.label());
+    }
+    memory.collect();
+  }
+};
+
+int describe_device() {
+  if (const std::string obstacle = cuda::device_obstacle(); !obstacle.empty()) {
+    fmt::print(stderr, "{}\n", obstacle);
+    return 77;
+  }
+  fmt::print("{}\n", Library().description());
+  return 0;
+}
+
+}  // namespace
+}  // namespace ulphound::cudnn
+
+int main(int count, char** words) try {
+  if (count == 2 && std::string_view(words[1]) == "--describe") return ulphound::cudnn::describe_device();
+  ulphound::require(count == 1, "usage: ulphound-cudnn [--describe]");
+  ulphound::cudnn::DeviceBackend backend;
+  return ulphound::serve(backend);
+} catch (const std::exception& error) {
+  static_cast<void>(std::fputs(error.what(), stderr));
+  static_cast<void>(std::fputc('\n', stderr));
+  return 2;
+}

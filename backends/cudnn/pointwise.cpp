@@ -1,0 +1,215 @@
+// Elementwise ops as cuDNN's pointwise operations.
+#include "pointwise.hpp"
+
+#include <array>
+
+#include "adapters.hpp"
+#include "ulphound/ops/activation.hpp"
+#include "ulphound/ops/binary.hpp"
+#include "ulphound/ops/movement.hpp"
+
+namespace ulphound::cudnn {
+namespace {
+
+using Modes = std::map<std::string_view, cudnnPointwiseMode_t>;
+
+const Modes forward_modes{{"add", CUDNN_POINTWISE_ADD},         {"sub", CUDNN_POINTWISE_SUB},
+                          {"mul", CUDNN_POINTWISE_MUL},         {"div", CUDNN_POINTWISE_DIV},
+                          {"max", CUDNN_POINTWISE_MAX},         {"min", CUDNN_POINTWISE_MIN},
+                          {"abs", CUDNN_POINTWISE_ABS},         {"neg", CUDNN_POINTWISE_NEG},
+                          {"floor", CUDNN_POINTWISE_FLOOR},     {"ceil", CUDNN_POINTWISE_CEIL},
+                          {"exp", CUDNN_POINTWISE_EXP},         {"log", CUDNN_POINTWISE_LOG},
+                          {"sqrt", CUDNN_POINTWISE_SQRT},       {"reciprocal", CUDNN_POINTWISE_RECIPROCAL},
+                          {"sin", CUDNN_POINTWISE_SIN},         {"cos", CUDNN_POINTWISE_COS},
+                          {"erf", CUDNN_POINTWISE_ERF},         {"tanh", CUDNN_POINTWISE_TANH_FWD},
+                          {"relu", CUDNN_POINTWISE_RELU_FWD},   {"leaky_relu", CUDNN_POINTWISE_RELU_FWD},
+                          {"elu", CUDNN_POINTWISE_ELU_FWD},     {"sigmoid", CUDNN_POINTWISE_SIGMOID_FWD},
+                          {"gelu", CUDNN_POINTWISE_GELU_FWD},   {"softplus", CUDNN_POINTWISE_SOFTPLUS_FWD},
+                          {"swish", CUDNN_POINTWISE_SWISH_FWD}, {"identity", CUDNN_POINTWISE_IDENTITY},
+                          {"cast", CUDNN_POINTWISE_IDENTITY},   {"clip", CUDNN_POINTWISE_IDENTITY}};
+
+const Modes backward_modes{
+    {"relu_grad", CUDNN_POINTWISE_RELU_BWD},         {"leaky_relu_grad", CUDNN_POINTWISE_RELU_BWD},
+    {"tanh_grad", CUDNN_POINTWISE_TANH_BWD},         {"sigmoid_grad", CUDNN_POINTWISE_SIGMOID_BWD},
+    {"elu_grad", CUDNN_POINTWISE_ELU_BWD},           {"gelu_grad", CUDNN_POINTWISE_GELU_BWD},
+    {"softplus_grad", CUDNN_POINTWISE_SOFTPLUS_BWD}, {"swish_grad", CUDNN_POINTWISE_SWISH_BWD}};
+
+bool is_backward(cudnnPointwiseMode_t mode) {
+  return mode >= CUDNN_POINTWISE_RELU_BWD && mode <= CUDNN_POINTWISE_GELU_APPROX_TANH_BWD;
+}
+
+Function function_of(const Node& node) {
+  const bool backward = backward_modes.contains(node.op);
+  const cudnnPointwiseMode_t mode = (backward ? backward_modes : forward_modes).at(node.op);
+  const auto is = [&](std::string_view op) { return node.op.starts_with(op); };
+  const Attributes& given = node.attributes;
+  if (is(LeakyRelu::name))
+    return {mode, {{CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE, attributes_as<LeakyRelu>(given).alpha}}};
+  if (is(Elu::name)) return {mode, {{CUDNN_ATTR_POINTWISE_ELU_ALPHA, attributes_as<Elu>(given).alpha}}};
+  if (is(Swish::name)) return {mode, {{CUDNN_ATTR_POINTWISE_SWISH_BETA, attributes_as<Swish>(given).alpha}}};
+  if (is(Softplus::name)) return {mode, {{CUDNN_ATTR_POINTWISE_SOFTPLUS_BETA, 1.0}}};
+  if (is(Gelu::name) && attributes_as<Gelu>(given).uses_tanh())
+    return {backward ? CUDNN_POINTWISE_GELU_APPROX_TANH_BWD : CUDNN_POINTWISE_GELU_APPROX_TANH_FWD};
+  return {mode};
+}
+
+std::vector<Link> clip_links(const Clip& op, const Link::Operand& x) {
+  std::vector<Link> links(op.min && op.max ? 2 : 1, Link{{}, {Carried{}}});
+  links.front().operands = {x};
+  const auto limit = [](Link& link, cudnnPointwiseMode_t mode, double value) {
+    link.function.mode = mode;
+    link.operands.emplace_back(value);
+  };
+  if (op.min) limit(links.front(), CUDNN_POINTWISE_MAX, *op.min);
+  if (op.max) limit(links.back(), CUDNN_POINTWISE_MIN, *op.max);
+  return links;
+}
+
+/// `carried` is what the first link takes for the chain's value.
+void add_links(OperationGraph& operations, const Epilogue& chain, std::optional<Descriptor> carried) {
+  for (const Link& link : chain.links) {
+    std::vector<Descriptor> operands;
+    for (const Link::Operand& operand : link.operands) {
+      if (const auto* view = std::get_if<View>(&operand)) {
+        operands.push_back(operations.tensor(*view));
+      } else if (const auto* number = std::get_if<double>(&operand)) {
+        operands.push_back(operations.number(*number, chain.result.rank()));
+      } else {
+        operands.push_back(carried.value());
+      }
+    }
+    carried = &link == &chain.links.back() ? operations.tensor(chain.result) : operations.intermediate(chain.result);
+    const Descriptor settings = pointwise_settings(link.function, operations.compute());
+    if (!is_backward(link.function.mode)) {
+      operations.add(pointwise_operation(settings, operands, *carried));
+      continue;
+    }
+    operations.add(Descriptor(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR)
+                       .set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, Descriptor(settings).finalize("a function"))
+                       .set(CUDNN_ATTR_OPERATION_POINTWISE_DYDESC, operands[0])
+                       .set(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, operands[1])
+                       .set(CUDNN_ATTR_OPERATION_POINTWISE_DXDESC, *carried));
+  }
+}
+
+void plan_pointwise(Plan& plan, const Node& node, const Epilogue& epilogue) {
+  launch_chain(plan, epilogue.after(links_of(plan, node, omitted)));
+}
+
+}  // namespace
+
+std::vector<View*> Epilogue::views() {
+  std::vector<View*> all{&result};
+  for (Link& link : links) {
+    for (Link::Operand& operand : link.operands) {
+      if (auto* view = std::get_if<View>(&operand)) all.push_back(view);
+    }
+  }
+  return all;
+}
+
+Epilogue Epilogue::after(const std::vector<Link>& first) const {
+  Epilogue longer = *this;
+  longer.links.insert(longer.links.begin(), first.begin(), first.end());
+  return longer;
+}
+
+Epilogue Epilogue::seen_as(const Shape& shape) const {
+  Epilogue seen = *this;
+  const View model = reshaped(result, shape);
+  for (View* view : seen.views()) *view = ordered_like(rebroadcast(*view, result.shape, shape), model);
+  return seen;
+}
+
+std::vector<Link> links_of(const Plan& plan, const Node& node, ValueId carried) {
+  std::vector<Link::Operand> operands;
+  DTypeSet dtypes{plan.graph().type(node.result()).dtype};
+  for (const ValueId id : node.operands) {
+    operands.push_back(id == carried ? Link::Operand(Carried{}) : plan.value(id));
+    dtypes = dtypes | DTypeSet{plan.graph().type(id).dtype};
+  }
+  if (const DTypeSet others = dtypes - fusable_dtypes; !others.empty())
+    refuse("the cuDNN adapter takes no {} in {}", name_of(others.members()[0]), node.op);
+  if (node.op == Clip::name) return clip_links(attributes_as<Clip>(node.attributes), operands[0]);
+  if (node.op != Max::name && node.op != Min::name) return {{function_of(node), operands}};
+  if (operands.size() == 1) return {{{}, operands}};
+  // The operand that the chain carries, or else the largest, starts the fold.
+  const auto size = [&](const Link::Operand& each) {
+    return std::holds_alternative<View>(each) ? element_count(std::get<View>(each).shape) : max_elements + 1;
+  };
+  std::iter_swap(operands.begin(), std::ranges::max_element(operands, {}, size));
+  std::vector<Link> links{{function_of(node), {operands[0], operands[1]}}};
+  for (std::size_t i = 2; i < operands.size(); ++i) links.push_back({function_of(node), {Carried{}, operands[i]}});
+  return links;
+}
+
+Descriptor pointwise_settings(const Function& function, DType compute) {
+  Descriptor settings(CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
+  settings.set(CUDNN_ATTR_POINTWISE_MODE, function.mode).set(CUDNN_ATTR_POINTWISE_MATH_PREC, data_type(compute));
+  // As the front end does, for the upper limit must fit the compute type.
+  if (function.mode == CUDNN_POINTWISE_RELU_FWD || function.mode == CUDNN_POINTWISE_RELU_BWD)
+    settings.set(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, format_of(compute).max);
+  for (const auto& [name, value] : function.parameters) settings.set(name, value);
+  return settings;
+}
+
+Descriptor pointwise_operation(Descriptor settings, const std::vector<Descriptor>& operands, const Descriptor& result) {
+  constexpr std::array ports{CUDNN_ATTR_OPERATION_POINTWISE_XDESC, CUDNN_ATTR_OPERATION_POINTWISE_BDESC,
+                             CUDNN_ATTR_OPERATION_POINTWISE_TDESC};
+  Descriptor operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
+  operation.set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, settings.finalize("a function"));
+  for (std::size_t i = 0; i < operands.size(); ++i) operation.set(ports.at(i), operands[i]);
+  return operation.set(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, result);
+}
+
+void add_with_epilogue(OperationGraph& operations, const Epilogue& epilogue,
+                       const std::function<Descriptor(const Descriptor& result)>& head) {
+  const Descriptor first =
+      epilogue.links.empty() ? operations.tensor(epilogue.result) : operations.intermediate(epilogue.result);
+  operations.add(head(first));
+  add_links(operations, epilogue, first);
+}
+
+void launch_chain(Plan& plan, const Epilogue& chain, bool is_helper) {
+  const auto launch = [&](const Epilogue& seen) {
+    OperationGraph operations("pointwise", chain.result.dtype);
+    add_links(operations, seen, std::nullopt);
+    plan.launch(operations, is_helper);
+  };
+  const auto as_stated = [&] { launch(chain.seen_as(chain.result.shape)); };
+  const auto in_fewest_axes = [&] {
+    Epilogue seen = chain.seen_as(chain.result.shape);
+    std::vector<View> views;
+    for (const View* view : seen.views()) views.push_back(*view);
+    views = folded(views);
+    for (std::size_t i = 0; View* view : seen.views()) *view = views[i++];
+    launch(seen);
+  };
+  if (chain.result.rank() < 2) return in_fewest_axes();
+  plan.either(as_stated, in_fewest_axes);
+}
+
+void launch_with(Plan& plan, const std::vector<Link>& own, const Epilogue& epilogue,
+                 const std::function<void(const Epilogue&)>& launch_head) {
+  const auto fused = [&] { launch_head(epilogue.after(own)); };
+  // The caller tries a shorter epilogue first.
+  if (own.empty() || !epilogue.links.empty()) return fused();
+  plan.either(fused, [&] {
+    const View& y = epilogue.result;
+    const View sums = plan.temporary("the sums", {y.dtype == f64 ? f64 : f32, y.shape}, axis_order(y));
+    launch_head({{}, sums});
+    Epilogue rest{own, y};
+    rest.links[0].operands[0] = sums;
+    launch_chain(plan, rest);
+  });
+}
+
+void adapt_pointwise(Adapters& all) {
+  const Adapter adapter{.plan = plan_pointwise, .role = Fusing::anywhere};
+  adapt<Add, Sub, Mul, Div, Max, Min, Abs, Neg, Floor, Ceil, Exp, Log, Sqrt, Reciprocal, Sin, Cos, Erf, Tanh, Relu,
+        LeakyRelu, Elu, Sigmoid, Gelu, Softplus, Swish, Copy, Cast, Clip>(all, adapter);
+  adapt<GradOf<Relu>, GradOf<LeakyRelu>, GradOf<Tanh>, GradOf<Sigmoid>, GradOf<Elu>, GradOf<Gelu>, GradOf<Softplus>,
+        GradOf<Swish>>(all, adapter);
+}
+
+}  // namespace ulphound::cudnn

@@ -1,0 +1,59 @@
+// Chains of pointwise operations: alone, or as the epilogue of a convolution or a matmul.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <variant>
+#include <vector>
+
+#include "plan.hpp"
+
+namespace ulphound::cudnn {
+
+struct Function {
+  cudnnPointwiseMode_t mode = CUDNN_POINTWISE_IDENTITY;
+  std::map<Descriptor::Name, double> parameters{};
+};
+
+/// The value that the chain has reached.
+struct Carried {};
+
+struct Link {
+  using Operand = std::variant<Carried, View, double>;
+
+  Function function;
+  std::vector<Operand> operands;
+};
+
+/// What becomes of a value: the functions that it passes through, and where it is stored.
+struct Epilogue {
+  std::vector<Link> links;
+  View result;
+
+  /// The result, and then each operand in memory.
+  std::vector<View*> views();
+  Epilogue after(const std::vector<Link>& first) const;
+  /// For a head that sees the result in another shape.
+  Epilogue seen_as(const Shape& shape) const;
+};
+
+/// The links that compute a pointwise node. Its operand `carried` is the chain's value, unless that is `omitted`.
+std::vector<Link> links_of(const Plan& plan, const Node& node, ValueId carried);
+
+/// The settings of a pointwise operation, not yet finalized.
+Descriptor pointwise_settings(const Function& function, DType compute);
+Descriptor pointwise_operation(Descriptor settings, const std::vector<Descriptor>& operands, const Descriptor& result);
+
+/// Adds the operation that `head` makes to write into a given tensor, and then the epilogue.
+void add_with_epilogue(OperationGraph& operations, const Epilogue& epilogue,
+                       const std::function<Descriptor(const Descriptor& result)>& head);
+
+/// Launches a chain whose first link reads only memory.
+void launch_chain(Plan& plan, const Epilogue& chain, bool is_helper = false);
+
+/// Launches a head with the links that its own op asks for, such as a bias, and then an epilogue. If those of its own
+/// do not fuse, they get a launch of their own, and the sums wait for it unrounded.
+void launch_with(Plan& plan, const std::vector<Link>& own, const Epilogue& epilogue,
+                 const std::function<void(const Epilogue&)>& launch_head);
+
+}  // namespace ulphound::cudnn

@@ -1,0 +1,50 @@
+// The search for the extent that cuDNN takes, one axis at a time.
+#include "shapes.hpp"
+
+namespace ulphound::cudnn {
+namespace {
+
+bool takes(const WindowAxis& axis, const Sliding& sliding) {
+  OperationGraph operations("window", f32);
+  const Descriptor x = operations.tensor(one_line(axis.input));
+  const cudnnStatus_t status =
+      sliding(operations, {{axis}}, x, operations.tensor(one_line(axis.output))).try_finalize();
+  if (!is_refusal(status)) check(status, "a window along one axis");
+  return status == CUDNN_STATUS_SUCCESS;
+}
+
+/// A window that cuDNN takes with no extent at all is refused later, with the cause.
+Index extent_by_cudnn(const WindowAxis& ours, const Sliding& sliding) {
+  if (takes(ours, sliding)) return ours.output;
+  WindowAxis axis = ours;
+  const Index most = (axis.input + axis.pad_begin + axis.pad_end) / axis.stride + 2;
+  for (axis.output = 1; axis.output <= most; ++axis.output) {
+    if (takes(axis, sliding)) return axis.output;
+  }
+  return ours.output;
+}
+
+}  // namespace
+
+View one_line(Index extent) { return {f32, {1, 1, extent}, {extent, extent, 1}, {}}; }
+
+Window between(Window window, const View& input, const View& output) {
+  for (std::size_t i = 0; i < window.axes.size(); ++i) {
+    window.axes[i].input = input.shape[i + 2];
+    window.axes[i].output = output.shape[i + 2];
+  }
+  return window;
+}
+
+void confirm_extents(const Node& node, const Window& window, const Sliding& sliding) {
+  Ints theirs;
+  for (const WindowAxis& axis : window.axes) theirs.push_back(extent_by_cudnn(axis, sliding));
+  if (const Ints ours = window.each(&WindowAxis::output); theirs != ours) {
+    throw Stop(Verdict::mismatch,
+               fmt::format("over {}, the window of this {} has {} places in cuDNN, and {} in the case",
+                           fmt::join(window.each(&WindowAxis::input), "x"), node.op, fmt::join(theirs, "x"),
+                           fmt::join(ours, "x")));
+  }
+}
+
+}  // namespace ulphound::cudnn

@@ -1,0 +1,61 @@
+// Tensors as a plan knows them, before they have addresses. Seeing one another way never moves an element.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ulphound/graph/graph.hpp"
+
+namespace ulphound::cudnn {
+
+/// One of the case's values, or else one of the plan's own buffers.
+struct Storage {
+  ValueId value = omitted;
+  Index scratch = -1;
+  Index alignment = 256;  ///< Of element 0, in bytes.
+  bool operator==(const Storage&) const = default;
+};
+
+struct View {
+  DType dtype = f32;
+  Shape shape;
+  Ints strides;
+  Storage storage;
+
+  Index rank() const { return std::ssize(shape); }
+  bool operator==(const View&) const = default;
+};
+
+/// Such as "f32[2,3][3,1]".
+std::string to_string(const View& view);
+
+/// The axes, outermost first.
+Ints axis_order(const View& view);
+
+View permuted(const View& view, const Ints& axes);
+/// With its last two axes swapped.
+View transposed(const View& view);
+
+/// With leading axes of size 1, as broadcasting adds them.
+View raised(View view, Index rank);
+
+/// The same elements, in the same order, in another shape. Nothing if no strides can do that.
+std::optional<View> try_reshape(const View& view, const Shape& shape);
+/// The same, but it refuses.
+View reshaped(const View& view, const Shape& shape);
+
+/// An operand that broadcasts to `from`, as one that broadcasts to `to`, which is `from` in another shape.
+View rebroadcast(const View& view, const Shape& from, const Shape& to);
+
+/// cuDNN tells a layout by the strides of all its axes, even those of size 1. An operand that the adapter has given
+/// such axes, as a bias is, takes for them the strides that a packed tensor in the order of `model` would have.
+View ordered_like(View view, const View& model);
+
+/// A vector as an operand that broadcasts along all but the channels of `image`.
+View per_channel(const View& vector, const View& image);
+
+/// The operands and the result of an elementwise op, the result first, in the fewest axes. cuDNN takes row-major
+/// batches of matrices, and beyond three axes only channels-last tensors.
+std::vector<View> folded(std::vector<View> views);
+
+}  // namespace ulphound::cudnn
