@@ -1,0 +1,71 @@
+// The pointwise modes.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "operations.hpp"
+
+namespace ulphound::emulator {
+
+inline constexpr double gelu_scale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+
+inline double logistic(double x) { return 1 / (1 + std::exp(-x)); }
+inline double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
+inline double tanh_gate(double x) { return logistic(2 * gelu_scale * (x + 0.044715 * x * x * x)); }
+
+inline double value(const Record& settings, double x, double b, double t) {
+  const auto parameter = [&](Record::Name name) { return static_cast<float>(settings.one<double>(name)); };
+  switch (settings.one<cudnnPointwiseMode_t>(CUDNN_ATTR_POINTWISE_MODE)) {
+    case CUDNN_POINTWISE_IDENTITY: return x;
+    case CUDNN_POINTWISE_ADD: return x + b;
+    case CUDNN_POINTWISE_SUB: return x - b;
+    case CUDNN_POINTWISE_MUL: return x * b;
+    case CUDNN_POINTWISE_DIV: return x / b;
+    case CUDNN_POINTWISE_MAX: return std::fmax(x, b);
+    case CUDNN_POINTWISE_MIN: return std::fmin(x, b);
+    case CUDNN_POINTWISE_CMP_GE: return x >= b ? 1 : 0;
+    case CUDNN_POINTWISE_BINARY_SELECT: return t != 0 ? x : b;
+    case CUDNN_POINTWISE_ABS: return std::fabs(x);
+    case CUDNN_POINTWISE_NEG: return -x;
+    case CUDNN_POINTWISE_FLOOR: return std::floor(x);
+    case CUDNN_POINTWISE_CEIL: return std::ceil(x);
+    case CUDNN_POINTWISE_EXP: return std::exp(x);
+    case CUDNN_POINTWISE_LOG: return std::log(x);
+    case CUDNN_POINTWISE_SQRT: return std::sqrt(x);
+    case CUDNN_POINTWISE_RSQRT: return 1 / std::sqrt(x);
+    case CUDNN_POINTWISE_RECIPROCAL: return 1 / x;
+    case CUDNN_POINTWISE_SIN: return std::sin(x);
+    case CUDNN_POINTWISE_COS: return std::cos(x);
+    case CUDNN_POINTWISE_ERF: return std::erf(x);
+    case CUDNN_POINTWISE_TANH_FWD: return std::tanh(x);
+    case CUDNN_POINTWISE_SIGMOID_FWD: return logistic(x);
+    case CUDNN_POINTWISE_RELU_FWD: return x > 0 ? x : x * parameter(CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE);
+    case CUDNN_POINTWISE_ELU_FWD: return x > 0 ? x : std::expm1(x) * parameter(CUDNN_ATTR_POINTWISE_ELU_ALPHA);
+    case CUDNN_POINTWISE_SWISH_FWD: return x * logistic(x * parameter(CUDNN_ATTR_POINTWISE_SWISH_BETA));
+    case CUDNN_POINTWISE_SOFTPLUS_FWD: return std::max(x, 0.0) + std::log1p(std::exp(-std::fabs(x)));
+    case CUDNN_POINTWISE_GELU_FWD: return x * normal_cdf(x);
+    case CUDNN_POINTWISE_GELU_APPROX_TANH_FWD: return x * tanh_gate(x);
+    default: reject("the emulator lacks this pointwise mode");
+  }
+}
+
+inline double slope(const Record& settings, double x) {
+  const auto parameter = [&](Record::Name name) { return static_cast<float>(settings.one<double>(name)); };
+  const double swished = x * parameter(CUDNN_ATTR_POINTWISE_SWISH_BETA);
+  switch (settings.one<cudnnPointwiseMode_t>(CUDNN_ATTR_POINTWISE_MODE)) {
+    case CUDNN_POINTWISE_RELU_BWD: return x > 0 ? 1 : parameter(CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE);
+    case CUDNN_POINTWISE_ELU_BWD: return x > 0 ? 1 : std::exp(x) * parameter(CUDNN_ATTR_POINTWISE_ELU_ALPHA);
+    case CUDNN_POINTWISE_TANH_BWD: return 1 - std::pow(std::tanh(x), 2);
+    case CUDNN_POINTWISE_SIGMOID_BWD: return logistic(x) * logistic(-x);
+    case CUDNN_POINTWISE_SOFTPLUS_BWD: return logistic(x);
+    case CUDNN_POINTWISE_SWISH_BWD: return logistic(swished) * (1 + swished * logistic(-swished));
+    case CUDNN_POINTWISE_GELU_BWD: return normal_cdf(x) + x * std::exp(-x * x / 2) * gelu_scale / 2;
+    case CUDNN_POINTWISE_GELU_APPROX_TANH_BWD:
+      return tanh_gate(x) * (1 + x * tanh_gate(-x) * 2 * gelu_scale * (1 + 3 * 0.044715 * x * x));
+    default: reject("the emulator lacks this pointwise mode");
+  }
+}
+
+}  // namespace ulphound::emulator

@@ -1,0 +1,311 @@
+// The loops. They compute in f64, and round only when they store.
+#include "operations.hpp"
+
+#include <array>
+#include <cmath>
+#include <functional>
+#include <limits>
+
+#include "functions.hpp"
+
+namespace ulphound::emulator {
+namespace {
+
+void for_each_place(const Shape& shape, const std::function<void(const Ints&)>& visit) {
+  for (Index i = 0; i < element_count(shape); ++i) visit(coordinates_of(i, shape));
+}
+
+struct Array {
+  Shape shape;
+  std::vector<double> values = std::vector<double>(element_count(shape));
+
+  /// An axis of size 1 broadcasts.
+  double& operator[](const Ints& place) {
+    Index position = 0;
+    for (std::size_t i = 0; i < shape.size(); ++i) position = position * shape[i] + (shape[i] == 1 ? 0 : place.at(i));
+    return values.at(position);
+  }
+};
+
+class Tensors {
+ public:
+  explicit Tensors(const Record& pack) {
+    const auto addresses = pack.list<void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
+    for (std::size_t i = 0; const Index id : pack.list(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS))
+      addresses_[id] = addresses.at(i++);
+  }
+
+  Array& input(const Record& tensor) {
+    if (arrays_.contains(id_of(tensor))) return arrays_.at(id_of(tensor));
+    Array& array = arrays_[id_of(tensor)] = {tensor.list(CUDNN_ATTR_TENSOR_DIMENSIONS)};
+    for (std::size_t i = 0; const Index offset : offsets_of(tensor))
+      array.values[i++] = read_element(dtype_of(tensor), address_of(tensor), offset);
+    return array;
+  }
+
+  /// It starts at 0.
+  Array& output(const Record& tensor) {
+    if (!tensor.has(CUDNN_ATTR_TENSOR_IS_VIRTUAL)) outputs_.push_back(&tensor);
+    return arrays_[id_of(tensor)] = {tensor.list(CUDNN_ATTR_TENSOR_DIMENSIONS)};
+  }
+
+  void store() {
+    for (const Record* tensor : outputs_) {
+      for (std::size_t i = 0; const Index offset : offsets_of(*tensor))
+        write_element(dtype_of(*tensor), address_of(*tensor), offset, input(*tensor).values[i++]);
+    }
+  }
+
+ private:
+  static Index id_of(const Record& tensor) { return tensor.one<Index>(CUDNN_ATTR_TENSOR_UNIQUE_ID); }
+
+  static Ints offsets_of(const Record& tensor) {
+    return strided_positions(tensor.list(CUDNN_ATTR_TENSOR_DIMENSIONS), tensor.list(CUDNN_ATTR_TENSOR_STRIDES));
+  }
+
+  static DType dtype_of(const Record& tensor) {
+    static const std::map<cudnnDataType_t, DType> dtypes{
+        {CUDNN_DATA_DOUBLE, f64}, {CUDNN_DATA_FLOAT, f32}, {CUDNN_DATA_HALF, f16}, {CUDNN_DATA_BFLOAT16, bf16},
+        {CUDNN_DATA_INT64, i64},  {CUDNN_DATA_INT32, i32}, {CUDNN_DATA_INT8, i8},  {CUDNN_DATA_UINT8, u8}};
+    return dtypes.at(tensor.one<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE));
+  }
+
+  void* address_of(const Record& tensor) const {
+    void* address = addresses_.at(id_of(tensor));
+    const bool aligned = reinterpret_cast<Index>(address) % tensor.one<Index>(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT) == 0;
+    require(aligned || tensor.has(CUDNN_ATTR_TENSOR_IS_BY_VALUE), "a tensor is less aligned than was declared");
+    return address;
+  }
+
+  std::map<Index, void*> addresses_;
+  std::map<Index, Array> arrays_;
+  std::vector<const Record*> outputs_;
+};
+
+void pointwise(const Record& op, Tensors& all) {
+  const Record& settings = op[CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR];
+  const bool backward = op.has(CUDNN_ATTR_OPERATION_POINTWISE_DXDESC);
+  Array& y = all.output(op[backward ? CUDNN_ATTR_OPERATION_POINTWISE_DXDESC : CUDNN_ATTR_OPERATION_POINTWISE_YDESC]);
+  for_each_place(y.shape, [&](const Ints& at) {
+    const auto port = [&](Record::Name name) { return op.has(name) ? all.input(op[name])[at] : 0; };
+    const double x = port(CUDNN_ATTR_OPERATION_POINTWISE_XDESC);
+    if (settings.has(CUDNN_ATTR_POINTWISE_AXIS)) {
+      y[at] = static_cast<double>(at[settings.one<Index>(CUDNN_ATTR_POINTWISE_AXIS)]);
+    } else if (backward) {
+      y[at] = port(CUDNN_ATTR_OPERATION_POINTWISE_DYDESC) * slope(settings, x);
+    } else {
+      y[at] =
+          value(settings, x, port(CUDNN_ATTR_OPERATION_POINTWISE_BDESC), port(CUDNN_ATTR_OPERATION_POINTWISE_TDESC));
+    }
+  });
+}
+
+/// `names` are those of the settings, x, w and y, of which number `written` is the result.
+void convolution(const Record& op, Tensors& all, const std::array<Record::Name, 4>& names, std::size_t written) {
+  const auto tensor = [&](std::size_t i) {
+    return i == written ? &all.output(op[names[i]]) : &all.input(op[names[i]]);
+  };
+  Array &x = *tensor(1), &w = *tensor(2), &y = *tensor(3);
+  const Ints strides = op[names[0]].list(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES);
+  const Ints dilations = op[names[0]].list(CUDNN_ATTR_CONVOLUTION_DILATIONS);
+  const Ints pads = op[names[0]].list(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS);
+  const Index outputs_per_group = w.shape[0] / (x.shape[1] / w.shape[1]);
+  Shape filter = w.shape;
+  filter[0] = 1;
+  std::vector<Ints> taps;
+  for_each_place(filter, [&](const Ints& tap) { taps.push_back(tap); });
+  for_each_place(y.shape, [&](const Ints& out) {
+    Ints in = out;
+    for (Ints& tap : taps) {
+      tap[0] = out[1];
+      in[1] = out[1] / outputs_per_group * w.shape[1] + tap[1];
+      bool inside = true;
+      for (std::size_t i = 2; i < in.size(); ++i) {
+        in[i] = out[i] * strides[i - 2] + tap[i] * dilations[i - 2] - pads[i - 2];
+        inside = inside && in[i] >= 0 && in[i] < x.shape[i];
+      }
+      if (inside && written == 1) x[in] += w[tap] * y[out];
+      if (inside && written == 2) w[tap] += x[in] * y[out];
+      if (inside && written == 3) y[out] += x[in] * w[tap];
+    }
+  });
+}
+
+struct PoolWindow {
+  std::vector<Ints> places;  ///< Without the padding.
+  double divisor = 0;
+
+  PoolWindow(const Record& settings, const Shape& x, const Ints& out) {
+    const auto strides = settings.list<cudnnFraction_t>(CUDNN_ATTR_RESAMPLE_STRIDES);
+    const auto pads = settings.list<cudnnFraction_t>(CUDNN_ATTR_RESAMPLE_PRE_PADDINGS);
+    Shape taps;
+    for (const auto size : settings.list<cudnnFraction_t>(CUDNN_ATTR_RESAMPLE_WINDOW_DIMS))
+      taps.push_back(size.numerator);
+    for_each_place(taps, [&](const Ints& tap) {
+      Ints in = out;
+      for (std::size_t i = 0; i < tap.size(); ++i) {
+        in[i + 2] = out[i + 2] * strides[i].numerator + tap[i] - pads[i].numerator;
+        if (in[i + 2] < 0 || in[i + 2] >= x[i + 2]) return;
+      }
+      places.push_back(in);
+    });
+    const auto mode = settings.one<cudnnResampleMode_t>(CUDNN_ATTR_RESAMPLE_MODE);
+    if (mode == CUDNN_RESAMPLE_AVGPOOL_INCLUDE_PADDING) divisor = static_cast<double>(element_count(taps));
+    if (mode == CUDNN_RESAMPLE_AVGPOOL_EXCLUDE_PADDING) divisor = static_cast<double>(places.size());
+  }
+
+  Index first_maximum(Array& x) const {
+    return std::ranges::max_element(places, {}, [&](const Ints& in) { return x[in]; }) - places.begin();
+  }
+};
+
+void pool(const Record& op, Tensors& all) {
+  Array& x = all.input(op[CUDNN_ATTR_OPERATION_RESAMPLE_FWD_XDESC]);
+  Array& y = all.output(op[CUDNN_ATTR_OPERATION_RESAMPLE_FWD_YDESC]);
+  Array unwanted{y.shape};
+  Array& indices = op.has(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_IDXDESC)
+                       ? all.output(op[CUDNN_ATTR_OPERATION_RESAMPLE_FWD_IDXDESC])
+                       : unwanted;
+  for_each_place(y.shape, [&](const Ints& out) {
+    const PoolWindow window(op[CUDNN_ATTR_OPERATION_RESAMPLE_FWD_DESC], x.shape, out);
+    if (window.divisor == 0 && !window.places.empty()) {
+      indices[out] = static_cast<double>(window.first_maximum(x));
+      y[out] = x[window.places[window.first_maximum(x)]];
+    } else {
+      for (const Ints& in : window.places) y[out] += x[in] / window.divisor;
+    }
+  });
+}
+
+void pool_backward(const Record& op, Tensors& all) {
+  Array& dy = all.input(op[CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DYDESC]);
+  Array& dx = all.output(op[CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DXDESC]);
+  for_each_place(dy.shape, [&](const Ints& out) {
+    const PoolWindow window(op[CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DESC], dx.shape, out);
+    if (window.divisor != 0) {
+      for (const Ints& in : window.places) dx[in] += dy[out] / window.divisor;
+    } else if (op.has(CUDNN_ATTR_OPERATION_RESAMPLE_BWD_IDXDESC)) {
+      dx[window.places.at(std::lround(all.input(op[CUDNN_ATTR_OPERATION_RESAMPLE_BWD_IDXDESC])[out]))] += dy[out];
+    } else {
+      dx[window.places.at(window.first_maximum(all.input(op[CUDNN_ATTR_OPERATION_RESAMPLE_BWD_XDESC])))] += dy[out];
+    }
+  });
+}
+
+/// The mean of f over the places of x that share each element of a statistic.
+Array means(const Shape& statistic, const Shape& x, const std::function<double(const Ints&)>& f) {
+  Array sums{statistic};
+  for_each_place(x, [&](const Ints& at) { sums[at] += f(at); });
+  const Index terms = element_count(x) / element_count(statistic);
+  for (double& sum : sums.values) sum /= static_cast<double>(terms);
+  return sums;
+}
+
+void norm(const Record& op, Tensors& all) {
+  const auto mode = op.one<cudnnBackendNormMode_t>(CUDNN_ATTR_OPERATION_NORM_FWD_MODE);
+  Array& x = all.input(op[CUDNN_ATTR_OPERATION_NORM_FWD_XDESC]);
+  Array& scale = all.input(op[CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC]);
+  const double epsilon = all.input(op[CUDNN_ATTR_OPERATION_NORM_FWD_EPSILON_DESC]).values[0];
+  Shape statistic = scale.shape;
+  if (mode == CUDNN_INSTANCE_NORM) statistic[0] = x.shape[0];
+  for (std::size_t i = 0; i < statistic.size() && (mode == CUDNN_LAYER_NORM || mode == CUDNN_RMS_NORM); ++i)
+    statistic[i] = x.shape[i] / scale.shape[i];
+  Array mean = means(statistic, x.shape, [&](const Ints& at) { return mode == CUDNN_RMS_NORM ? 0 : x[at]; });
+  Array inverse = means(statistic, x.shape, [&](const Ints& at) { return std::pow(x[at] - mean[at], 2); });
+  for (double& each : inverse.values) each = 1 / std::sqrt(each + epsilon);
+  Array& y = all.output(op[CUDNN_ATTR_OPERATION_NORM_FWD_YDESC]);
+  for_each_place(x.shape, [&](const Ints& at) {
+    y[at] = (x[at] - mean[at]) * inverse[at] * scale[at];
+    if (op.has(CUDNN_ATTR_OPERATION_NORM_FWD_BIAS_DESC))
+      y[at] += all.input(op[CUDNN_ATTR_OPERATION_NORM_FWD_BIAS_DESC])[at];
+  });
+  if (!op.has(CUDNN_ATTR_OPERATION_NORM_FWD_MEAN_DESC)) return;
+  all.output(op[CUDNN_ATTR_OPERATION_NORM_FWD_MEAN_DESC]) = mean;
+  all.output(op[CUDNN_ATTR_OPERATION_NORM_FWD_INV_VARIANCE_DESC]) = inverse;
+}
+
+void norm_backward(const Record& op, Tensors& all) {
+  Array& x = all.input(op[CUDNN_ATTR_OPERATION_NORM_BWD_XDESC]);
+  Array& dy = all.input(op[CUDNN_ATTR_OPERATION_NORM_BWD_DYDESC]);
+  Array& scale = all.input(op[CUDNN_ATTR_OPERATION_NORM_BWD_SCALE_DESC]);
+  Array& mean = all.input(op[CUDNN_ATTR_OPERATION_NORM_BWD_MEAN_DESC]);
+  Array& inverse = all.input(op[CUDNN_ATTR_OPERATION_NORM_BWD_INV_VARIANCE_DESC]);
+  const auto normalised = [&](const Ints& at) { return (x[at] - mean[at]) * inverse[at]; };
+  Array shift = means(mean.shape, x.shape, [&](const Ints& at) { return dy[at] * scale[at]; });
+  Array tilt = means(mean.shape, x.shape, [&](const Ints& at) { return dy[at] * scale[at] * normalised(at); });
+  Array& dx = all.output(op[CUDNN_ATTR_OPERATION_NORM_BWD_DXDESC]);
+  Array& dscale = all.output(op[CUDNN_ATTR_OPERATION_NORM_BWD_DSCALE_DESC]);
+  Array& dbias = all.output(op[CUDNN_ATTR_OPERATION_NORM_BWD_DBIAS_DESC]);
+  for_each_place(x.shape, [&](const Ints& at) {
+    dx[at] = (dy[at] * scale[at] - shift[at] - normalised(at) * tilt[at]) * inverse[at];
+    dscale[at] += dy[at] * normalised(at);
+    dbias[at] += dy[at];
+  });
+}
+
+/// Groups of heads share one head of b.
+void matmul(const Record& op, Tensors& all) {
+  Array& a = all.input(op[CUDNN_ATTR_OPERATION_MATMUL_ADESC]);
+  Array& b = all.input(op[CUDNN_ATTR_OPERATION_MATMUL_BDESC]);
+  Array& y = all.output(op[CUDNN_ATTR_OPERATION_MATMUL_CDESC]);
+  const std::size_t last = y.shape.size() - 1;
+  for_each_place(y.shape, [&](const Ints& out) {
+    Ints left = out;
+    Ints right = out;
+    right[last - 2] /= y.shape[last - 2] / b.shape[last - 2];
+    for (Index k = 0; k < a.shape[last]; ++k) {
+      left[last] = right[last - 1] = k;
+      y[out] += a[left] * b[right];
+    }
+  });
+}
+
+void reduction(const Record& op, Tensors& all) {
+  const bool sums = op[CUDNN_ATTR_OPERATION_REDUCTION_DESC].one<cudnnReduceTensorOp_t>(CUDNN_ATTR_REDUCTION_OPERATOR) ==
+                    CUDNN_REDUCE_TENSOR_ADD;
+  Array& x = all.input(op[CUDNN_ATTR_OPERATION_REDUCTION_XDESC]);
+  Array& y = all.output(op[CUDNN_ATTR_OPERATION_REDUCTION_YDESC]);
+  if (!sums) std::ranges::fill(y.values, -std::numeric_limits<double>::infinity());
+  for_each_place(x.shape, [&](const Ints& at) { y[at] = sums ? y[at] + x[at] : std::max(y[at], x[at]); });
+}
+
+void perform(const Record& op, Tensors& all) {
+  switch (op.kind) {
+    case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR:
+      return convolution(
+          op, all,
+          {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX,
+           CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY},
+          1);
+    case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR:
+      return convolution(
+          op, all,
+          {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X,
+           CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY},
+          2);
+    case CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR:
+      return convolution(
+          op, all,
+          {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X,
+           CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y},
+          3);
+    case CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR: return pointwise(op, all);
+    case CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR: return pool(op, all);
+    case CUDNN_BACKEND_OPERATION_RESAMPLE_BWD_DESCRIPTOR: return pool_backward(op, all);
+    case CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR: return norm(op, all);
+    case CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR: return norm_backward(op, all);
+    case CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR: return matmul(op, all);
+    case CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR: return reduction(op, all);
+    default: reject("the emulator has no operation of kind {}", static_cast<int>(op.kind));
+  }
+}
+
+}  // namespace
+
+void execute(const Record& plan, const Record& pack) {
+  Tensors all(pack);
+  for (const auto& op : plan.operations) perform(*op, all);
+  all.store();
+}
+
+}  // namespace ulphound::emulator
