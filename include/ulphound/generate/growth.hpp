@@ -145,12 +145,19 @@ class Grower {
         id = add_leaf({keep ? usual : draw_dtype(random_, allowed), shape});
       }
       if (!allowed.has(graph_.type(id).dtype)) return false;
-      if (slot == slots[0]) usual = graph_.type(id).dtype;
+      if (slot == slots[0]) usual = partner_of(graph_.type(id).dtype, ops_.at(node.op).traits);
       choice.fix(slot, graph_.type(id).dtype);
       node.operands[slot] = id;
     }
     while (node.operands.back() == omitted) node.operands.pop_back();
     return true;
+  }
+
+  /// Quantised networks multiply bytes of either sign, most often u8 by i8. Other operands mostly agree.
+  DType partner_of(DType dtype, const Traits& traits) {
+    const bool is_product = traits.growth == Growth::multiplies && !traits.elementwise;
+    if (!is_product || (dtype != u8 && dtype != i8) || !random_.chance(0.5)) return dtype;
+    return dtype == u8 ? i8 : u8;
   }
 
   /// A long axis is mostly the one that the op gathers along, if it gathers.
