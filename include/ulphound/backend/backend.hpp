@@ -1,6 +1,7 @@
 // The class that a backend implements.
 #pragma once
 
+#include <memory>
 #include <stdexcept>
 #include <string>
 
@@ -12,11 +13,19 @@ namespace ulphound {
 /// Thrown by a backend to end a run with a verdict of its own. Any other exception is an `error`.
 class Stop : public std::runtime_error {
  public:
-  Stop(Verdict verdict, const std::string& message) : std::runtime_error(message), verdict_(verdict) {}
-  Verdict verdict() const { return verdict_; }
+  /// `buffer` is the one that a `memory` fault harmed.
+  Stop(Verdict verdict, const std::string& message, std::string buffer = {}, Attachments attachments = {})
+      : std::runtime_error(message),
+        reply_(std::make_shared<Reply>(Reply{.verdict = verdict,
+                                             .message = message,
+                                             .buffer = std::move(buffer),
+                                             .attachments = std::move(attachments)})) {}
+
+  Verdict verdict() const { return reply_->verdict; }
+  const Reply& reply() const { return *reply_; }
 
  private:
-  Verdict verdict_;
+  std::shared_ptr<const Reply> reply_;
 };
 
 /// Refuses a case. Call it before any work, and name what is lacking.
@@ -49,7 +58,7 @@ inline Reply execute(Backend& backend, const Job& job, detail::BufferPool& pool,
     backend.run(run);
     return run.finish();
   } catch (const Stop& stop) {
-    return {stop.verdict(), stop.what(), {}, {}};
+    return stop.reply();
   } catch (const BadOption& mistake) {
     return {Verdict::unsupported, mistake.what(), {}, {}, true};
   } catch (const std::exception& error) {

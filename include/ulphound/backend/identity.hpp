@@ -25,6 +25,11 @@ struct Identity {
   /// The composite ops that the backend has kernels for. Any other reaches it written with simpler ops.
   std::vector<std::string> whole_ops;
 
+  /// The arithmetic steps a second that its slowest kernel manages, which sets the time limit of a costly case.
+  double slowest_rate = 2e6;
+  /// About how long it takes to compile a kernel that it has not met. Shrinking gets more time by this.
+  double compile_seconds = 0;
+
   const OptionSpec* option(std::string_view wanted) const {
     const auto found = std::ranges::find(options, wanted, &OptionSpec::name);
     return found == options.end() ? nullptr : &*found;

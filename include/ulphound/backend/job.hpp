@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -36,11 +37,16 @@ struct Step {
   std::vector<std::string> alternatives;
   std::string contract;  ///< A key of Identity::kernel_contracts, or empty.
   bool helper = false;   ///< It only prepares or delivers data, as a reorder does.
+  /// Seconds that do not count against the time limit, as for a compiler. They lapse at the next step.
+  double allowance = 0;
 
   std::string label() const { return primitive.empty() ? kernel : primitive + " " + kernel; }
 };
 
 using StepListener = std::function<void(const Step&)>;
+
+/// Text files for a finding to keep, by name: the source of a kernel that did not compile, say.
+using Attachments = std::map<std::string, std::string, std::less<>>;
 
 struct Reply {
   Verdict verdict = Verdict::pass;  ///< `pass` means only that the outputs are there to be judged.
@@ -49,6 +55,7 @@ struct Reply {
   std::vector<Tensor> outputs;  ///< In the order of Graph::outputs.
   bool bad_option = false;      ///< The case is at fault: `message` says which option has a value that means nothing.
   Ints samples{};               ///< Of a huge job: the slices that each output holds, joined along axis 0.
+  Attachments attachments{};
 };
 
 }  // namespace ulphound

@@ -63,10 +63,10 @@ ULPHOUND_RECORD(Budget, r.relative, r.absolute, r.per_input, r.growth);
 ULPHOUND_RECORD(Contract, r.accumulator, r.accumulator_truncates, r.operand_precision, r.faithful_stores,
                 r.flushes_subnormals, r.special_values, r.float_overflow, r.integer_overflow,
                 r.integer_accumulator_bits, r.integers_through_float, r.int8_pairs_saturate, r.int8_weights_halved,
-                r.rereads_outputs, r.budgets, r.one_pass_variance);
+                r.rereads_outputs, r.budgets, r.one_pass_variance, r.operands_through_f16, r.transform_growth);
 ULPHOUND_RECORD(OptionSpec, r.name, r.values, r.per_process);
 ULPHOUND_RECORD(Identity, r.name, r.version, r.options, r.contract, r.kernel_contracts, r.unavailable, r.whole_ops,
-                r.takes_huge_tensors);
+                r.takes_huge_tensors, r.slowest_rate, r.compile_seconds);
 ULPHOUND_RECORD(DTypeSet, r.mask);
 ULPHOUND_RECORD(Signature, r.op, r.operands, r.result);
 ULPHOUND_RECORD(LayoutSupport, r.permuted, r.gaps, r.offsets, r.zero_strides, r.negative_strides, r.blocked, r.any);
@@ -75,8 +75,8 @@ ULPHOUND_RECORD(Welcome, r.protocol, r.identity);
 ULPHOUND_RECORD(SupportQuery, );
 ULPHOUND_RECORD(Support, r.signatures, r.layouts, r.blas_ops);
 ULPHOUND_RECORD(Job, r.graph, r.options, r.leaves, r.placement, r.has_history, r.repeats, r.samples);
-ULPHOUND_RECORD(Step, r.primitive, r.kernel, r.nodes, r.alternatives, r.contract, r.helper);
-ULPHOUND_RECORD(Reply, r.verdict, r.message, r.buffer, r.outputs, r.bad_option, r.samples);
+ULPHOUND_RECORD(Step, r.primitive, r.kernel, r.nodes, r.alternatives, r.contract, r.helper, r.allowance);
+ULPHOUND_RECORD(Reply, r.verdict, r.message, r.buffer, r.outputs, r.bad_option, r.samples, r.attachments);
 
 #undef ULPHOUND_RECORD
 
@@ -98,16 +98,16 @@ std::string frame_of(const Body& body) {
   return std::move(encoder.bytes);
 }
 
-/// Takes the first whole message out of the bytes received so far.
-inline std::optional<Message> take_message(std::string& received) {
+/// Takes the first whole message out of the bytes received so far. What is no message goes to `skipped`.
+inline std::optional<Message> take_message(std::string& received, std::string* skipped = nullptr) {
   constexpr std::size_t header = frame_mark.size() + 16;
   constexpr std::uint64_t largest = std::uint64_t{1} << 36;
   const std::size_t start = received.find(frame_mark);
-  if (start == std::string::npos) {
-    received.erase(0, received.size() - std::min(received.size(), frame_mark.size()));
-    return std::nullopt;
-  }
-  received.erase(0, start);
+  // The last bytes may be the beginning of a mark.
+  const std::size_t tail = received.size() - std::min(received.size(), frame_mark.size());
+  const std::size_t stray = start != std::string::npos ? start : std::min(received.find('\0', tail), received.size());
+  if (skipped != nullptr) skipped->append(received, 0, stray);
+  received.erase(0, stray);
   if (received.size() < header) return std::nullopt;
   std::uint64_t size = 0;
   Decoder(std::string_view(received).substr(header - 8))(size);

@@ -75,6 +75,9 @@ class Run {
     return view;
   }
 
+  /// All the memory of a value that `tensor` has placed, with its offset and gaps.
+  std::span<std::byte> buffer(ValueId id) const { return placed_.at(id).buffer->bytes; }
+
   /// Lets a result take over the buffer of an operand that nothing else reads, as an in-place kernel has it.
   /// Returns false, and does nothing, unless the two are stored alike. Call it before `tensor(result)`.
   bool overwrite(ValueId operand, ValueId result) {

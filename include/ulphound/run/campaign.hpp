@@ -172,7 +172,9 @@ class Campaign {
     if (const Result& last = retry ? *retry : first; last.is_fault()) {
       if (const std::scoped_lock lock(mutex_); hooks_.failed) hooks_.failed(index);
       family = recognise(drawn, last, checker);
-      const ShrinkSettings shrinking{settings_.shrink_time_limit, [this] { return is_interrupted(); }, true,
+      // A shrink tries some hundreds of cases, of which about a third need a new kernel.
+      const Seconds compiling(150 * checker.identity().compile_seconds);
+      const ShrinkSettings shrinking{settings_.shrink_time_limit + compiling, [this] { return is_interrupted(); }, true,
                                      [this](const Explanation& explanation) { return is_familiar(explanation); }};
       if (!family) finding = investigate(drawn, last, checker, shrinking);
     }

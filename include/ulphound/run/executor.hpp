@@ -16,6 +16,7 @@ struct Evidence {
   std::string signal;  ///< Such as "SIGSEGV".
   std::string standard_error;
   std::vector<std::string> backtrace;
+  Attachments attachments{};
 };
 
 struct Outcome {

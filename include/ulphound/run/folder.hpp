@@ -87,6 +87,12 @@ class CampaignFolder {
     write_file(file.parent_path() / "original.ulp", to_text(finding.original, ops));
     write_file(file.parent_path() / "report.txt", report + describe(finding.result.evidence));
     write_file(file.parent_path() / "finding.json", json_text(json_of(finding)));
+    for (const auto& [given, text] : finding.result.evidence.attachments) {
+      // The backend chose the name, which must not lead out of the folder.
+      std::string name = given;
+      std::ranges::replace_if(name, [](char c) { return !is_letter(c) && !is_digit(c) && c != '.'; }, '-');
+      write_file(file.parent_path() / ("attached-" + name.substr(0, 100)), text);
+    }
   }
 
  private:

@@ -46,6 +46,7 @@ inline Json json_of(const Result& result) {
           {"signal", result.evidence.signal},
           {"stderr", result.evidence.standard_error},
           {"backtrace", result.evidence.backtrace},
+          {"attachments", result.evidence.attachments},
           {"trials", result.trials}};
 }
 

@@ -25,8 +25,7 @@ class Runner {
   Outcome execute(const Job& job, bool hasty, double work) const {
     if (const std::string& reason = identity(job.options).unavailable; !reason.empty())
       return {{Verdict::unsupported, reason, {}, {}}, {}, {}};
-    // Even a library's reference kernels manage this many steps a second.
-    constexpr double slowest_rate = 2e6;
+    const double slowest_rate = std::max(1.0, identity(job.options).slowest_rate);
     Outcome outcome = executor_.execute(job, {time_limit_ / (hasty ? 16 : 1) + Seconds(work / slowest_rate), !hasty});
     require(!outcome.reply.bad_option, "{}: {}", identity(job.options).name, printable(outcome.reply.message));
     // A failed call can leave an error flag set, and a stray write can land anywhere.
@@ -68,6 +67,7 @@ class Runner {
     result.tally = judgement.tally;
     result.steps = outcome.steps;
     result.evidence = outcome.evidence;
+    result.evidence.attachments = outcome.reply.attachments;
     if (result.is_fault()) result.suspects = suspects_of(job.graph, outcome, judgement.output);
     if (result.verdict == Verdict::mismatch) tainted_.insert(job.options);
     return result;

@@ -16,6 +16,7 @@
 
 #include "ulphound/run/post_mortem.hpp"
 #include "ulphound/run/process.hpp"
+#include "ulphound/run/sanitizer.hpp"
 
 namespace ulphound {
 
@@ -59,10 +60,12 @@ class Worker {
     while (std::optional<Message> message = receive()) {
       if (auto* step = std::get_if<Step>(&*message)) {
         std::erase_if(step->nodes, [&](Index node) { return node < 0 || node >= std::ssize(job.graph.nodes); });
+        allow(Seconds(step->allowance > 0 ? std::min(step->allowance, 3600.0) : 0));
         outcome.steps.push_back(std::move(*step));
       } else if (auto* reply = std::get_if<Reply>(&*message); reply != nullptr && is_well_formed(*reply)) {
         outcome.reply = std::move(*reply);
         if (is_fault(outcome.reply.verdict)) read_errors();
+        if (sanitized_) await_sanitizer(outcome.reply);
         outcome.evidence.standard_error = std::move(errors_);
         return outcome;
       } else {
@@ -104,9 +107,43 @@ class Worker {
     sent_ = 0;
     errors_.clear();
     limit_ = limit;
+    allowance_ = {};
+    start_clock();
+    send_some();
+  }
+
+  void start_clock() {
     started_ = checked_ = Clock::now();
     starved_before_.reset();
-    send_some();
+  }
+
+  /// The clock starts again when an allowance is claimed, and when it lapses.
+  void allow(Seconds allowance) {
+    if (std::exchange(allowance_, allowance) + allowance > Seconds(0)) start_clock();
+  }
+
+  /// The sanitizer prints from a process of its own, so its report can trail the reply. It is whole once that exits.
+  void await_sanitizer(Reply& reply) {
+    read_stray_output(tick);
+    if (!is_fault(reply.verdict) && sanitizer_report(errors_).empty()) return;
+    alive_ = false;
+    process_.input = Descriptor();
+    read_stray_output(std::chrono::seconds(10));
+    blame_sanitizer_report(errors_, reply);
+  }
+
+  static void blame_sanitizer_report(const std::string& printed, Reply& reply) {
+    if (std::string report = sanitizer_report(printed); !report.empty()) reply = {Verdict::memory, std::move(report)};
+  }
+
+  /// Until stdout closes, or the time is up.
+  void read_stray_output(std::chrono::milliseconds most) {
+    pollfd stream{process_.output.get(), POLLIN, 0};
+    errors_ += std::exchange(received_, {});
+    for (const auto start = Clock::now(); Clock::now() - start < most; read_errors()) {
+      if (::poll(&stream, 1, tick.count()) > 0 && process_.output.read_into(errors_) <= 0) break;
+    }
+    read_errors();
   }
 
   void send_some() {
@@ -118,20 +155,19 @@ class Worker {
 
   /// Keeps only the end of what a chatty library prints.
   void read_errors() {
-    constexpr std::size_t kept = 1 << 15;
     for (int reads = 0; reads < 4 && process_.errors; ++reads) {
       const ssize_t count = process_.errors.read_into(errors_);
       if (count == 0) process_.errors = Descriptor();
       if (count <= 0) break;
     }
-    if (errors_.size() > 2 * kept) errors_.erase(0, errors_.size() - kept);
+    if (errors_.size() > 2 * kept_errors) errors_.erase(0, errors_.size() - kept_errors);
   }
 
   /// The next message, or nothing once `ending_` says why none will come.
   std::optional<Message> receive() {
     while (ending_ == Ending::none) {
       try {
-        if (std::optional<Message> message = take_message(received_)) return message;
+        if (std::optional<Message> message = take_message(received_, &errors_)) return message;
       } catch (const ProtocolError&) {
         ending_ = Ending::nonsense;
         break;
@@ -140,7 +176,7 @@ class Worker {
                                      {process_.errors.get(), POLLIN, 0},
                                      {sent_ < unsent_.size() ? process_.input.get() : -1, POLLOUT, 0}}};
       const int ready = ::poll(streams.data(), streams.size(), tick.count());
-      if (streams[1].revents != 0) read_errors();
+      if (streams[1].revents != 0 || errors_.size() > 2 * kept_errors) read_errors();
       if (streams[2].revents != 0) send_some();
       if (streams[0].revents != 0 && process_.output.read_into(received_) <= 0) ending_ = Ending::died;
       if (ready == 0 && process_.has_ended()) ending_ = Ending::died;
@@ -154,7 +190,7 @@ class Worker {
     checked_ = Clock::now();
     const double starved = process_.seconds_starved();
     if (!starved_before_) starved_before_ = starved;
-    if (checked_ - started_ > limit_ + std::min(Seconds(starved - *starved_before_), 10 * limit_))
+    if (checked_ - started_ > limit_ + allowance_ + std::min(Seconds(starved - *starved_before_), 10 * limit_))
       ending_ = Ending::time;
     if (process_.resident_bytes() > settings_.memory_limit) ending_ = Ending::memory;
   }
@@ -174,7 +210,8 @@ class Worker {
     if (ending_ == Ending::time || ending_ == Ending::died) linger(Seconds(0.5));
     const int status = process_.finish();
     read_errors();
-    read_last_words(status, std::move(errors_), outcome);
+    read_last_words(status, errors_, outcome);
+    if (sanitized_) blame_sanitizer_report(errors_, outcome.reply);
     if (ending_ == Ending::died) return;
     outcome.evidence.signal.clear();
     if (ending_ == Ending::time) {
@@ -188,14 +225,17 @@ class Worker {
   }
 
   static constexpr std::chrono::milliseconds tick{20};
+  static constexpr std::size_t kept_errors = 1 << 15;
 
   const WorkerSettings& settings_;
+  bool sanitized_ = runs_under_sanitizer(settings_.command);
   Process process_;
   std::string unsent_;
   std::size_t sent_ = 0;
   std::string received_;
   std::string errors_;
   Seconds limit_{};
+  Seconds allowance_{};
   Clock::time_point started_;
   Clock::time_point checked_;
   std::optional<double> starved_before_;

@@ -1,0 +1,37 @@
+// Finds the report of NVIDIA's compute-sanitizer in what a worker's process printed.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ulphound::detail {
+
+inline bool runs_under_sanitizer(const std::vector<std::string>& command) {
+  return std::ranges::any_of(command, [](const std::string& word) { return word.ends_with("compute-sanitizer"); });
+}
+
+/// The first bad access, race or barrier, with where it happened. Empty if there is none.
+/// Warnings, leaks, failed calls and the tool's own troubles are no such report.
+inline std::string sanitizer_report(const std::string& printed) {
+  constexpr std::string_view prefix = "========= ";
+  constexpr std::array<std::string_view, 8> openings{
+      "Invalid __",           "Uninitialized __",     "Barrier error",    "Malloc/Free error",
+      "Error: Race reported", "ERROR: Race reported", "Error: Potential", "ERROR: Potential"};
+  std::istringstream lines(printed);
+  std::string report;
+  for (std::string line; std::getline(lines, line);) {
+    const std::size_t at = line.find(prefix);
+    if (at == std::string::npos) continue;
+    line.erase(0, line.find_first_not_of(' ', at + prefix.size()));
+    if (!report.empty()) return line.starts_with("at ") ? report + " " + line : report;
+    if (std::ranges::any_of(openings, [&](std::string_view opening) { return line.starts_with(opening); }))
+      report = "compute-sanitizer: " + line;
+  }
+  return report;
+}
+
+}  // namespace ulphound::detail
