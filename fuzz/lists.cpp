@@ -30,15 +30,15 @@ Status list_backends(bool json) {
       const Identity& identity = executor.identity({});
       entry["version"] = identity.version;
       entry["options"] = Json::object();
-      text += fmt::format("{:<8} {}\n", backend.name, identity.version);
+      text += fmt::format("{:<12} {}\n", backend.name, identity.version);
       for (const OptionSpec& option : identity.options) {
         entry["options"][option.name] = option.values;
-        text += fmt::format("{:<8} option {}: {}\n", "", option.name, fmt::join(option.values, ", "));
+        text += fmt::format("{:<12} option {}: {}\n", "", option.name, fmt::join(option.values, ", "));
       }
     } catch (const std::runtime_error& reason) {
       entry["available"] = false;
       entry["reason"] = reason.what();
-      text += fmt::format("{:<8} cannot run here: {}\n", backend.name, reason.what());
+      text += fmt::format("{:<12} cannot run here: {}\n", backend.name, reason.what());
     }
   }
   fmt::print("{}", json ? detail::json_text({{"backends", all}}) : detail::printable(text));

@@ -19,8 +19,16 @@ struct BuiltIn {
   std::string_view needs;
 };
 
-inline constexpr std::array<BuiltIn, 3> built_in_backends{
-    {{"eigen", "Eigen"}, {"faulty", "Eigen"}, {"onednn", "oneDNN"}}};
+inline constexpr auto built_in_backends = std::to_array<BuiltIn>({
+    {"eigen", "Eigen"},
+    {"faulty", "Eigen"},
+    {"onednn", "oneDNN"},
+    {"cuda", "the CUDA Toolkit"},
+    {"cuda-host", "the CUDA Toolkit"},
+    {"cuda-compile", "the CUDA Toolkit"},
+    {"cudnn", "the CUDA Toolkit and cuDNN 9"},
+    {"cudnn-plan", "the CUDA Toolkit and cuDNN 9"},
+});
 
 /// Splits a command line as a shell would, but runs no shell. A built-in name stands for the worker beside this
 /// program; if that was not built, this throws Unavailable.

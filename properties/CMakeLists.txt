@@ -46,6 +46,16 @@ foreach(suite IN LISTS suites)
 endforeach()
 set_tests_properties(unit/generate unit/onednn PROPERTIES LABELS smoke)
 
+# These need the CUDA Toolkit, and the last two a GPU as well. Each skips, with the reason, where that is missing.
+file(GLOB files CONFIGURE_DEPENDS cuda/*.cpp cudnn/*.cpp)
+list(APPEND sources ${files})
+foreach(suite cuda cuda-compile cuda-planted cuda-own cudnn cuda-device cudnn-device)
+  add_test(NAME unit/${suite} COMMAND ulphound-properties "[${suite}]")
+  set_tests_properties(unit/${suite} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 LABELS cuda
+                                                ENVIRONMENT ULPHOUND_CACHE=${PROJECT_BINARY_DIR}/cache)
+endforeach()
+set_tests_properties(unit/cuda-device unit/cudnn-device PROPERTIES LABELS gpu)
+
 add_executable(ulphound-properties ${sources})
 target_include_directories(ulphound-properties PRIVATE .)
 target_link_libraries(ulphound-properties PRIVATE ulphound_table ulphound_eigen Catch2::Catch2 rapidcheck)
@@ -54,6 +64,20 @@ target_compile_definitions(ulphound-properties PRIVATE ULPHOUND_SOURCE_DIR="${PR
 # The tests run in seconds either way, and compile much sooner so.
 target_compile_options(ulphound-properties PRIVATE -Og)
 add_dependencies(ulphound-properties ulphound_programs misbehaving-worker subtle-worker)
+
+if(TARGET ulphound::cuda)
+  add_subdirectory(../docs/examples/cuda examples/cuda)
+  add_executable(cu-file-worker support/cu_file_worker.cpp)
+  target_link_libraries(cu-file-worker PRIVATE ulphound::cuda ulphound_warnings)
+  # It takes the runtime's declarations, and defines the functions itself.
+  add_executable(mock-device-worker support/mock_device_worker.cpp)
+  target_include_directories(mock-device-worker PRIVATE ../backends/cuda/include)
+  target_link_libraries(mock-device-worker PRIVATE ulphound::backend CUDA::toolkit ulphound_warnings)
+  foreach(worker my-cuda-worker cu-file-worker mock-device-worker)
+    target_compile_options(${worker} PRIVATE -O0)
+    add_dependencies(ulphound-properties ${worker})
+  endforeach()
+endif()
 
 # CUDA's conversions of the 8-bit floats are plain C++, and need no device.
 find_path(CUDA_FP8_INCLUDE_DIR cuda_fp8.h PATHS /usr/local/cuda/include)

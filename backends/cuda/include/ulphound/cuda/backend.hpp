@@ -1,0 +1,92 @@
+// A backend whose kernels are CUDA source text. It plans launches, and a mode decides what becomes of them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ulphound/cuda/device_memory.hpp"
+#include "ulphound/cuda/launch.hpp"
+
+namespace ulphound::cuda {
+
+enum class Mode : std::uint8_t {
+  device,   ///< Run on a GPU.
+  host,     ///< Run the same text on the CPU.
+  compile,  ///< Build for each architecture, and run nothing.
+};
+
+struct Settings {
+  Mode mode = Mode::device;
+  std::vector<std::string> architectures{"sm_75", "sm_80", "sm_90", "sm_120"};
+  std::vector<std::string> flags{};  ///< Added to those of every source.
+};
+
+/// The buffers and the launches of one run. Nothing is launched until the plan is whole.
+class Plan {
+ public:
+  Plan(Run& run, Mode mode) : run_(run) {
+    if (mode == Mode::device) device_.emplace(run);
+  }
+
+  const Run& run() const { return run_; }
+  const Graph& graph() const { return run_.graph(); }
+
+  /// A value, where the kernels can reach it. Its buffer is aligned for the widest load.
+  TensorView tensor(ValueId id) {
+    if (device_) return device_->tensor(id);
+    const auto& [name, type, layout] = graph().values[id];
+    const std::size_t size = size_of(type.dtype);
+    return run_.tensor(id, aligned(storage_size(type.shape, layout) * size) - layout.offset * size);
+  }
+
+  /// Poisoned memory that lasts until the run ends.
+  void* scratch(std::string name, std::size_t size) {
+    return device_ ? device_->scratch(std::move(name), size) : run_.scratch(std::move(name), aligned(size)).data();
+  }
+
+  void add(Launch launch) { launches_.push_back(std::move(launch)); }
+  std::vector<Launch>& launches() { return launches_; }
+
+  /// Brings the results to where the harness reads them.
+  void collect() const {
+    if (device_) device_->collect();
+  }
+
+ private:
+  static std::size_t aligned(std::size_t size) { return (size + 15) / 16 * 16; }
+
+  Run& run_;
+  std::optional<DeviceMemory> device_;
+  std::vector<Launch> launches_;
+};
+
+namespace detail {
+class Machine;
+}  // namespace detail
+
+class CudaBackend : public Backend {
+ public:
+  CudaBackend();
+  ~CudaBackend() override;
+
+  Settings settings;
+
+  Identity start(const Options& options) final;
+  void run(Run& run) final;
+
+  /// Reads `--mode`, `--arch` and the flags after `--`, and serves the harness. Returns the status for `main`.
+  int serve(int argc, char** argv);
+
+ protected:
+  /// The name, contract and options. The mode adds its own.
+  virtual Identity describe() = 0;
+  virtual void plan(Plan& plan) = 0;
+
+ private:
+  std::unique_ptr<detail::Machine> machine_;
+};
+
+}  // namespace ulphound::cuda

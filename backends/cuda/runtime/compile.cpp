@@ -1,0 +1,58 @@
+// The compile mode: each kernel is built for each architecture, by both compilers, and none is run.
+#include <set>
+
+#include "compilers.hpp"
+#include "machine.hpp"
+#include "unit.hpp"
+
+namespace ulphound::cuda::detail {
+namespace {
+
+class CompileMachine : public Machine {
+ public:
+  explicit CompileMachine(Settings settings) : settings_(std::move(settings)) {}
+
+  void describe(Identity& identity) override {
+    identity.name += "-compile";
+    identity.compile_seconds = 1;
+    try {
+      // A mistake on the command line must not pass for a fault of every kernel.
+      for (const std::string& architecture : settings_.architectures) {
+        const std::string obstacle = nvcc_obstacle(architecture, settings_.flags);
+        require(obstacle.empty(), "nvcc cannot build an empty kernel for {}: {}", architecture, obstacle);
+      }
+    } catch (const Unavailable& reason) {
+      identity.unavailable = reason.what();
+    }
+  }
+
+  void run(const Run& run, std::span<const Launch> launches) override {
+    if (launches.empty()) unsupported("the case needs no kernel");
+    for (const Launch& launch : launches) {
+      if (const std::string key = key_of(launch); !built_.contains(key)) {
+        announce_build(run, launch);
+        // Neither stands in for the other: NVRTC accepts a redefined atomicAdd, and nvcc an #include of <cmath>.
+        for (const std::string& architecture : settings_.architectures) {
+          if (launch.source->stands_alone) nvrtc_cubin(launch, architecture);
+          nvcc_check(launch, architecture);
+        }
+        built_.insert(key);
+      }
+      run.announce(launch.step);
+    }
+    throw Stop(Verdict::unchecked,
+               fmt::format("compiled for {}, and not run", fmt::join(settings_.architectures, ", ")));
+  }
+
+ private:
+  Settings settings_;
+  std::set<std::string> built_;
+};
+
+}  // namespace
+
+std::unique_ptr<Machine> compile_machine(const Settings& settings) {
+  return std::make_unique<CompileMachine>(settings);
+}
+
+}  // namespace ulphound::cuda::detail

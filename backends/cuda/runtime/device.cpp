@@ -1,0 +1,91 @@
+// The device mode: loads what the compile mode builds, and launches it.
+#include <map>
+
+#include "compilers.hpp"
+#include "machine.hpp"
+#include "unit.hpp"
+
+namespace ulphound::cuda::detail {
+namespace {
+
+/// A kernel that NVRTC built. The runtime API loads it, so that the program starts where there is no driver.
+class LoadedKernel {
+ public:
+  explicit LoadedKernel(Cubin cubin) : cubin_(std::move(cubin)) {
+    cudaLibrary_t library = nullptr;
+    check(cudaLibraryLoadData(&library, cubin_.image.data(), nullptr, nullptr, 0, nullptr, nullptr, 0),
+          "cudaLibraryLoadData");
+    library_.reset(library);
+    check(cudaLibraryGetKernel(&kernel_, library, cubin_.kernel.c_str()), "cudaLibraryGetKernel");
+  }
+
+  cudaError_t call(const Launch& launch) const {
+    const std::array<unsigned, 7> g = geometry_of(launch);
+    return cudaLaunchKernel(kernel_, dim3(g[0], g[1], g[2]), dim3(g[3], g[4], g[5]), addresses_of(launch).data(), g[6],
+                            nullptr);
+  }
+
+ private:
+  struct Unload {
+    /// This fails only once the context is lost.
+    void operator()(cudaLibrary_t library) const { static_cast<void>(cudaLibraryUnload(library)); }
+  };
+
+  Cubin cubin_;  ///< The driver may read it as late as the first launch.
+  std::unique_ptr<std::remove_pointer_t<cudaLibrary_t>, Unload> library_;
+  cudaKernel_t kernel_ = nullptr;
+};
+
+class DeviceMachine : public Machine {
+ public:
+  void describe(Identity& identity) override {
+    identity.compile_seconds = 0.3;
+    identity.unavailable = device_obstacle();
+    if (!identity.unavailable.empty()) return;
+    architecture_ = fmt::format("sm_{}", device_architecture());
+    // This makes the context, which must not fall within a case's time limit.
+    check(cudaSetDevice(0), "cudaSetDevice");
+  }
+
+  void run(const Run& run, std::span<const Launch> launches) override {
+    if (kernels_.size() > most_loaded) kernels_.clear();
+    // A launcher may use a stream that does not wait for the default one.
+    await("the upload");
+    for (const Launch& launch : launches) {
+      const std::string key = key_of(launch);
+      if (!kernels_.contains(key) && !modules_.contains(key)) load(run, launch, key);
+      run.announce(launch.step);
+      const auto kernel = kernels_.find(key);
+      check(kernel != kernels_.end() ? kernel->second.call(launch)
+                                     : static_cast<cudaError_t>(modules_.at(key).call(launch)),
+            launch.step.label());
+      await(launch.step.label());
+    }
+  }
+
+ private:
+  static constexpr std::size_t most_loaded = 2000;
+
+  void load(const Run& run, const Launch& launch, const std::string& key) {
+    announce_build(run, launch);
+    if (launch.source->stands_alone) {
+      kernels_.try_emplace(key, nvrtc_cubin(launch, architecture_));
+      return;
+    }
+    try {
+      modules_.try_emplace(key, nvcc_library(launch, architecture_));
+    } catch (const Refusal& refusal) {
+      throw Stop(Verdict::compile_error, fmt::format("{} does not link: {}", launch.source->name, refusal.first()));
+    }
+  }
+
+  std::string architecture_;
+  std::map<std::string, LoadedKernel> kernels_;
+  std::map<std::string, Module> modules_;
+};
+
+}  // namespace
+
+std::unique_ptr<Machine> device_machine() { return std::make_unique<DeviceMachine>(); }
+
+}  // namespace ulphound::cuda::detail

@@ -1,0 +1,100 @@
+// A launch as a translation unit: its source, and an entry point that makes the call.
+#pragma once
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "toolchain.hpp"
+#include "ulphound/cuda/launch.hpp"
+
+namespace ulphound::cuda::detail {
+
+/// Returns the CUDA status. `grid` holds the blocks, the threads and the bytes of shared memory.
+using Entry = int(void* const* arguments, const unsigned* grid);
+
+inline std::string unit_of(const Launch& launch) {
+  std::vector<std::string> arguments;
+  for (const Argument& argument : launch.arguments)
+    arguments.push_back(fmt::format("*static_cast<{}*>(a[{}])", argument.type, arguments.size()));
+  return fmt::format(
+      "{}\n\n"
+      "extern \"C\" __attribute__((visibility(\"default\"))) int ulphound_entry(void* const* a, const unsigned* g) {{\n"
+      "  {}{}(\n      {});\n"
+      "  return cudaGetLastError();\n"
+      "}}\n",
+      launch.source->text, launch.function,
+      launch.grid ? "<<<dim3(g[0], g[1], g[2]), dim3(g[3], g[4], g[5]), g[6]>>>" : "",
+      fmt::join(arguments, ",\n      "));
+}
+
+/// Launches with the same key share their machine code.
+inline std::string key_of(const Launch& launch) {
+  return fmt::format("{}\n{}", fmt::join(launch.source->flags, "\n"), unit_of(launch));
+}
+
+/// The flags that every compiler understands. One that is given apart from its value is joined to it.
+inline Command portable_flags(const Source& source) {
+  Command flags;
+  for (auto flag = source.flags.begin(); flag != source.flags.end(); ++flag) {
+    if (*flag == "-D" || *flag == "-U" || *flag == "-I") {
+      if (flag + 1 != source.flags.end()) flags.push_back(flag[0] + flag[1]);
+    } else if (flag->starts_with("-D") || flag->starts_with("-U") || flag->starts_with("-I") ||
+               flag->starts_with("-std=")) {
+      flags.push_back(*flag);
+    }
+  }
+  return flags;
+}
+
+/// The address of each argument, as `cudaLaunchKernel` and an Entry take them.
+inline std::vector<void*> addresses_of(const Launch& launch) {
+  std::vector<void*> addresses;
+  for (const Argument& argument : launch.arguments) addresses.push_back(const_cast<std::byte*>(argument.bytes.data()));
+  return addresses;
+}
+
+inline std::array<unsigned, 7> geometry_of(const Launch& launch) {
+  const auto [blocks, threads, shared] = launch.grid.value_or(Grid{});
+  std::array<unsigned, 7> geometry{};
+  std::ranges::transform(std::array{blocks[0], blocks[1], blocks[2], threads[0], threads[1], threads[2], shared},
+                         geometry.begin(), [](Index n) { return static_cast<unsigned>(n); });
+  return geometry;
+}
+
+/// A unit that has been built as a shared object, and loaded.
+class Module {
+ public:
+  /// Throws Refusal if a symbol is missing.
+  explicit Module(const std::filesystem::path& file) : handle_(::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+    if (handle_) return;
+    const std::string cause = ::dlerror();  // NOLINT(concurrency-mt-unsafe)
+    throw Refusal{cause.substr(cause.starts_with(file.string()) ? file.string().size() + 2
+                                                                : 0)};  // NOLINT(*-exception-baseclass)
+  }
+
+  void* handle() const { return handle_.get(); }
+
+  template <class Function>
+  Function* function(const char* name) const {
+    return reinterpret_cast<Function*>(::dlsym(handle(), name));
+  }
+
+  int call(const Launch& launch) const {
+    return function<Entry>("ulphound_entry")(addresses_of(launch).data(), geometry_of(launch).data());
+  }
+
+ private:
+  struct Close {
+    void operator()(void* handle) const { ::dlclose(handle); }
+  };
+
+  std::unique_ptr<void, Close> handle_;
+};
+
+}  // namespace ulphound::cuda::detail

@@ -1,0 +1,10 @@
+# Writes OUTPUT, which defines NAMESPACE::embedded(name) to give the text of each of FILES by its name without folders.
+set(text "#include <stdexcept>\n#include <string>\n#include <string_view>\n\nnamespace ${NAMESPACE} {\n\n")
+string(APPEND text "std::string_view embedded(std::string_view name) {\n")
+foreach(file IN LISTS FILES)
+  cmake_path(GET file FILENAME name)
+  file(READ ${file} contents)
+  string(APPEND text "  if (name == \"${name}\") return R\"embedded(${contents})embedded\";\n")
+endforeach()
+string(APPEND text "  throw std::logic_error(std::string(name) + \" was not built in\");\n}\n\n}\n")
+file(WRITE ${OUTPUT} "${text}")

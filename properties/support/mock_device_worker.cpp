@@ -1,0 +1,67 @@
+// DeviceMemory on a mock of the CUDA runtime, whose device is the heap. It computes identity on f32, and the option
+// `slip` makes it go wrong.
+#include <cstdlib>
+#include <cstring>
+
+#include "ulphound/backend/worker.hpp"
+#include "ulphound/cuda/device_memory.hpp"
+
+namespace {
+
+cudaError_t sticky = cudaSuccess;
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming)
+cudaError_t cudaMalloc(void** memory, size_t size) {
+  *memory = std::malloc(size);
+  return sticky;
+}
+cudaError_t cudaFree(void* memory) {
+  std::free(memory);
+  return sticky;
+}
+cudaError_t cudaMemset(void* to, int value, size_t size) {
+  std::memset(to, value, size);
+  return sticky;
+}
+cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind /*kind*/) {
+  if (size > 0) std::memcpy(to, from, size);
+  return sticky;
+}
+cudaError_t cudaGetLastError() { return sticky; }
+cudaError_t cudaDeviceSynchronize() { return sticky; }
+const char* cudaGetErrorString(cudaError_t /*error*/) { return "the mock failed"; }
+const char* cudaGetErrorName(cudaError_t /*error*/) { return "mock"; }
+// NOLINTEND(readability-identifier-naming)
+
+namespace ulphound {
+
+class MockDevice : public Backend {
+  Identity start(const Options& /*options*/) override { return {.name = "mock", .options = {{"slip", {"none"}}}}; }
+  Support support() override { return {}; }
+
+  void run(Run& run) override {
+    const std::string slip = run.option("slip");
+    cuda::DeviceMemory memory(run);
+    const Node& node = run.graph().nodes.back();
+    const TensorView from = memory.tensor(node.operands[0]);
+    const TensorView to = memory.tensor(node.result());
+    auto* x = static_cast<float*>(from.data);
+    auto* y = static_cast<float*>(to.data);
+    auto* workspace = static_cast<float*>(memory.scratch("workspace", sizeof(float)));
+    const Index count = to.type.count();
+    for (Index i = slip == "skip" ? 1 : 0; i < count; ++i) y[i * to.layout.strides[0]] = x[i * from.layout.strides[0]];
+    if (slip == "after") y[(count - 1) * to.layout.strides[0] + 1] = 0;
+    if (slip == "before") workspace[-1] = 0;
+    if (slip == "gap") y[1] = 0;
+    if (slip == "input") x[0] = 0;
+    if (slip == "poison") y[0] += *workspace;
+    if (slip == "illegal") sticky = cudaErrorIllegalAddress;
+    memory.collect();
+  }
+};
+
+}  // namespace ulphound
+
+ULPHOUND_WORKER(ulphound::MockDevice)
