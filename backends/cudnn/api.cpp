@@ -107,7 +107,7 @@ Descriptor& Descriptor::set(Name name, const std::vector<Descriptor>& parts) {
     state_->parts.push_back(each.state_);
     state_->fingerprint += "(" + each.fingerprint() + ")";
   }
-  return set_bytes(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, std::ssize(raws), raws.data(), 0);
+  return set_bytes(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, std::ssize(raws), static_cast<const void*>(raws.data()), 0);
 }
 
 cudnnStatus_t Descriptor::try_finalize() {
@@ -146,7 +146,8 @@ std::vector<Descriptor> Descriptor::filled(Name name, Kind kind, Index most) con
     raws.push_back(made.emplace_back(kind).raw());
     made.back().state_->parts.push_back(state_);
   }
-  made.erase(made.begin() + get_bytes(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, most, raws.data()), made.end());
+  const Index count = get_bytes(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, most, static_cast<void*>(raws.data()));
+  made.erase(made.begin() + count, made.end());
   return made;
 }
 

@@ -68,12 +68,13 @@ class Descriptor {
 
   template <class T>
   Descriptor& set(Name name, const T& value) {
-    return set_bytes(name, tag_of(value), 1, &value, sizeof value);
+    return set_bytes(name, tag_of(value), 1, static_cast<const void*>(&value), sizeof(T));
   }
 
   template <class T>
   Descriptor& set(Name name, const std::vector<T>& values) {
-    return set_bytes(name, tag_of(T{}), std::ssize(values), values.data(), values.size() * sizeof(T));
+    return set_bytes(name, tag_of(T{}), std::ssize(values), static_cast<const void*>(values.data()),
+                     values.size() * sizeof(T));
   }
 
   Descriptor& set(Name name, const Descriptor& part) { return set(name, std::vector{part}); }

@@ -28,7 +28,7 @@ struct Settings {
 
   template <class Name, class T>
   void set(Name name, const T& value) {
-    check(set_attribute(&opaque, name, &value, sizeof value), "a setting");
+    check(set_attribute(&opaque, name, static_cast<const void*>(&value), sizeof(T)), "a setting");
   }
 };
 
@@ -72,7 +72,7 @@ Finish finish_of(const Epilogue& epilogue, bool is_row_major) {
   for (const auto& [function, operands] : epilogue.links) {
     const auto* addend =
         std::get_if<View>(&operands[std::holds_alternative<Carried>(operands[0]) ? operands.size() - 1 : 0]);
-    if (function.mode == CUDNN_POINTWISE_RELU_FWD && function.parameters.empty()) {
+    if (function.mode == CUDNN_POINTWISE_RELU_FWD && !function.parameter) {
       finish.relu = true;
     } else if (function.mode == CUDNN_POINTWISE_ADD && !finish.relu && !finish.bias && is_row_major &&
                addend != nullptr && addend->dtype == y.dtype && addend->shape == Shape{1, 1, y.shape[2]} &&

@@ -29,7 +29,7 @@ Contract ordinary_contract() {
   Contract contract;
   // Only an engine with the note STRICT_NAN_PROP promises anything of NaN.
   contract.special_values = false;
-  // Kernels are compiled at run time with --use_fast_math.
+  // --use_fast_math is among the options that the library gives NVRTC.
   contract.flushes_subnormals = true;
   contract.integer_overflow = Overflow::saturate;
   contract.integer_accumulator_bits = 32;
@@ -77,7 +77,7 @@ const char* transform_contract(const Notes& notes, bool is_narrow) {
   return is_mild ? mild_transform : unknown_transform;
 }
 
-/// Each contract here admits all that the later ones do.
+/// The note that excuses most decides.
 const char* product_contract(const Notes& notes, DTypeSet dtypes) {
   const auto has = [&](cudnnBackendNumericalNote_t note) { return detail::contains(notes, note); };
   const Notes transforms{CUDNN_NUMERICAL_NOTE_FFT, CUDNN_NUMERICAL_NOTE_WINOGRAD,

@@ -61,8 +61,10 @@ class PlanBackend : public Planner {
  private:
   void carry_out(const Plan& plan, Run& run) override {
     for (const Launch& launch : plan.launches()) run.announce(launch.step);
-    throw Stop(Verdict::unchecked, has_driver_ ? "planned for a described device, and not run"
-                                               : "planned with no driver library, on precompiled engines, and not run");
+    const char* how = !has_driver_          ? "planned with no driver library, and so on precompiled engines alone"
+                      : library->compiles() ? "planned and compiled for a described device"
+                                            : "planned for a described device";
+    throw Stop(Verdict::unchecked, fmt::format("{}, and not run", how));
   }
 
   bool has_driver_;

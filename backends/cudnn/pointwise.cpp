@@ -149,7 +149,7 @@ Descriptor pointwise_settings(const Function& function, DType compute) {
   // As the front end does, for the upper limit must fit the compute type.
   if (function.mode == CUDNN_POINTWISE_RELU_FWD || function.mode == CUDNN_POINTWISE_RELU_BWD)
     settings.set(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, format_of(compute).max);
-  for (const auto& [name, value] : function.parameters) settings.set(name, value);
+  if (function.parameter) settings.set(function.parameter->name, function.parameter->value);
   return settings;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <functional>
-#include <map>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -11,8 +11,13 @@
 namespace ulphound::cudnn {
 
 struct Function {
+  struct Parameter {
+    Descriptor::Name name;
+    double value;
+  };
+
   cudnnPointwiseMode_t mode = CUDNN_POINTWISE_IDENTITY;
-  std::map<Descriptor::Name, double> parameters{};
+  std::optional<Parameter> parameter{};
 };
 
 /// The value that the chain has reached.

@@ -70,7 +70,8 @@ cudnnResampleMode_t mode_of(const AveragePool& op) {
   return op.count_include_pad ? CUDNN_RESAMPLE_AVGPOOL_INCLUDE_PADDING : CUDNN_RESAMPLE_AVGPOOL_EXCLUDE_PADDING;
 }
 
-/// cuDNN has no ceil_mode. What the last window hangs over becomes padding.
+/// cuDNN has no ceil_mode. The end padding becomes what the last window needs: more if that hangs over it, and less if
+/// ONNX has dropped a window that would start there.
 template <class OpType>
 Pooling pooling_of(const Node& node, const View& x) {
   const auto op = attributes_as<OpType>(node.attributes);
@@ -79,7 +80,7 @@ Pooling pooling_of(const Node& node, const View& x) {
     if (axis.span() != axis.kernel) refuse("cuDNN has no dilated pooling");
     if (axis.overhang() > 0 && pooling.mode == CUDNN_RESAMPLE_AVGPOOL_INCLUDE_PADDING)
       refuse("cuDNN would count the overhang of ceil_mode as padding");
-    axis.pad_end += axis.overhang();
+    if (op.ceil_mode) axis.pad_end = std::max<Index>(axis.source(axis.output - 1, axis.kernel - 1) + 1 - axis.input, 0);
   }
   return pooling;
 }

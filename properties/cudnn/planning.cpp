@@ -72,6 +72,13 @@ TEST_CASE("a result of another shape than cuDNN's is a mismatch", "[cudnn]") {
              mentions("5x5 places in cuDNN, and 5x6 in the case"));
 }
 
+TEST_CASE("a window that ceil_mode drops is dropped for cuDNN too", "[cudnn]") {
+  const std::string pool =
+      "x: f32[1,2,4] = input(fill=ramp)\ny = max_pool(x, kernel_shape=[2], strides=[2], pads=[0,2], "
+      "ceil_mode=1)\noutput y";
+  CHECK(planner().first_choice(pool).verdict == Verdict::unchecked);
+}
+
 TEST_CASE("a device description comes from a file, and one that plans nothing is an error", "[cudnn]") {
   const TemporaryFolder folder;
   const std::vector<std::string> with_file{built("ulphound-cudnn-plan"), "--device", folder / "device.json"};
@@ -98,8 +105,8 @@ TEST_CASE("generated kernels can be compiled with no device", "[cudnn]") {
   if (emulator() == nullptr) return;
   const Worker compiling({built("ulphound-cudnn-plan"), "--compile"});
   const Result result = compiling.first_choice("x: f32[8] = input(data=1)\ny = exp(x)\noutput y");
-  INFO(result.message);
   CHECK(result.verdict == Verdict::unchecked);
+  CHECK_THAT(result.message, mentions("compiled"));
 }
 
 TEST_CASE("the saved faults of cuDNN 9.19.0 still show", "[cudnn]") {
