@@ -42,6 +42,16 @@ install_from_apt() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2
 }
 
+# install_from_pip FOLDER LIST: makes the folder a virtual environment with the packages in the list, unless it is one.
+install_from_pip() {
+  local folder=$1 list=$2 python=${ULPHOUND_PYTHON:-python3}
+  cmp -s "$list" "$folder/.packages" && return
+  echo "installing with pip into $folder" >&2
+  "$python" -m venv --clear "$folder" >&2 || fail "$python cannot make a virtual environment; on Debian, install python3-venv"
+  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$list" >&2
+  cp "$list" "$folder/.packages"
+}
+
 configure() {
   local route=${ULPHOUND_ROUTE:-} flags=(-DULPHOUND_WARNINGS_AS_ERRORS=ON)
   if [[ -z $route ]]; then

@@ -51,6 +51,7 @@ struct ModelArguments {
 struct ExportArguments {
   std::string file;
   std::string format;
+  std::string backend;
   std::string output;
 };
 

@@ -64,7 +64,8 @@ CLI::App* add_export(CLI::App& app, ExportArguments& arguments) {
   CLI::App* command = app.add_subcommand("export", "Write a case in another format");
   command->footer("Example:\n  ulphound export case.ulp --to onnx -o case.onnx");
   command->add_option("file", arguments.file, "A case file")->required();
-  command->add_option("--to", arguments.format, "The format")->required()->check(CLI::IsMember({"onnx"}));
+  command->add_option("--to", arguments.format, "The format")->required()->check(CLI::IsMember({"onnx", "python"}));
+  command->add_option("--backend", arguments.backend, "The framework that a Python script is for");
   command->add_option("-o,--output", arguments.output, "Where to write it")->required();
   return command;
 }

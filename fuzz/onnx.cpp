@@ -69,10 +69,7 @@ LoadedModel load_model(const std::string& file, const ModelArguments& arguments)
   return {std::move(imported.which), std::move(imported.origins)};
 }
 
-Status export_case(const ExportArguments& arguments) {
-  const std::vector<Case> cases = load_cases(arguments.file, ops());
-  require(cases.size() == 1, "{} holds {} cases, and a model can hold only one", arguments.file, cases.size());
-  const Case& which = cases.front();
+Status export_onnx(const Case& which, const ExportArguments& arguments) {
   write_file(arguments.output,
              at(arguments.file, [&] { return encode_model(onnx::export_model(which.graph, ops())); }));
   const auto has_layout = [](const Value& value) { return value.layout != Layout{}; };

@@ -17,4 +17,6 @@ struct LoadedModel {
 /// Throws Unavailable if the program was built without ONNX.
 LoadedModel load_model(const std::string& file, const ModelArguments& arguments);
 
+Status export_onnx(const Case& which, const ExportArguments& arguments);
+
 }  // namespace ulphound::cli

@@ -13,7 +13,7 @@ namespace {
 }  // namespace
 
 LoadedModel load_model(const std::string& /*file*/, const ModelArguments& /*arguments*/) { refuse(); }
-Status export_case(const ExportArguments& /*arguments*/) { refuse(); }
+Status export_onnx(const Case& /*which*/, const ExportArguments& /*arguments*/) { refuse(); }
 Status check_onnx(const CheckOnnxArguments& /*arguments*/) { refuse(); }
 
 }  // namespace ulphound::cli

@@ -28,6 +28,10 @@ inline constexpr auto built_in_backends = std::to_array<BuiltIn>({
     {"cuda-compile", "the CUDA Toolkit"},
     {"cudnn", "the CUDA Toolkit and cuDNN 9"},
     {"cudnn-plan", "the CUDA Toolkit and cuDNN 9"},
+    {"jittor", "`ci/frameworks jittor`"},
+    {"mnn", "`ci/frameworks mnn`"},
+    {"onnxruntime", "`ci/frameworks onnxruntime`"},
+    {"torch", "`ci/frameworks torch`"},
 });
 
 /// Splits a command line as a shell would, but runs no shell. A built-in name stands for the worker beside this

@@ -29,6 +29,8 @@ struct Identity {
   double slowest_rate = 2e6;
   /// About how long it takes to compile a kernel that it has not met. Shrinking gets more time by this.
   double compile_seconds = 0;
+  /// An `error` or a `compile_error` leaves it as good as new, so its worker need not be replaced.
+  bool survives_errors = false;
 
   const OptionSpec* option(std::string_view wanted) const {
     const auto found = std::ranges::find(options, wanted, &OptionSpec::name);

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ulphound/graph/graph.hpp"
@@ -26,7 +27,13 @@ struct Job {
   /// fill it. Each output is cut into this many slices, of which only a few come back.
   Index repeats = 1;
   Ints samples{};  ///< The slices that must come back.
+  /// Asks a Python framework to run nothing, and to attach the lines that it would run as "script.py".
+  bool transcribes = false;
 };
+
+/// A framework's kernels have no names. So after an error, its last step is of this primitive, and has the gist of the
+/// diagnostic for a kernel. Failures with one gist are one fault.
+inline constexpr std::string_view failure_primitive = "failure";
 
 /// A kernel that is about to run.
 struct Step {
@@ -56,6 +63,8 @@ struct Reply {
   bool bad_option = false;      ///< The case is at fault: `message` says which option has a value that means nothing.
   Ints samples{};               ///< Of a huge job: the slices that each output holds, joined along axis 0.
   Attachments attachments{};
+  /// The results of `grad` that the framework did not give, for which zeros stand in. That is right for some.
+  Ints no_gradient{};
 };
 
 }  // namespace ulphound

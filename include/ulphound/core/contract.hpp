@@ -61,6 +61,10 @@ struct Contract {
   /// transforms may amplify a rounding error (see `transform_error`), or infinity if nothing bounds it.
   double transform_growth = 0;
 
+  /// A framework's own promotion may be narrower than the case's. Float operands and results, those within a composite
+  /// op too, may then be rounded to these dtypes on the way. An integer result wraps in them.
+  DTypeSet passes_through{};
+
   bool operator==(const Contract&) const = default;
 };
 

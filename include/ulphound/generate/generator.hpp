@@ -8,6 +8,7 @@
 
 #include "ulphound/generate/growth.hpp"
 #include "ulphound/generate/layouts.hpp"
+#include "ulphound/generate/loading.hpp"
 #include "ulphound/generate/training.hpp"
 
 namespace ulphound {
@@ -43,8 +44,11 @@ class Generator {
     const Focus focus = trains ? Focus::training : draw_focus(random, nodes);
     const Index budget = draw_budget(random, focus, nodes);
     Draw draw(random.next(), budget, focus);
+    if (settings_.frugal && random.chance(0.6)) draw.insist_on("mixed dtypes");
     Case drawn{detail::Grower(*ops_, source.menu, scope.dtypes, draw).grow(nodes), source.profile.options};
     if (trains) detail::add_training(drawn.graph, *ops_, source.menu, scope, draw);
+    if (!trains && loads(source.menu) && random.chance(settings_.frugal ? 0.25 : 0.03))
+      detail::load_parameters(drawn.graph, *ops_, source.menu, scope, random);
     detail::LayoutPlan(draw, source.profile.support).apply(drawn.graph, *ops_);
     name_values(drawn.graph);
     for (const OptionSpec& option : settings_.options) {
@@ -78,6 +82,11 @@ class Generator {
     return detail::contains(named, "grad") || detail::contains(named, "assign") ? 1 : 0;
   }
 
+  /// Only to a framework is an assignment more than a copy.
+  bool loads(const detail::Menu& menu) const {
+    return &menu != &wild_.menu && settings_.scope.ops.empty() && detail::contains(menu.whole_ops, "assign");
+  }
+
   /// A long axis is costly, and bounds do not follow an infinity far.
   Focus draw_focus(Random& random, Index nodes) const {
     return nodes > 2 ? Focus::general : static_cast<Focus>(random.weighted({92, 3, settings_.special_values ? 5 : 0}));
@@ -92,6 +101,8 @@ class Generator {
   /// Most faults need one or two ops, and a small graph costs less.
   Index draw_node_count(Random& random) const {
     const Scope& scope = settings_.scope;
+    if (settings_.frugal)
+      return std::min(scope.min_nodes + static_cast<Index>(random.weighted({6, 3, 1})), scope.max_nodes);
     if (random.chance(0.08)) return random.between(scope.min_nodes, scope.max_nodes);
     return std::min(scope.min_nodes + static_cast<Index>(random.weighted({42, 26, 14, 8, 5, 3})), scope.max_nodes);
   }

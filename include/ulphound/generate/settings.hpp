@@ -27,6 +27,9 @@ struct GeneratorSettings {
   std::vector<Profile> profiles;    ///< The default first. With none, every op is drawn in every dtype.
   std::vector<OptionSpec> options;  ///< Those that can change from case to case.
   bool special_values = true;       ///< The backend's contract says what becomes of NaN and infinity.
+  /// The backend compiles for each new pattern of ops and dtypes, and so sees few cases. Shapes do not change its code.
+  /// The graphs are then small, and mix their dtypes more.
+  bool frugal = false;
 };
 
 }  // namespace ulphound

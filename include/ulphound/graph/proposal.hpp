@@ -69,8 +69,11 @@ class Draw {
 
   /// Whether this case uses a feature. The answer holds for the whole case, so that rare features meet often.
   bool uses(std::string_view feature, double share = 0.5) const {
-    return Random(mix(swarm_, hash_text(feature))).chance(share);
+    return feature == insisted_ || Random(mix(swarm_, hash_text(feature))).chance(share);
   }
+
+  /// Makes this case use a feature.
+  void insist_on(std::string_view feature) { insisted_ = feature; }
 
   /// Whether to use a feature here: never in a case that does not use it, and often in one that does.
   bool now(std::string_view feature, double share = 0.5, double often = 0.6) {
@@ -148,6 +151,7 @@ class Draw {
   std::uint64_t swarm_;
   Index budget_;
   Focus focus_;
+  std::string_view insisted_;
 };
 
 }  // namespace ulphound

@@ -59,6 +59,7 @@ class Evaluation {
 
  private:
   DType accumulator(const Contract& contract) const {
+    if (!(contract.passes_through & DTypeSet{f32, f16, bf16}).empty()) return contract.accumulator;
     for (const Operand& operand : operands_) {
       if (operand.type != nullptr && operand.type->dtype == f64) return f64;
     }

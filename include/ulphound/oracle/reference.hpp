@@ -8,6 +8,7 @@
 #include "ulphound/graph/lower.hpp"
 #include "ulphound/numeric/evaluation.hpp"
 #include "ulphound/numeric/store.hpp"
+#include "ulphound/oracle/passage.hpp"
 
 namespace ulphound {
 
@@ -42,11 +43,13 @@ inline void interpret_lowered(const Graph& graph, const OpTable& ops, const std:
     const auto operand = [&](ValueId id) {
       return id == omitted ? Evaluation::Operand{} : Evaluation::Operand{&graph.type(id), &seen[id]};
     };
-    const Evaluation in(map_each(node.operands, operand), graph.type(node.result()), contract_of(index),
-                        node.results.size());
-    const std::vector<Bound> computed = op.reference(node.attributes, in);
+    Passage passage(contract_of(index), op);
+    const Evaluation in(passage.operands(map_each(node.operands, operand)), graph.type(node.result()),
+                        contract_of(index), node.results.size());
+    std::vector<Bound> computed = op.reference(node.attributes, in);
     for (std::size_t i = 0; i < node.results.size(); ++i) {
       const ValueId id = node.results[i];
+      computed[i] = passage.result(std::move(computed[i]), graph.type(id).dtype);
       const Store store(in.arithmetic(), graph.type(id).dtype, op.traits.converts);
       Bound stored = store.stored(computed[i]);
       const Tensor* actual = inspect(id, stored);

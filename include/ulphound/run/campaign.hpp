@@ -25,8 +25,11 @@ namespace ulphound {
 
 /// Asks the backend what it supports under each value of its per-process options.
 inline GeneratorSettings settings_for(Executor& executor, Scope scope = {}) {
-  GeneratorSettings settings{
-      std::move(scope), {{{}, executor.support({})}}, {}, executor.identity({}).contract.special_values};
+  GeneratorSettings settings{std::move(scope),
+                             {{{}, executor.support({})}},
+                             {},
+                             executor.identity({}).contract.special_values,
+                             executor.identity({}).compile_seconds >= 1};
   for (const OptionSpec& option : executor.identity({}).options) {
     if (!option.per_process) settings.options.push_back(option);
     for (std::size_t i = 1; option.per_process && i < option.values.size(); ++i) {
@@ -206,7 +209,8 @@ class Campaign {
     for (std::size_t i = 0; i < families.size(); ++i) {
       if (!belongs_to(families[i].explanation, failing, fault, checker)) continue;
       const auto hit = static_cast<std::uint64_t>(families[i].hits + 1);
-      const bool audit = hit >= 4 && std::has_single_bit(hit) && fault.verdict != Verdict::hang;
+      const bool audit = hit >= 4 && std::has_single_bit(hit) && fault.verdict != Verdict::hang &&
+                         !is_named_failure(families[i].explanation);
       return audit ? std::nullopt : std::optional(i);
     }
     return std::nullopt;

@@ -85,6 +85,13 @@ class Checker {
   /// Replaces each worker that has given a wrong result, and so may have damaged itself.
   void start_afresh() const { runner_.start_afresh(); }
 
+  /// The options that ask for trials never reach the backend.
+  Job plain_job(const Case& which, Placement placement) const {
+    Job job = job_for(which, placement);
+    std::erase_if(job.options, [](const auto& option) { return is_trial_option(option.first); });
+    return job;
+  }
+
  private:
   Result check(const Case& which, Job job, std::optional<std::uint64_t> sample_seed) const {
     Result first = run(which, job, false);
@@ -106,13 +113,6 @@ class Checker {
       }
     }
     return first;
-  }
-
-  /// The options that ask for trials never reach the backend.
-  Job plain_job(const Case& which, Placement placement) const {
-    Job job = job_for(which, placement);
-    std::erase_if(job.options, [](const auto& option) { return is_trial_option(option.first); });
-    return job;
   }
 
   Job job_for(const Case& which, Placement placement) const {

@@ -33,6 +33,13 @@ inline std::string culprit_of(const Result& fault) {
   return fault.suspects.empty() ? "" : fault.suspects.back().label();
 }
 
+/// Whether the fault is known by the gist of its diagnostic.
+inline bool is_named_failure(const Explanation& fault) {
+  return !fault.wrong_kernels.empty() && std::ranges::all_of(fault.wrong_kernels, [](const std::string& label) {
+    return label.starts_with(failure_primitive);
+  });
+}
+
 /// What becomes of the fault without a feature. Nothing, if the feature cannot be taken away.
 inline std::optional<Sighting> sighting_without(const Feature& feature, const Case& which, const Trail& trail,
                                                 const OpTable& ops) {
@@ -140,7 +147,8 @@ inline Explanation explain(const Case& shrunk, const Result& fault, const Checke
 inline bool same_family(const Explanation& a, const Explanation& b) {
   const bool shared =
       std::ranges::any_of(a.wrong_kernels, [&](const std::string& k) { return b.wrong_kernels.contains(k); });
-  return shared && (std::ranges::includes(b.features, a.triggers) || std::ranges::includes(a.features, b.triggers));
+  return shared && (detail::is_named_failure(a) || std::ranges::includes(b.features, a.triggers) ||
+                    std::ranges::includes(a.features, b.triggers));
 }
 
 }  // namespace ulphound

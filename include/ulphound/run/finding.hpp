@@ -138,6 +138,7 @@ inline bool belongs_to(const Explanation& family, const Case& failing, const Res
   Result narrowed = fault;
   std::erase_if(narrowed.suspects, [&](const Step& step) { return !family.wrong_kernels.contains(step.label()); });
   if (fault.suspects.empty() ? !family.wrong_kernels.contains("") : narrowed.suspects.empty()) return false;
+  if (detail::is_named_failure(family)) return true;
   const std::vector<detail::Feature> features = detail::features_of(failing, checker.ops());
   if (!std::ranges::includes(detail::feature_keys(features), family.triggers)) return false;
 

@@ -65,7 +65,8 @@ inline std::vector<std::string> statements_of(const Finding& finding, const OpTa
 /// "mismatch in onednn 3.13.4, kernel jit:uni"
 inline std::string headline(const Result& result, std::string_view backend) {
   const std::string opening = fmt::format("{} in {}", name_of(result.verdict), backend);
-  return result.suspects.empty() ? opening : fmt::format("{}, kernel {}", opening, result.suspects.back().kernel);
+  const bool named = !result.suspects.empty() && result.suspects.back().primitive != failure_primitive;
+  return !named ? opening : fmt::format("{}, kernel {}", opening, result.suspects.back().kernel);
 }
 
 /// What went wrong, on one line.

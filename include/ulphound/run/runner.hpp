@@ -31,7 +31,7 @@ class Runner {
     // A failed call can leave an error flag set, and a stray write can land anywhere.
     if (outcome.reply.verdict == Verdict::mismatch) {
       tainted_.insert(job.options);
-    } else if (is_fault(outcome.reply.verdict)) {
+    } else if (is_fault(outcome.reply.verdict) && !survives(job, outcome.reply.verdict)) {
       executor_.forget(job.options);
     }
     return outcome;
@@ -52,6 +52,16 @@ class Runner {
     }
     Result result = concluded(job, outcome, last_judgement_);
     if (last_judgement_.wrong_elements > 0) result.exhibit = last_;
+    if (result.verdict == Verdict::mismatch && last_judgement_.output != omitted) {
+      const std::vector<bool> involved = unverified_nodes(job.graph, last_judgement_.output);
+      const auto is_involved = [&](ValueId id) {
+        return id >= 0 && id < std::ssize(job.graph.values) && involved[job.graph.producer(id)];
+      };
+      if (const auto lost = std::ranges::find_if(reply.no_gradient, is_involved); lost != reply.no_gradient.end()) {
+        result.verdict = Verdict::missing_gradient;
+        result.message = fmt::format("no gradient came for {}, so {}", job.graph.values[*lost].name, result.message);
+      }
+    }
     return result;
   }
 
@@ -77,7 +87,6 @@ class Runner {
     for (const Options& options : std::exchange(tainted_, {})) executor_.forget(options);
   }
 
- private:
   static ContractOf contracts_of(const Identity& identity, const std::vector<Step>& steps) {
     return [&](Index node) -> const Contract& {
       for (const Step& step : steps) {
@@ -89,6 +98,11 @@ class Runner {
       }
       return identity.contract;
     };
+  }
+
+ private:
+  bool survives(const Job& job, Verdict fault) const {
+    return (fault == Verdict::error || fault == Verdict::compile_error) && identity(job.options).survives_errors;
   }
 
   Executor& executor_;

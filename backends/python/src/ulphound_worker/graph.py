@@ -1,0 +1,191 @@
+"""A job as the harness sends it: a graph with resolved types, its options and its data."""
+
+import enum
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from .wire import Reader
+
+Array = npt.NDArray[Any]
+Attribute = int | float | str | tuple[int, ...] | tuple[float, ...]
+
+
+class DType(enum.IntEnum):
+    f64 = 0
+    f32 = 1
+    f16 = 2
+    bf16 = 3
+    f8e4m3 = 4
+    f8e5m2 = 5
+    i64 = 6
+    i32 = 7
+    i8 = 8
+    u8 = 9
+    boolean = 10
+
+    @property
+    def is_float(self) -> bool:
+        return self <= DType.f8e5m2
+
+    @property
+    def size(self) -> int:
+        return (8, 4, 2, 2, 1, 1, 8, 4, 1, 1, 1)[self]
+
+    @property
+    def long_name(self) -> str:
+        """As most frameworks spell it."""
+        return _LONG_NAMES[self]
+
+    def promoted(self, other: "DType") -> "DType":
+        """The case format's rule: a float beats an integer, and wider beats narrower."""
+        if self is other or DType.boolean in (self, other):
+            return other if self is DType.boolean else self
+        if (self.is_float, self.size) != (other.is_float, other.size):
+            return max(self, other, key=lambda each: (each.is_float, each.size))
+        return DType.i32 if not self.is_float else DType.f16 if self.size == 1 else DType.f32
+
+
+_LONG_NAMES = (
+    "float64",
+    "float32",
+    "float16",
+    "bfloat16",
+    "float8_e4m3fn",
+    "float8_e5m2",
+    "int64",
+    "int32",
+    "int8",
+    "uint8",
+    "bool",
+)
+_DTYPES = tuple(DType)
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    """Formats as its name, which is a Python identifier that no other value has."""
+
+    id: int
+    name: str
+    dtype: DType
+    shape: tuple[int, ...]
+    strides: tuple[int, ...] | None
+    offset: int
+    is_blocked: bool
+    data: Array | None = None
+    """Of a leaf. bf16 comes as float32, which holds it exactly."""
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    index: int
+    op: str
+    operands: list[Value | None]
+    results: list[Value]
+    attributes: dict[str, Attribute]
+    """Only those that the case states."""
+
+    @property
+    def is_leaf(self) -> bool:
+        return self.op in ("input", "constant", "param")
+
+    @property
+    def result(self) -> Value:
+        return self.results[0]
+
+    @property
+    def dtypes(self) -> set[DType]:
+        """Of the operands."""
+        return {operand.dtype for operand in self.operands if operand is not None}
+
+
+@dataclass(slots=True)
+class Graph:
+    values: list[Value]
+    nodes: list[Node]
+    outputs: list[Value]
+
+
+@dataclass(slots=True)
+class Job:
+    graph: Graph
+    options: dict[str, str]
+    transcribes: bool
+
+
+def array_from(data: bytes, dtype: DType, shape: tuple[int, ...]) -> Array | None:
+    """None for the 8-bit floats, which NumPy lacks."""
+    if dtype is DType.bf16:
+        return (np.frombuffer(data, np.uint16).astype(np.uint32) << 16).view(np.float32).reshape(shape)
+    if dtype.is_float and dtype.size == 1:
+        return None
+    return np.frombuffer(bytearray(data), dtype.long_name).reshape(shape)
+
+
+def tensor_of(array: Array, expected: DType) -> tuple[tuple[DType, list[int]], bytes]:
+    """The record of a result. Its dtype and shape are what the framework gave, for the harness to judge."""
+    if expected is DType.bf16 and array.dtype == np.float32:
+        bits = array.ravel().view(np.uint32)
+        if not (bits & 0xFFFF)[~np.isnan(array.ravel())].any():
+            return (expected, list(array.shape)), (bits >> 16).astype(np.uint16).tobytes()
+    return (_DTYPES[_LONG_NAMES.index(array.dtype.name)], list(array.shape)), array.tobytes()
+
+
+def _identifier(name: str, number: int) -> str:
+    """Scripts name their own things with two letters or more, and the harness its values with a letter and digits."""
+    return name if re.fullmatch(r"[a-z][0-9]*", name) else f"v_{number}"
+
+
+def _read_value(number: int, fields: Reader) -> Value:
+    name, typed, layout = fields.text(), fields.record(), fields.record()
+    dtype, shape = _DTYPES[typed.integer()], typed.integers()
+    kind, strides, _order, _blocks = layout.integer(), layout.integers(), layout.integers(), layout.records()
+    return Value(
+        number, _identifier(name, number), dtype, shape, strides if kind == 2 else None, layout.integer(), kind == 3
+    )
+
+
+def _read_attribute(fields: Reader) -> Attribute:
+    kind = fields.integer()
+    if kind == 4:
+        return tuple(fields.each(Reader.real))
+    read: Attribute = (fields.integer, fields.real, fields.text, fields.integers)[kind]()
+    return read
+
+
+def read_job(fields: Reader) -> Job:
+    graph = fields.record()
+    values = [_read_value(number, each) for number, each in enumerate(graph.records())]
+    nodes = [
+        Node(
+            index,
+            each.text(),
+            [values[i] if i >= 0 else None for i in each.integers()],
+            [values[i] for i in each.integers()],
+            each.mapping(_read_attribute),
+        )
+        for index, each in enumerate(graph.records())
+    ]
+    outputs = [values[i] for i in graph.integers()]
+    options = fields.mapping(Reader.text)
+    for leaf, tensor in zip((node.result for node in nodes if node.is_leaf), fields.records(), strict=True):
+        tensor.record()
+        leaf.data = array_from(tensor.data(), leaf.dtype, leaf.shape)
+    _placement, _has_history, _repeats, _samples = (
+        fields.integer(),
+        fields.integer(),
+        fields.integer(),
+        fields.integers(),
+    )
+    return Job(Graph(values, nodes, outputs), options, bool(fields.integer()))

@@ -1,0 +1,89 @@
+"""What a backend declares. The fields are in the protocol's order; docs/oracle.md explains those of a contract."""
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from .graph import DType
+
+
+class Verdict(enum.IntEnum):
+    passed = 0
+    """The outputs are there to be judged."""
+    inconclusive = 1
+    unchecked = 2
+    unsupported = 3
+    mismatch = 4
+    memory = 5
+    error = 8
+    compile_error = 9
+
+
+class Overflow(enum.IntEnum):
+    natural = 0
+    saturate = 1
+    undefined = 2
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The error allowed in y = f(x): e (relative |y| + absolute + per_input |x| + growth |x y|)."""
+
+    relative: float = 4
+    absolute: float = 0
+    per_input: float = 0
+    growth: float = 0
+
+
+@dataclass(frozen=True)
+class Contract:
+    accumulator: DType = DType.f32
+    accumulator_truncates: bool = False
+    operand_precision: int = 0
+    faithful_stores: bool = False
+    flushes_subnormals: bool = False
+    special_values: bool = True
+    float_overflow: Overflow = Overflow.natural
+    integer_overflow: Overflow = Overflow.natural
+    integer_accumulator_bits: int = 64
+    integers_through_float: bool = False
+    int8_pairs_saturate: bool = False
+    int8_weights_halved: bool = False
+    rereads_outputs: bool = False
+    budgets: Mapping[str, Budget] = field(default_factory=dict)
+    one_pass_variance: bool = False
+    operands_through_f16: bool = False
+    transform_growth: float = 0
+    passes_through: frozenset[DType] = frozenset()
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    values: tuple[str, ...]
+    """The first is the default. With none listed but that, any value is passed on."""
+    drawn: bool = False
+    """A campaign tries the other values unasked."""
+    per_process: bool = False
+
+
+@dataclass(frozen=True)
+class Layouts:
+    """Those that a framework takes for its leaves, beside row-major."""
+
+    permuted: bool = False
+    gaps: bool = False
+    offsets: bool = False
+    zero_strides: bool = False
+    negative_strides: bool = False
+    blocked: bool = False
+    any: bool = False
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Any choice of one dtype from each set is supported. Operands past the last set use the last."""
+
+    op: str
+    operands: list[frozenset[DType]]
+    result: frozenset[DType]

@@ -1,0 +1,235 @@
+"""A graph as an ONNX model. The library's schemas say which attributes are inputs there, and which dtypes are tied."""
+
+import functools
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+import onnx.defs
+import onnx.printer
+from onnx import helper
+
+from .graph import Array, Attribute, DType, Graph, Node, Value
+from .table import require
+
+OPSET = 23
+CODES = {
+    DType.f64: onnx.TensorProto.DOUBLE,
+    DType.f32: onnx.TensorProto.FLOAT,
+    DType.f16: onnx.TensorProto.FLOAT16,
+    DType.i64: onnx.TensorProto.INT64,
+    DType.i32: onnx.TensorProto.INT32,
+    DType.i8: onnx.TensorProto.INT8,
+    DType.u8: onnx.TensorProto.UINT8,
+    DType.boolean: onnx.TensorProto.BOOL,
+}
+_BY_TYPE_NAME = {f"tensor({onnx.TensorProto.DataType.Name(code).lower()})": dtype for dtype, code in CODES.items()}
+
+_SHORT_NAMES = {
+    "BatchNormalization": "batch_norm",
+    "DequantizeLinear": "dequantize",
+    "GroupNormalization": "group_norm",
+    "InstanceNormalization": "instance_norm",
+    "IsNaN": "is_nan",
+    "LayerNormalization": "layer_norm",
+    "MatMul": "matmul",
+    "MatMulInteger": "matmul_integer",
+    "PRelu": "prelu",
+    "QLinearConv": "qlinear_conv",
+    "QLinearMatMul": "qlinear_matmul",
+    "QuantizeLinear": "quantize",
+    "RMSNormalization": "rms_norm",
+    "SoftmaxCrossEntropyLoss": "softmax_cross_entropy",
+}
+
+# The inputs that are attributes in a case, and the defaults of those that ONNX requires.
+_SETTINGS = {
+    "axes",
+    "axis",
+    "constant_value",
+    "depth",
+    "ends",
+    "k",
+    "max",
+    "min",
+    "pads",
+    "repeats",
+    "roi",
+    "scales",
+    "shape",
+    "sizes",
+    "split",
+    "starts",
+    "steps",
+}
+_FALLBACKS: dict[str, Attribute] = {"axis": 0, "k": 1, "num_groups": 1}
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<!^)([A-Z])", r"_\1", name).lower()
+
+
+def dtypes_named(names: Any) -> frozenset[DType]:
+    return frozenset(_BY_TYPE_NAME[name] for name in names if name in _BY_TYPE_NAME)
+
+
+@dataclass(frozen=True)
+class Formal:
+    name: str
+    type: str
+    """A type parameter such as "T", or a type such as "tensor(int64)"."""
+    required: bool
+    is_setting: bool = False
+
+
+@dataclass(frozen=True)
+class Schema:
+    name: str
+    inputs: list[Formal]
+    outputs: list[Formal]
+    attributes: dict[str, tuple[str, int, bool]]
+    """By the case's name for each: ONNX's name, its type, and whether it is required."""
+    allowed: dict[str, frozenset[DType]]
+    is_function: bool
+
+    @property
+    def operands(self) -> list[Formal]:
+        return [formal for formal in self.inputs if not formal.is_setting]
+
+
+@functools.cache
+def schemas() -> dict[str, Schema]:
+    """By the name that the op has in a case, if it has one."""
+    found = {}
+    for name in {each.name for each in onnx.defs.get_all_schemas() if each.domain == ""}:
+        if not onnx.defs.has(name, OPSET):
+            continue
+        schema = onnx.defs.get_schema(name, OPSET)
+        optional = onnx.defs.OpSchema.FormalParameterOption.Optional
+        inputs = [
+            Formal(
+                each.name.lower(), each.type_str, each.option != optional, slot > 0 and each.name.lower() in _SETTINGS
+            )
+            for slot, each in enumerate(schema.inputs)
+        ]
+        found[_SHORT_NAMES.get(name, _snake_case(name))] = Schema(
+            name,
+            inputs,
+            [Formal(each.name, each.type_str, each.option != optional) for each in schema.outputs],
+            {_snake_case(key): (key, int(each.type), each.required) for key, each in schema.attributes.items()},
+            {each.type_str: dtypes_named(each.types) for each in [*schema.inputs, *schema.outputs]},
+            bool(getattr(schema, "has_function", False) or getattr(schema, "has_context_dependent_function", False)),
+        )
+    return found
+
+
+class ModelBuilder:
+    """Inputs stay inputs, and constants and parameters are initializers. Operands that ONNX ties must agree."""
+
+    def __init__(self, graph: Graph, opset: int = OPSET) -> None:
+        self.model = onnx.ModelProto(ir_version=11)
+        self.model.opset_import.add(version=opset)
+        self.computed_in: dict[int, DType] = {}
+        """By node, the dtype of its result before any cast."""
+        self._graph = self.model.graph
+        self._graph.name = "case"
+        for value in graph.values:
+            require(value.dtype in CODES, f"no {value.dtype.name}")
+        for node in graph.nodes:
+            if node.op == "input":
+                self._declare(self._graph.input, node.result)
+            elif node.is_leaf:
+                assert node.result.data is not None
+                self._constant(node.result.name, node.result.data, node.result.dtype)
+            elif node.op == "cast":
+                self._cast(str(node.operands[0]), node.result)
+            else:
+                self._add(node)
+        for value in dict.fromkeys(graph.outputs):
+            self._declare(self._graph.output, value)
+
+    @staticmethod
+    def _declare(ports: Any, value: Value) -> None:
+        tensor = ports.add(name=value.name).type.tensor_type
+        tensor.elem_type = CODES[value.dtype]
+        tensor.shape.SetInParent()
+        for extent in value.shape:
+            tensor.shape.dim.add(dim_value=extent)
+
+    def _constant(self, name: str, array: Array, dtype: DType) -> str:
+        self._graph.initializer.add(name=name, data_type=CODES[dtype], dims=array.shape, raw_data=array.tobytes())
+        return name
+
+    def _cast(self, name: str, result: Value) -> None:
+        made = self._graph.node.add(op_type="Cast", input=[name], output=[result.name])
+        made.attribute.add(name="to", type=onnx.AttributeProto.INT, i=CODES[result.dtype])
+
+    def _add(self, node: Node) -> None:
+        schema = schemas()[node.op]
+        made = self._graph.node.add(op_type=schema.name)
+        formals = schema.operands
+        bound = {
+            formals[min(slot, len(formals) - 1)].type: each.dtype for slot, each in enumerate(node.operands) if each
+        }
+        stated = dict(node.attributes)
+        operands = iter(node.operands)
+        for formal in schema.inputs:
+            if formal.is_setting:
+                made.input.append(self._setting(node, formal, stated.pop(formal.name, None), bound.get(formal.type)))
+            else:
+                made.input.append(str(next(operands, None) or ""))
+        made.input.extend(map(str, operands))
+        while not made.input[-1]:
+            made.input.pop()
+
+        for name, (spelt, kind, required) in schema.attributes.items():
+            given = stated.pop(name, _FALLBACKS.get(name) if required else None)
+            if given is not None and given != ():
+                real = kind == onnx.AttributeProto.FLOAT and isinstance(given, int)
+                made.attribute.append(helper.make_attribute(spelt, float(str(given)) if real else given))
+        require(not stated, f"no {node.op} with {', '.join(stated)}")
+        self._add_results(node, schema, bound, made)
+
+    def _setting(self, node: Node, formal: Formal, given: Attribute | None, tied: DType | None) -> str:
+        if given is None and formal.required:
+            given = _FALLBACKS.get(formal.name, ())
+        if given is None or (given == () and not formal.required):
+            return ""
+        dtype = tied if tied is not None else DType.f32 if formal.name == "scales" else DType.i64
+        exact = np.array([given] if formal.name == "k" else given)
+        with np.errstate(all="ignore"):
+            array = exact.astype(dtype.long_name)
+        # A float may round as the op's own operands do, but not to 16 bits: the case's number is an f32 or better.
+        require(
+            dtype in (DType.f32, DType.f64) or (array == exact).all(), f"no {formal.name} that {dtype.name} cannot hold"
+        )
+        return self._constant(f"{node.result}.{formal.name}", array, dtype)
+
+    def _add_results(self, node: Node, schema: Schema, bound: dict[str, DType], made: onnx.NodeProto) -> None:
+        stated: dict[str, Any] = node.attributes
+        count = sum(formal.required for formal in schema.outputs)
+        if node.op == "split":
+            count = stated.get("num_outputs") or len(stated["split"])
+        elif stated.get("training_mode"):
+            count = len(schema.outputs)
+        for slot, value in enumerate(node.results):
+            parameter = schema.outputs[min(slot, len(schema.outputs) - 1)].type
+            allowed = schema.allowed[parameter]
+            dtype = bound.get(parameter, value.dtype if value.dtype in allowed else min(allowed))
+            if slot == 0:
+                self.computed_in[node.index] = dtype
+            require(
+                value.dtype.is_float or not dtype.is_float, f"no {node.op} that rounds floats to {value.dtype.name}"
+            )
+            made.output.append(value.name if dtype is value.dtype else f"{value}.{dtype.name}")
+            if dtype is not value.dtype:
+                self._cast(made.output[-1], value)
+            if slot == 0 and parameter not in bound and "output_dtype" in schema.attributes:
+                made.attribute.add(name="output_dtype", type=onnx.AttributeProto.INT, i=CODES[dtype])
+        made.output.extend(f"{node.result}.unused{slot}" for slot in range(len(node.results), count))
+
+
+def text_of(model: onnx.ModelProto) -> str:
+    return onnx.printer.to_text(model.graph)

@@ -1,0 +1,133 @@
+"""Runs a job's script, and words the steps and the reply."""
+
+import dataclasses
+import functools
+import itertools
+import re
+import traceback
+import types
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .framework import SIXTEEN_BITS, Framework, Options
+from .graph import DType, Graph, tensor_of
+from .identity import Contract, Verdict
+from .script import Script
+from .table import UnsupportedError
+
+
+@dataclass(frozen=True)
+class Step:
+    primitive: str
+    kernel: str
+    nodes: list[int] = field(default_factory=list)
+    alternatives: list[str] = field(default_factory=list)
+    contract: str = ""
+    helper: bool = False
+    allowance: float = 0
+
+
+@dataclass(frozen=True)
+class Reply:
+    verdict: Verdict
+    message: str = ""
+    buffer: str = ""
+    outputs: list[object] = field(default_factory=list)
+    bad_option: bool = False
+    samples: list[int] = field(default_factory=list)
+    attachments: dict[str, str] = field(default_factory=dict)
+    no_gradient: list[int] = field(default_factory=list)
+
+
+def _contract_name(name: str, passage: frozenset[DType] | set[DType]) -> str:
+    return " via ".join([name, *(dtype.name for dtype in sorted(passage))]).strip()
+
+
+def declared_contracts(framework: Framework) -> dict[str, Contract]:
+    """Each of the framework's, with each set of dtypes that a node may pass through."""
+    floats = sorted(SIXTEEN_BITS | {DType.f32})
+    passages = [frozenset(each) for count in range(4) for each in itertools.combinations(floats, count)]
+    passages += [frozenset({dtype}) for dtype in (DType.i32, DType.i8, DType.u8)]
+    return {
+        _contract_name(name, passage): dataclasses.replace(contract, passes_through=contract.passes_through | passage)
+        for name, contract in framework.contracts.items()
+        for passage in passages
+    }
+
+
+def gist(diagnostic: str) -> str:
+    """The first line, without what changes as a case shrinks: numbers, lists and quoted names."""
+    first = diagnostic.strip().partition("\n")[0]
+    bare = re.sub(
+        r"""'[^']*'|"[^"]*"|\u2018[^\u2019]*\u2019|\{[-\d, ]*\}|\[[-\d, ]*\]|\([-\d, ]*\)|\b[a-z]\d*\b|0x\w+|-?\d+""",
+        "",
+        first,
+    )
+    return " ".join(bare.split())[:240]
+
+
+@functools.lru_cache(maxsize=4096)
+def _compiled(text: str) -> types.CodeType:
+    return compile(text, "<script>", "exec")
+
+
+def run(
+    framework: Framework, graph: Graph, options: Options, transcribes: bool, announce: Callable[[list[Step]], None]
+) -> Reply:
+    script = Script(stands_alone=transcribes)
+    try:
+        framework.write(script, graph, options)
+    except UnsupportedError as lack:
+        return Reply(Verdict.unsupported, f"{framework.name} has {lack}")
+    if transcribes:
+        return Reply(Verdict.unchecked, attachments={"script.py": script.text()})
+
+    allowance = 60 * framework.compile_seconds
+    names: dict[str, Any] = {"data": script.data}
+    made: dict[int, DType | None] = {}
+    announced = False
+    for line in script.lines:
+        node = line.node
+        if node is not None or not announced:
+            announce(
+                [
+                    Step(
+                        "",
+                        node.op if node else "graph",
+                        [node.index] if node else [],
+                        helper=not node,
+                        allowance=allowance,
+                    )
+                ]
+            )
+        announced = node is None
+        try:
+            exec(_compiled(line.text), names)
+        except Exception as error:
+            verdict, message = framework.failure(error)
+            if verdict > Verdict.unsupported:
+                traceback.print_exc(limit=-6)
+                announce([Step("failure", gist(message))])
+            return Reply(verdict, message.strip().partition("\n")[0][:1000])
+        if node is not None:
+            made[node.index] = framework.dtype_of(names[node.result.name])
+
+    steps = []
+    for node in graph.nodes:
+        if not node.is_leaf:
+            passage = framework.passes_through(node, graph, made.get(node.index))
+            contract = _contract_name(framework.contract_of(node, graph, options), passage)
+            if contract or node.index not in made:
+                steps.append(Step("", node.op, [node.index], contract=contract, helper=node.index in made))
+    announce(steps)
+
+    reply = Reply(Verdict.passed)
+    for value, result in zip(graph.outputs, names["results"], strict=True):
+        if result is None:
+            reply.no_gradient.append(value.id)
+            result = np.zeros(value.shape, "float32" if value.dtype is DType.bf16 else value.dtype.long_name)
+        reply.outputs.append(tensor_of(np.asarray(result), value.dtype))
+    return reply

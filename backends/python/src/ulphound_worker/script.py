@@ -1,0 +1,65 @@
+"""The Python source that runs a job. A worker executes it line by line, and `export --to python` prints the same."""
+
+import base64
+import math
+import textwrap
+from dataclasses import dataclass
+
+from .graph import Array, Node
+
+
+def literal(item: object) -> str:
+    """As `repr`, but NaN and the infinities read back."""
+    if isinstance(item, float) and not math.isfinite(item):
+        return "np.nan" if math.isnan(item) else "np.inf" if item > 0 else "-np.inf"
+    if isinstance(item, list | tuple):
+        return f"[{', '.join(map(literal, item))}]"
+    return repr(item)
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    text: str
+    node: Node | None
+    """The node that it computes, with the result in the variable of that name."""
+
+
+class Script:
+    """NumPy is there as `np`. The last line leaves the outputs in `results`, as arrays, or None for a lost gradient."""
+
+    def __init__(self, stands_alone: bool) -> None:
+        self.stands_alone = stands_alone
+        self.lines = [Line("import numpy as np", None)]
+        self.data: list[object] = []
+
+    def add(self, text: str, node: Node | None = None) -> None:
+        self.lines.append(Line(text, node))
+
+    def array(self, array: Array) -> str:
+        """An expression for a new array with these elements."""
+        if not self.stands_alone:
+            return f"{self._held(array)}.copy()"
+        elements = array.ravel().tolist()
+        if len(elements) > 1 and array.tobytes() == array.ravel()[0].tobytes() * len(elements):
+            return f"np.full({array.shape}, {literal(elements[0])}, {array.dtype.name!r})"
+        if array.size in (0, 1) and array.ndim > 1:
+            return f"np.array({literal(elements)}, {array.dtype.name!r}).reshape({array.shape})"
+        return f"np.array({literal(array.tolist())}, {array.dtype.name!r})"
+
+    def blob(self, data: bytes) -> str:
+        if not self.stands_alone:
+            return self._held(data)
+        self.add("import base64")
+        rows = textwrap.wrap(base64.b64encode(data).decode(), 112)
+        return "base64.b64decode(\n" + "".join(f"    {row!r}\n" for row in rows) + ")"
+
+    def comment(self, text: str) -> None:
+        for line in text.splitlines():
+            self.add(f"# {line}")
+
+    def text(self) -> str:
+        return "".join(f"{line.text}\n" for line in self.lines)
+
+    def _held(self, item: object) -> str:
+        self.data.append(item)
+        return f"data[{len(self.data) - 1}]"

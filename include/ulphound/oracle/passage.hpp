@@ -1,0 +1,58 @@
+// The narrower dtypes that a framework's own promotion may take a node through: `Contract::passes_through`.
+#pragma once
+
+#include <list>
+#include <vector>
+
+#include "ulphound/graph/op.hpp"
+#include "ulphound/numeric/evaluation.hpp"
+#include "ulphound/numeric/store.hpp"
+
+namespace ulphound::detail {
+
+class Passage {
+ public:
+  Passage(const Contract& contract, const Op& op) : contract_(contract), op_(op) {}
+
+  /// Widens the operands that may be rounded first. The results refer to this object.
+  std::vector<Evaluation::Operand> operands(std::vector<Evaluation::Operand> given) {
+    if (contract_.passes_through.empty() || op_.traits.converts) return given;
+    const auto is_real = [](const Evaluation::Operand& each) {
+      return each.type != nullptr && is_float(each.type->dtype);
+    };
+    // Elsewhere an integer beside a float is an index.
+    const bool promotes = op_.traits.elementwise && std::ranges::any_of(given, is_real);
+    for (Evaluation::Operand& operand : given) {
+      if (!is_real(operand) && (operand.type == nullptr || !promotes || operand.type->dtype == boolean)) continue;
+      for (const DType dtype : contract_.passes_through.members()) {
+        if (!is_float(dtype) || dtype == operand.type->dtype) continue;
+        operand.bound = &bounds_.emplace_back(through(dtype, *operand.bound));
+        if (!is_real(operand)) operand.type = &types_.emplace_back(Type{dtype, operand.type->shape});
+      }
+    }
+    return given;
+  }
+
+  /// A float may be rounded on its way to the result's dtype, and an integer wraps.
+  Bound result(Bound computed, DType stored) const {
+    if (contract_.passes_through.empty()) return computed;
+    for (const DType dtype : contract_.passes_through.members()) {
+      if (dtype != stored && is_float(dtype) != computed.is_whole()) computed = through(dtype, computed);
+    }
+    return computed;
+  }
+
+ private:
+  Bound through(DType dtype, const Bound& bound) const {
+    const Arithmetic exact(contract_, f64);
+    const Store store(exact, dtype, false);
+    return store.hidden(bound, store.stored(bound));
+  }
+
+  const Contract& contract_;
+  const Op& op_;
+  std::list<Bound> bounds_;
+  std::list<Type> types_;
+};
+
+}  // namespace ulphound::detail

@@ -1,0 +1,92 @@
+// A case as a Python script: the lines that a framework's worker runs, and then a check against the reference's bounds.
+#pragma once
+
+#include <cmath>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "ulphound/run/report.hpp"
+
+namespace ulphound {
+namespace detail {
+
+inline std::string python_number(double x) {
+  if (std::isfinite(x)) return fmt::format("{}", x);
+  return std::isnan(x) ? "np.nan" : x > 0 ? "np.inf" : "-np.inf";
+}
+
+/// A number, a pair of ends, or None for an element that may be anything.
+inline std::string python_bound(const Bound& bound, Index i) {
+  if (bound.is_whole()) {
+    const auto low = static_cast<Index>(bound.wholes()[i].lo);
+    return bound.is_point(i) ? std::to_string(low)
+                             : fmt::format("({}, {})", low, static_cast<Index>(bound.wholes()[i].hi));
+  }
+  const Interval x = bound.reals()[i];
+  if (x.is_undecided()) return "None";
+  return x.is_nan() || bound.is_point(i) ? python_number(x.lo)
+                                         : fmt::format("({}, {})", python_number(x.lo), python_number(x.hi));
+}
+
+inline constexpr const char* python_check = R"(
+
+def check(name, got, shape, allowed):
+    """Each element must be the number given, or within the pair. None allows anything."""
+    if got is None:
+        print(f"{name}: the framework gave no gradient")
+        got = np.zeros(shape)
+    assert got.shape == shape, f"{name} has shape {got.shape}, must have {shape}"
+    for place, value, bound in zip(np.ndindex(shape), got.ravel().tolist(), allowed):
+        low, high = bound if isinstance(bound, tuple) else (bound, bound)
+        right = bound is None or low <= value <= high or (low != low and value != value)
+        assert right, f"{name}{list(place)} is {value}, must be {bound}"
+
+
+)";
+
+}  // namespace detail
+
+struct PythonScript {
+  std::string text;
+  /// The case gives a wrong value, but only by bounds that lean on its other outputs, which a script cannot do.
+  bool misses_fault = false;
+};
+
+/// Throws InputError if the backend writes no scripts, or does not take the case.
+inline PythonScript python_script(const Case& which, const Checker& checker) {
+  const Result result = checker.replay(which);
+  const Identity& identity = checker.executor().identity(which.options);
+  require(result.verdict != Verdict::unsupported, "{} does not take the case: {}", identity.name, result.message);
+  Job job = checker.plain_job(which, Placement::end);
+  job.transcribes = true;
+  const Attachments attached = checker.executor().execute(job, {Seconds(60)}).reply.attachments;
+  const auto lines = attached.find("script.py");
+  require(lines != attached.end(), "{} is no Python framework, and writes no scripts", identity.name);
+
+  // The first two lines of a script may name its encoding, so they are ours.
+  PythonScript script{"# Written by ulphound. It exits with 0 only if the results are right.\n#\n"};
+  std::istringstream symptom(detail::printable(headline(result, identity.title()) + "\n" + result.message));
+  for (std::string line; std::getline(symptom, line);) script.text += "# " + line + "\n";
+  script.text += lines->second + detail::python_check;
+
+  const Graph& graph = job.graph;
+  script.misses_fault = result.exhibit != nullptr;
+  const auto check = [&](ValueId id, const Bound& bound) -> const Tensor* {
+    if (!graph.is_output(id)) return nullptr;
+    const auto number = std::ranges::find(graph.outputs, id) - graph.outputs.begin();
+    std::vector<std::string> allowed;
+    for (Index i = 0; i < bound.size(); ++i) {
+      allowed.push_back(detail::python_bound(bound, i));
+      if (result.exhibit && !bound.admits(result.exhibit->outputs[number], i)) script.misses_fault = false;
+    }
+    script.text +=
+        fmt::format("check({:?}, results[{}], ({}{}), [{}])\n", graph.values[id].name, number,
+                    fmt::join(graph.shape(id), ", "), graph.type(id).rank() == 1 ? "," : "", fmt::join(allowed, ", "));
+    return nullptr;
+  };
+  interpret(graph, checker.ops(), job.leaves, detail::Runner::contracts_of(identity, result.steps), check);
+  return script;
+}
+
+}  // namespace ulphound
