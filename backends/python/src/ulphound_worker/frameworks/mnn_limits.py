@@ -1,0 +1,90 @@
+"""Where MNN means something else than a case does: its contracts, and the values that it defines otherwise."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from ..graph import DType, Graph, Node, Value
+from ..identity import Budget, Contract, Overflow
+from ..script import Script
+from ..table import require
+from ..window import Window
+from .mnn_ops import HELD_AS
+
+# docs/mnn.md has the measurements and the sources.
+USUAL = Contract(
+    special_values=False,
+    float_overflow=Overflow.undefined,
+    integer_accumulator_bits=32,
+    budgets={
+        "exp": Budget(relative=6, growth=0.5),
+        "sigmoid": Budget(relative=6, growth=0.5),
+        "swish": Budget(relative=7, growth=1.5),
+        "softmax": Budget(relative=6),
+        "tanh": Budget(absolute=2),
+        "elu": Budget(absolute=2),
+        "softplus": Budget(absolute=2),
+        "gelu": Budget(per_input=420),
+    },
+)
+CONTRACTS = {
+    "": USUAL,
+    "promoted": dataclasses.replace(USUAL, integers_through_float=True),
+    # MNN makes its own tiles, of up to 8 by 8, and gives no bound. Only an error past any possible result counts.
+    "winograd": dataclasses.replace(USUAL, transform_growth=2**24),
+}
+
+# By op: a condition on the first operand, and what MNN lacks where any element meets it.
+_FORWARD = {
+    "round": ("abs({0}) % 1 == 0.5", "no rounding of ties to even"),
+    "exp": ("abs({0} - 88) < 1", "no exp of 87 to 89, where it clamps"),
+}
+_BACKWARD = {
+    "leaky_relu": ("{0} == 0", "another gradient for leaky_relu at 0"),
+    "sqrt": ("{0} < 1.1e-12", "a clamped gradient for sqrt near 0"),
+    "pow": ("abs({0}) < 1.1e-6", "a clamped gradient for pow near 0"),
+}
+
+
+def check_values(graph: Graph) -> None:
+    for value in graph.values:
+        require(value.dtype in HELD_AS, f"no {value.dtype.name}")
+        require(0 not in value.shape, "no empty tensors")
+        if value.dtype is DType.i64 and value.data is not None:
+            require((value.data.astype("int32") == value.data).all(), "no integers past 32 bits")
+
+
+def may_use_winograd(conv: Node) -> bool:
+    """As `canUseWinograd` has it, for the weights that a converted model holds."""
+    x, w = conv.operands[:2]
+    assert x and w
+    window = Window.of(conv, x.shape[2:], w.shape[2:])
+    return len(set(window.kernel)) == 1 and min(window.kernel) > 1 and max(window.strides + window.dilations) == 1
+
+
+def needed_for(graph: Graph, *values: Value | None) -> list[Node]:
+    """The nodes that these values come from, in order."""
+    wanted, found = set(values), []
+    for node in reversed(graph.nodes):
+        if wanted.intersection(node.results):
+            wanted.update(node.operands)
+            found.append(node)
+    return found[::-1]
+
+
+def other_conventions(graph: Graph) -> Iterator[tuple[Value, str, str]]:
+    """Values that MNN may treat otherwise by design, each with the condition for that and what is lacking."""
+    derived = {each for node in graph.nodes if node.op == "grad" for each in needed_for(graph, node.operands[0])}
+    for node in needed_for(graph, *graph.outputs):
+        for rules, applies in ((_FORWARD, True), (_BACKWARD, node in derived)):
+            if applies and node.op in rules and node.operands[0]:
+                yield node.operands[0], *rules[node.op]
+        is_tanh_gelu = node.op == "gelu" and node.attributes.get("approximate") == "tanh"
+        require(not (is_tanh_gelu and node in derived), "only the erf form's gradient for gelu")
+        if node.op == "gather" and node.operands[1]:
+            yield node.operands[1], "{0} < 0", "no negative indices"
+
+
+def refuse_where(script: Script, array: str, condition: str, lacking: str) -> None:
+    """An exported case has passed this test already."""
+    if not script.stands_alone:
+        script.add(f"if np.any({condition.format(array)}): raise NotImplementedError('mnn has {lacking}')")
