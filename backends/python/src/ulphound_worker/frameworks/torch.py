@@ -1,0 +1,129 @@
+"""PyTorch, eager or through torch.compile. docs/torch.md gives the source of each clause of the contract."""
+
+import os
+import re
+import textwrap
+import warnings
+
+from ..framework import NodeByNode, Options
+from ..graph import DType, Graph, Node, Value
+from ..identity import Contract, Layouts, Option, Verdict
+from ..script import Script
+from ..table import require
+from . import torch_layers
+from .torch_ops import promotion, spelled
+from .torch_program import HELPERS, TRACEABLE_HELPERS, Program, storage_of, with_strides
+
+PRECISIONS = {"full": "ieee", "tf32": "tf32", "bf16": "bf16"}
+
+# Limits that it states in so many words.
+REFUSALS = re.compile(
+    "not implemented for '"
+    "|ZeroDivisionError"
+    "|modified by an inplace operation"
+    "|value cannot be converted to type"
+    "|Expected more than 1 (value per channel|spatial element)"
+    "|is not differentiable with respect to argument"
+    "|derivative for \\S+ is not implemented"
+    "|does not currently support double backward"
+)
+
+USUAL = Contract()
+
+
+class Torch(NodeByNode):
+    name = "torch"
+    options = (
+        Option("mode", ("eager", "compile"), per_process=True),
+        Option("threads", ("1", "3"), drawn=True),
+        Option("onednn", ("on", "off"), drawn=True),
+        Option("device", ("cpu", "cuda"), per_process=True),
+        Option("precision", tuple(PRECISIONS), per_process=True),
+    )
+    layouts = Layouts(permuted=True, gaps=True, offsets=True, zero_strides=True)
+    ops = torch_layers.ops
+
+    def __init__(self, options: Options) -> None:
+        # A campaign has a worker on each core, so none should spin, or start a pool of compilers.
+        os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+        os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+        import torch
+
+        require(options["device"] == "cpu" or torch.cuda.is_available(), "it sees no CUDA device")
+        warnings.simplefilter("ignore")
+        self.version = str(torch.__version__)
+        self.compile_seconds = 5 if options["mode"] == "compile" else 0
+        self.contracts = {"": USUAL}
+        # The first backward pass imports much, which must not count as a case's time.
+        torch.autograd.functional.vjp(torch.neg, torch.ones(1), torch.ones(1))
+
+    def preamble(self, options: Options) -> list[str]:
+        lines = [
+            "import torch",
+            "import torch.nn.functional as F",
+            f"torch.set_num_threads({options['threads']})",
+            f"torch.backends.mkldnn.enabled = {options['onednn'] == 'on'}",
+        ]
+        if options["precision"] != "full" or options["device"] == "cuda":
+            lines.append(f"torch.backends.fp32_precision = {PRECISIONS[options['precision']]!r}")
+        if options["mode"] == "compile":
+            lines.append("torch.compiler.reset()")
+        return lines
+
+    def leaf(self, node: Node, array: str, options: Options) -> str:
+        value = with_strides(node.result)
+        arguments = [array]
+        if value.dtype is DType.bf16:
+            arguments.append("dtype=torch.bfloat16")
+        if options["device"] != "cpu":
+            arguments.append(f"device={options['device']!r}")
+        view = "" if value.strides is None else f".as_strided({value.shape}, {value.strides}, {value.offset})"
+        return f"torch.tensor({', '.join(arguments)}){view}"
+
+    def cast(self, value: Value) -> str:
+        return f"{value}.to({spelled(value.dtype)})"
+
+    def read(self, value: Value) -> str:
+        return f"{value}{'.float()' * (value.dtype is DType.bf16)}.numpy(force=True)"
+
+    def write(self, script: Script, graph: Graph, options: Options) -> None:
+        program, compiles = Program(graph), options["mode"] == "compile"
+        lines = list(program.lines())
+        for text in self.preamble(options):
+            script.add(text)
+        for name, definition in (TRACEABLE_HELPERS if compiles else HELPERS).items():
+            if any(f"= {name}(" in line.text for line in lines):
+                script.add(definition)
+        leaves = [node for node in graph.nodes if node.is_leaf]
+        for node in leaves:
+            value = with_strides(node.result)
+            assert value.data is not None
+            tensor = self.leaf(node, script.array(value.data if value.strides is None else storage_of(value)), options)
+            script.add(f"{value} = {tensor}{'.requires_grad_()' * (node.result in program.variables)}")
+        if compiles:
+            given = ", ".join(node.result.name for node in leaves)
+            outputs = f"[{', '.join(map(str, dict.fromkeys(graph.outputs)))}]"
+            body = "\n".join([*(line.text for line in lines), f"return {outputs}"])
+            if program.variables:
+                script.add("torch._functorch.config.donated_buffer = False  # As retain_graph needs.")
+            script.add(f"def model({given}):\n{textwrap.indent(body, '    ')}")
+            script.add(f"{outputs} = torch.compile(model)({given})")
+        else:
+            script.lines += lines
+        results = [
+            f"None if {value} is None else {self.read(value)}" if program.may_be_none(value) else self.read(value)
+            for value in graph.outputs
+        ]
+        script.add(f"results = [{', '.join(results)}]")
+
+    def passes_through(self, node: Node, graph: Graph, made: DType | None) -> set[DType]:
+        """The documented promotion counts, not the one seen: it is under test, and compiled code shows none."""
+        operands = [each for each in node.operands[node.op == "where" :] if each is not None]
+        return super().passes_through(node, graph, None if node.op == "cast" else promotion(operands))
+
+    def failure(self, error: Exception) -> tuple[Verdict, str]:
+        message = f"{type(error).__name__}: {error}"
+        if REFUSALS.search(message):
+            return Verdict.unsupported, message
+        compiler = type(error).__module__.startswith(("torch._inductor", "torch._dynamo"))
+        return Verdict.compile_error if compiler else Verdict.error, message
