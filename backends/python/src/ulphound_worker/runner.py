@@ -130,4 +130,6 @@ def run(
             reply.no_gradient.append(value.id)
             result = np.zeros(value.shape, "float32" if value.dtype is DType.bf16 else value.dtype.long_name)
         reply.outputs.append(tensor_of(np.asarray(result), value.dtype))
+    # A script's functions keep its tensors alive. Freed by a later collection, a damaged heap would blame a later case.
+    names.clear()
     return reply
