@@ -28,7 +28,7 @@ class Mnn(NodeByNode):
         Option("route", ("expr", "onnx"), per_process=True),
         Option("api", tuple(MODULES), drawn=True),
         Option("lazy", tuple(LAZY_MODES)),
-        Option("threads", ("1",), per_process=True),
+        Option("threads", ("1", "3"), drawn=True, per_process=True),
         Option("device", tuple(DEVICES), per_process=True),
         Option("precision", tuple(PRECISIONS), per_process=True),
     )
@@ -38,7 +38,6 @@ class Mnn(NodeByNode):
         import MNN
 
         self.version = MNN.version()
-        require(options["threads"].isdecimal() and int(options["threads"]) > 0, "threads must be a count")
         # Asked for a device that it lacks, MNN would use the CPU without a word.
         _, (exists,) = MNN.Interpreter.createRuntime(({"backend": DEVICES[options["device"]], "numThread": 1},))
         require(exists, f"this build has no {options['device']} device")
@@ -61,7 +60,7 @@ class Mnn(NodeByNode):
         lines = [
             "import MNN",
             f"import {MODULES[options['api']]} as F",
-            f"F.set_global_executor_config({device}, {precision}, {int(threads)})",
+            f"F.set_global_executor_config({device}, {precision}, {threads})",
             "F.lazy_eval(True)",
             f"F.set_lazy_mode({LAZY_MODES[options['lazy']]})",
         ]
@@ -69,7 +68,7 @@ class Mnn(NodeByNode):
             mode = {"bf16": "Low_BF16"}.get(options["precision"], options["precision"].title())
             lines.append(
                 f"settings = dict(backend=F.Backend.{options['device'].upper()}, "
-                f"precision_mode=F.PrecisionMode.{mode}, thread_num={int(threads)})"
+                f"precision_mode=F.PrecisionMode.{mode}, thread_num={threads})"
             )
         return lines
 

@@ -14,6 +14,7 @@ from .mnn_ops import HELD_AS
 USUAL = Contract(
     special_values=False,
     float_overflow=Overflow.undefined,
+    integer_overflow=Overflow.undefined,
     integer_accumulator_bits=32,
     budgets={
         "exp": Budget(relative=6, growth=0.5),
@@ -55,8 +56,7 @@ def check_values(graph: Graph) -> None:
 
 def may_use_winograd(conv: Node) -> bool:
     """As `canUseWinograd` has it, for the weights that a converted model holds."""
-    x, w = conv.operands[:2]
-    assert x and w
+    x, w, *_ = filter(None, conv.operands)
     window = Window.of(conv, x.shape[2:], w.shape[2:])
     return len(set(window.kernel)) == 1 and min(window.kernel) > 1 and max(window.strides + window.dilations) == 1
 

@@ -31,6 +31,34 @@ _OPS = {
 CLAIMS: dict[str, list[Signature]] = {op: takes.signatures(op) for ops, takes in _OPS.items() for op in ops.split()}
 
 
+# The values that the converter heeds. It takes any other for one of these, mostly without a message.
+_HEEDED: dict[str, set[object]] = {
+    "allowzero": {0},
+    "auto_pad": {"NOTSET", "VALID", "SAME_UPPER"},
+    "mode": {"constant", "reflect", "edge", "nearest", "linear"},
+    "nearest_mode": {"round_prefer_floor", "floor"},
+    "noop_with_empty_axes": {0},
+    "select_last_index": {0},
+    "storage_order": {0},
+    "training_mode": {0},
+}
+
+
+def _check_heeded(node: Node) -> None:
+    for name, given in node.attributes.items():
+        require(given in _HEEDED.get(name, {given}), f"no {node.op} with {name}={given}")
+    if node.op.startswith("conv") or node.op.endswith("pool") or node.op == "resize":
+        require(node.result.rank == 4, f"no {node.op} but of 2-D images")
+    if node.op.endswith("pool"):
+        dilations: Any = node.attributes.get("dilations", ())
+        require(set(dilations) <= {1}, "no dilated pool")
+    require(node.op != "gelu" or node.attributes.get("approximate") == "tanh", "no gelu but the tanh form")
+    require(node.op != "mod" or node.attributes.get("fmod") or F32 not in node.dtypes, "no mod of floats without fmod")
+    if node.op == "resize":
+        require(node.operands[0] and node.operands[0].shape[:2] == node.result.shape[:2], "no resize of channels")
+    require(len(node.results) == 1 or node.op in ("split", "top_k"), f"no second result of {node.op}")
+
+
 def _array(script: Script, leaf: Value) -> str:
     assert leaf.data is not None
     return script.array(leaf.data)
@@ -51,6 +79,7 @@ def write(script: Script, graph: Graph) -> None:
     for node in live:
         if not node.is_leaf:
             check_claimed(node, CLAIMS.get(node.op, ()))
+            _check_heeded(node)
             require(gradients.keys().isdisjoint(node.operands), "no op on a gradient in a converted model")
     shown = [gradients[value][0] if value in gradients else value for value in graph.outputs]
     forward = needed_for(graph, *shown)

@@ -66,10 +66,13 @@ def convert(model, load, *flags):
             pathlib.Path('m.onnx').write_bytes(model)
             _tools.mnnconvert(['mnnconvert', '-f', 'ONNX', '--modelFile', 'm.onnx', '--MNNModel', 'm.mnn', *flags])
             if not os.path.exists('m.mnn'):
-                raise RuntimeError('the converter wrote no model')
-            return load('m.mnn')
+                raise NotImplementedError("MNN's converter refuses the model")
+            made = open('m.mnn', 'rb')
         finally:
             os.chdir(start)
+    # The folder is gone before the model is loaded, so a crash there leaves nothing behind.
+    with made:
+        return load(f'/proc/self/fd/{made.fileno()}')
 """,
     "parameter_like": """
 def parameter_like(module, array):
