@@ -48,6 +48,9 @@ TEST_CASE("the functions of a warp give what CUDA's guide says", "[cuda-own]") {
     right &= __shfl_xor_sync(all, lane, 8, 8) == (lane & ~8);
     right &= __ballot_sync(all, lane % 2) == 0xaaaaaaaa && __reduce_add_sync(all, lane) == 496;
     right &= __syncthreads_count(i < 40) == 40 && __dp4a(0x01ff0280, 0x01020304, 5) == -502;
+    right &= __activemask() == all;
+    if (lane % 2) right &= __activemask() == 0xaaaaaaaa;
+    { using namespace std; right &= max(NAN, 1.f) == 1; }
     if (lane < 4) right &= __any_sync(0xf, lane == 3) && !__all_sync(0xf, lane == 3);
     right &= __half2float(__shfl_xor_sync(all, __hfma(half(lane), half(2), half(1)), 1)) == 2 * (lane ^ 1) + 1;
     y[i] = right ? fmaxf(x[i], 0) : -1;)",
@@ -78,11 +81,14 @@ TEST_CASE("what the host cannot emulate is named and compiled, and what is wrong
       "#include <mma.h>");
   CHECK(tensor_cores.verdict == Verdict::unchecked);
   CHECK(says(tensor_cores, "tensor-core intrinsics"));
+  const Result managed = relu_by("y[i] = 0;", "void* p; int status = cudaMallocManaged(&p, 4);");
+  CHECK(says(managed, "cannot emulate cudaMallocManaged; compiled"));
   CHECK(relu_by("y[i] = misspelt;").verdict == Verdict::compile_error);
 }
 
 TEST_CASE("the user's flags reach the compilers", "[cuda-own]") {
   const std::string kernel = "y[i] = max(x[i], FLOOR);";
+  CHECK_THROWS_AS(relu_by(kernel, "", "1, 64", {"--mode", "host", "--", "-DFLOOR=0.f", "-std=c++99"}), InputError);
   CHECK(relu_by(kernel, "", "1, 64", {"--mode", "host", "--", "-DFLOOR=0.f", "--use_fast_math"}).verdict ==
         Verdict::pass);
   CHECK(relu_by(kernel, "", "1, 64", {"--mode", "compile", "--arch", "sm_75", "--", "-DFLOOR=0.f"}).verdict ==

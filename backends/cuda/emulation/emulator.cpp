@@ -1,6 +1,8 @@
 // The scheduler of a block's threads, and their barriers and meetings.
 #include "emulator.hpp"
 
+#include <cuda_runtime_api.h>
+
 #include <cstring>
 #include <numeric>
 
@@ -70,7 +72,7 @@ void Emulator::run_block() {
   arriving_ = {};
   ready_.clear();
   for (std::size_t i = 0; i < threads_.size(); ++i) wake(i);
-  while (!ready_.empty() && !failure_) {
+  while (!failure_ && (!ready_.empty() || release_converged())) {
     const std::size_t number = take_ready();
     Thread& thread = threads_[number];
     if (!thread.fiber && idle_fibers_.empty()) idle_fibers_.push_back(std::make_unique<Fiber>(thread_main));
@@ -167,6 +169,27 @@ void Emulator::try_meeting(std::size_t warp, unsigned mask) {
   }
 }
 
+unsigned Emulator::converge(const void* place) {
+  Thread& self = *running_;
+  self.state = State::converging;
+  self.offered = reinterpret_cast<std::uintptr_t>(place);
+  self.fiber->suspend();
+  return self.mask;
+}
+
+/// Returns whether any thread was waiting.
+bool Emulator::release_converged() {
+  std::map<std::pair<std::size_t, unsigned long long>, unsigned> masks;
+  for (const bool waking : {false, true}) {
+    for (std::size_t i = 0; i < threads_.size(); ++i) {
+      if (threads_[i].state != State::converging) continue;
+      threads_[i].mask = masks[{i / warp_size, threads_[i].offered}] |= 1U << i % warp_size;
+      if (waking) wake(i);
+    }
+  }
+  return !masks.empty();
+}
+
 void Emulator::yield() {
   if (running_ == nullptr) return;
   ready_.push_back(running_ - threads_.data());
@@ -212,13 +235,15 @@ void Emulator::fail(Verdict verdict, const std::string& message) {
   if (running_ != nullptr) running_->fiber->suspend();
 }
 
+const char* Emulator::name_of(int status) { return cudaGetErrorName(static_cast<cudaError_t>(status)); }
+
 /// A launcher may keep its workspace from call to call, so this is not the run's memory.
 void* Emulator::allocate(unsigned long size) {
   static const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
   try {
     auto mapping = std::make_unique<ulphound::detail::Mapping>((size / page + 1) * page);
     std::ranges::fill(mapping->pages(), std::byte{shared_poison});
-    void* memory = mapping->pages().last((size + 15) / 16 * 16).data();
+    void* memory = mapping->pages().last((size + 31) / 32 * 32).data();
     allocations_[memory] = std::move(mapping);
     return memory;
   } catch (const std::bad_alloc&) {

@@ -34,16 +34,18 @@ class Emulator final : public ulphound_host::Bridge {
   void launch(const ulphound_host::Geometry& geometry, void (*body)(void*), void* closure) override;
   ulphound_host::Census barrier(bool vote) override;
   ulphound_host::Lanes meet(unsigned mask, unsigned long long value) override;
+  unsigned converge(const void* place) override;
   void yield() override;
   void before_write(const void* address) override;
   bool is_shared(const void* address) override;
   void bad_access(const char* what, const char* file, unsigned line) override;
   void lacks(const char* what) override;
+  const char* name_of(int status) override;
   void* allocate(unsigned long size) override;
   bool release(void* memory) override;
 
  private:
-  enum class State : std::uint8_t { ready, at_barrier, at_meeting, exited };
+  enum class State : std::uint8_t { ready, at_barrier, at_meeting, converging, exited };
 
   struct Thread {
     ulphound_host::Triple index{};
@@ -61,6 +63,7 @@ class Emulator final : public ulphound_host::Bridge {
   void retire(std::size_t thread);
   void try_barrier();
   void try_meeting(std::size_t warp, unsigned mask);
+  bool release_converged();
   void check_shared_margins();
   std::string culprit() const;
   /// Within a thread, this never returns.

@@ -6,6 +6,7 @@
 #include <array>
 #include <cctype>
 #include <regex>
+#include <sstream>
 
 namespace ulphound::cuda::detail {
 namespace {
@@ -102,19 +103,20 @@ std::string translated(std::string text) {
 }
 
 std::string obstacle_in(const Refusal& refusal) {
-  using Sign = std::pair<std::string_view, std::string_view>;
-  constexpr std::array<Sign, 10> signs{{{"put constraint", "inline PTX"},
-                                        {"wmma", "tensor-core intrinsics"},
-                                        {"nvcuda", "tensor-core intrinsics"},
-                                        {"cooperative_groups", "cooperative groups"},
-                                        {"Assembler messages", "inline PTX"},
-                                        {"asm", "inline PTX"},
-                                        {"invalid instruction", "inline PTX"},
-                                        {"tex1D", "textures"},
-                                        {"tex2D", "textures"},
-                                        {"tex3D", "textures"}}};
-  for (const auto& [sign, feature] : signs) {
-    if (refusal.diagnostics.find(sign) != nowhere) return std::string(feature);
+  using Sign = std::pair<const char*, const char*>;
+  constexpr auto signs = std::to_array<Sign>({
+      {R"(\b(?:wmma|nvcuda)\b)", "tensor-core intrinsics"},
+      {R"(\bcooperative_groups\b)", "cooperative groups"},
+      {R"(\b(?:cub|thrust)/)", "CUB or Thrust"},
+      {R"(\basm\b|put constraint|Assembler messages|invalid instruction)", "inline PTX"},
+      {R"(\btex[123]D)", "textures"},
+      {R"(undefined (?:reference to|hidden symbol:) .?(cuda\w+))", "$1"},
+  });
+  std::istringstream lines(refusal.diagnostics);
+  for (std::string line; std::getline(lines, line);) {
+    for (const auto& [sign, feature] : signs) {
+      if (std::smatch found; std::regex_search(line, found, std::regex(sign))) return found.format(feature);
+    }
   }
   return fmt::format("this kernel ({})", refusal.first());
 }

@@ -16,10 +16,9 @@ class CompileMachine : public Machine {
     identity.name += "-compile";
     identity.compile_seconds = 1;
     try {
-      // A mistake on the command line must not pass for a fault of every kernel.
       for (const std::string& architecture : settings_.architectures) {
         const std::string obstacle = nvcc_obstacle(architecture, settings_.flags);
-        require(obstacle.empty(), "nvcc cannot build an empty kernel for {}: {}", architecture, obstacle);
+        require(obstacle.empty(), "{}", obstacle);
       }
     } catch (const Unavailable& reason) {
       identity.unavailable = reason.what();

@@ -75,6 +75,9 @@ std::filesystem::path nvcc_build(const Launch& launch, const std::string& archit
   try {
     return nvcc_product(*launch.source, unit, architecture, kind);
   } catch (const Refusal& refusal) {
+    // A mistake on the command line must not pass for a fault of the kernel.
+    if (const std::string obstacle = nvcc_obstacle(architecture, launch.source->flags); !obstacle.empty())
+      throw BadOption(obstacle);
     fail_to_compile("nvcc", architecture, *launch.source, unit, refusal);
   }
 }
@@ -112,7 +115,7 @@ std::string nvcc_obstacle(const std::string& architecture, const std::vector<std
     nvcc_product(empty, empty.text, architecture, {"-cubin"});
     return "";
   } catch (const Refusal& refusal) {
-    return refusal.first();
+    return fmt::format("nvcc cannot build an empty kernel for {}: {}", architecture, refusal.first());
   }
 }
 

@@ -15,12 +15,11 @@ inline bool runs_under_sanitizer(const std::vector<std::string>& command) {
 }
 
 /// The first bad access, race or barrier, with where it happened. Empty if there is none.
-/// Warnings, leaks, failed calls and the tool's own troubles are no such report.
+/// Leaks, failed calls and the tool's own troubles are no such report.
 inline std::string sanitizer_report(const std::string& printed) {
   constexpr std::string_view prefix = "========= ";
-  constexpr std::array<std::string_view, 8> openings{
-      "Invalid __",           "Uninitialized __",     "Barrier error",    "Malloc/Free error",
-      "Error: Race reported", "ERROR: Race reported", "Error: Potential", "ERROR: Potential"};
+  constexpr auto signs = std::to_array<std::string_view>(
+      {"Invalid __", "Uninitialized __", "Barrier error", "Malloc/Free error", "Race reported", "hazard detected"});
   std::istringstream lines(printed);
   std::string report;
   for (std::string line; std::getline(lines, line);) {
@@ -28,7 +27,7 @@ inline std::string sanitizer_report(const std::string& printed) {
     if (at == std::string::npos) continue;
     line.erase(0, line.find_first_not_of(' ', at + prefix.size()));
     if (!report.empty()) return line.starts_with("at ") ? report + " " + line : report;
-    if (std::ranges::any_of(openings, [&](std::string_view opening) { return line.starts_with(opening); }))
+    if (std::ranges::any_of(signs, [&](std::string_view sign) { return line.find(sign) != std::string::npos; }))
       report = "compute-sanitizer: " + line;
   }
   return report;

@@ -41,6 +41,8 @@ class Bridge {
   virtual Census barrier(bool vote) = 0;
   /// Waits for the lanes in the mask that have not exited.
   virtual Lanes meet(unsigned mask, unsigned long long value) = 0;
+  /// Waits until no thread can go on, and gives the lanes of this warp that wait at the same place.
+  virtual unsigned converge(const void* place) = 0;
   /// Lets other threads run.
   virtual void yield() = 0;
   /// The same, now and then, unless the address is the thread's own.
@@ -50,6 +52,7 @@ class Bridge {
   virtual void bad_access(const char* what, const char* file, unsigned line) = 0;
   /// The module asked for something that is not emulated, so its results mean nothing.
   virtual void lacks(const char* what) = 0;
+  virtual const char* name_of(int status) = 0;
   virtual void* allocate(unsigned long size) = 0;
   virtual bool release(void* memory) = 0;
 

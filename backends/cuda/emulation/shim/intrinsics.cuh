@@ -30,6 +30,12 @@ inline int saturated(double x) { return x != x ? 0 : x < -0x1p31 ? -0x7fffffff -
 
 }  // namespace ulphound_host
 
+// These win over std::min and std::max, as CUDA's do, and like them drop a NaN.
+inline float min(float a, float b) { return fminf(a, b); }
+inline float max(float a, float b) { return fmaxf(a, b); }
+inline double min(double a, double b) { return fmin(a, b); }
+inline double max(double a, double b) { return fmax(a, b); }
+
 template <class A, class B>
 auto min(A a, B b) -> decltype(+a + +b) {
   using T = decltype(a + b);

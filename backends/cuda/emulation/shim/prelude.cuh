@@ -5,13 +5,19 @@
 // libstdc++'s special functions would be instantiated anew in each module, at a third of its cost.
 #define _GLIBCXX_BITS_SPECFUN_H
 
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-#include <cuda_runtime.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+// A call that support.cu lacks must fail to link, and not reach the real runtime.
+#pragma GCC visibility push(hidden)
+#include <cuda_runtime_api.h>
+#pragma GCC visibility pop
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <cuda_runtime.h>
 
 #include "bridge.hpp"
 
@@ -28,6 +34,10 @@
 #define __CUDACC__ 1
 #define __CUDA_ARCH__ 900
 #define __DEVICE_LAUNCH_PARAMETERS_H__
+
+// A launch deduces its arguments' types, and would take NULL for an integer.
+#undef NULL
+#define NULL nullptr
 
 extern uint3 threadIdx, blockIdx;
 extern dim3 blockDim, gridDim;

@@ -69,8 +69,9 @@ inline unsigned __ballot_sync(unsigned mask, int vote) {
 inline int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
 inline int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
 
-/// Threads are scheduled independently, so none can count on company.
-inline unsigned __activemask() { return 1u << ulphound_host::lane(); }
+__attribute__((noinline)) inline unsigned __activemask() {
+  return ulphound_host::bridge->converge(__builtin_return_address(0));
+}
 
 template <class T>
 unsigned __match_any_sync(unsigned mask, T value) {

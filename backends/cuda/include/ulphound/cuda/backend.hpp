@@ -56,7 +56,7 @@ class Plan {
   }
 
  private:
-  static std::size_t aligned(std::size_t size) { return (size + 15) / 16 * 16; }
+  static std::size_t aligned(std::size_t size) { return (size + 31) / 32 * 32; }
 
   Run& run_;
   std::optional<DeviceMemory> device_;
