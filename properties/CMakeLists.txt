@@ -21,6 +21,9 @@ set_tests_properties(eigen/campaign layering PROPERTIES LABELS smoke)
 add_test(NAME onnx/node-tests COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/onnx/node_tests.sh $<TARGET_FILE:ulphound_cli>)
 set_tests_properties(onnx/node-tests PROPERTIES SKIP_RETURN_CODE 77 LABELS smoke)
 
+add_test(NAME python COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/cli/python.sh ${PROJECT_BINARY_DIR})
+set_tests_properties(python PROPERTIES SKIP_RETURN_CODE 77)
+
 find_package(Catch2 QUIET)
 find_package(rapidcheck QUIET)
 if(NOT Catch2_FOUND OR NOT rapidcheck_FOUND)

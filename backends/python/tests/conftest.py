@@ -47,7 +47,9 @@ class Backend:
         done = self.harness("export", self.file(case), "--to", "python", "-o", "repro.py")
         assert done.returncode == 0, done.stderr
         command = [self.python, "-I", "repro.py"]
-        return subprocess.run(command, capture_output=True, text=True, cwd=self.folder, env=os.environ | environment, check=False)
+        return subprocess.run(
+            command, capture_output=True, text=True, cwd=self.folder, env=os.environ | environment, check=False
+        )
 
 
 @pytest.fixture

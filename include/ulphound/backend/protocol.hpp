@@ -65,7 +65,7 @@ ULPHOUND_RECORD(Contract, r.accumulator, r.accumulator_truncates, r.operand_prec
                 r.flushes_subnormals, r.special_values, r.float_overflow, r.integer_overflow,
                 r.integer_accumulator_bits, r.integers_through_float, r.int8_pairs_saturate, r.int8_weights_halved,
                 r.rereads_outputs, r.budgets, r.one_pass_variance, r.operands_through_f16, r.transform_growth,
-                r.passes_through);
+                r.passes_through, r.skips_casts);
 ULPHOUND_RECORD(OptionSpec, r.name, r.values, r.per_process);
 ULPHOUND_RECORD(Identity, r.name, r.version, r.options, r.contract, r.kernel_contracts, r.unavailable, r.whole_ops,
                 r.takes_huge_tensors, r.slowest_rate, r.compile_seconds, r.survives_errors);
@@ -74,7 +74,7 @@ ULPHOUND_RECORD(LayoutSupport, r.permuted, r.gaps, r.offsets, r.zero_strides, r.
 ULPHOUND_RECORD(Hello, r.protocol, r.options);
 ULPHOUND_RECORD(Welcome, r.protocol, r.identity);
 ULPHOUND_RECORD(SupportQuery, );
-ULPHOUND_RECORD(Support, r.signatures, r.layouts, r.blas_ops);
+ULPHOUND_RECORD(Support, r.signatures, r.layouts, r.blas_ops, r.rewrites_graphs);
 ULPHOUND_RECORD(Job, r.graph, r.options, r.leaves, r.placement, r.has_history, r.repeats, r.samples, r.transcribes);
 ULPHOUND_RECORD(Step, r.primitive, r.kernel, r.nodes, r.alternatives, r.contract, r.helper, r.allowance);
 ULPHOUND_RECORD(Reply, r.verdict, r.message, r.buffer, r.outputs, r.bad_option, r.samples, r.attachments,

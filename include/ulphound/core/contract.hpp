@@ -64,6 +64,8 @@ struct Contract {
   /// A framework's own promotion may be narrower than the case's. Float operands and results, those within a composite
   /// op too, may then be rounded to these dtypes on the way. An integer result wraps in them.
   DTypeSet passes_through{};
+  /// Even a `cast` between floats may be left out, for the ops that read its result.
+  bool skips_casts = false;
 
   bool operator==(const Contract&) const = default;
 };

@@ -9,7 +9,7 @@
 
 #include "ulphound/generate/data.hpp"
 #include "ulphound/generate/estimate.hpp"
-#include "ulphound/generate/menu.hpp"
+#include "ulphound/generate/patterns.hpp"
 #include "ulphound/graph/infer.hpp"
 
 namespace ulphound::detail {
@@ -65,26 +65,15 @@ class Grower {
     return facts_[id].indices || stalls ? omitted : id;
   }
 
-  const MenuEntry& draw_entry(bool follows) {
-    const bool epilogue = follows && draw_.now("epilogues", 0.7, 0.8);
-    // Any kernel may mishandle a special value or a long axis, however seldom its op has other faults.
-    const bool evenly = draw_.uses("rare ops", draw_.focus() == Focus::special_values ? 0.8
-                                               : draw_.focus() == Focus::long_axis    ? 0.5
-                                                                                      : 0.1);
-    const auto evened = [](int weight) { return 20 + weight / 4; };
-    std::vector<int> weights;
-    for (const MenuEntry& entry : menu_.entries) {
-      weights.push_back((evenly ? evened(entry.op->traits.weight) : entry.op->traits.weight) *
-                        (epilogue && entry.op->traits.elementwise ? 20 : 1));
-    }
-    return menu_.entries[random_.weighted(weights)];
+  const Op* maker_of(ValueId id) const {
+    return id == omitted || facts_[id].leaf ? nullptr : &ops_.at(graph_.nodes[graph_.producer(id)].op);
   }
 
   bool try_node(ValueId subject) {
     const std::size_t values = graph_.values.size();
     const std::size_t nodes = graph_.nodes.size();
     try {
-      if (add_node(draw_entry(subject != omitted), subject)) return true;
+      if (add_node(draw_entry(menu_, draw_, maker_of(subject), subject != omitted), subject)) return true;
     } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): `infer` refused the proposal, so draw another.
     }
     graph_.values.resize(values);

@@ -26,6 +26,7 @@ struct Menu {
   std::vector<MenuEntry> entries;
   std::vector<Signature> supported;
   std::vector<std::string> whole_ops;
+  bool rewrites_graphs = false;
 
   bool has_kernels() const { return !std::ranges::all_of(entries, &MenuEntry::by_expansion); }
 
@@ -52,7 +53,7 @@ inline Support support_for_everything(const OpTable& ops) {
 
 /// What the backend supports within the scope.
 inline Menu make_menu(const OpTable& ops, const Support& support, const Scope& scope) {
-  Menu menu{{}, support.signatures, {}};
+  Menu menu{{}, support.signatures, {}, support.rewrites_graphs};
   // `--ops grad` alone asks for the gradients of everything.
   const bool any_op =
       std::ranges::all_of(scope.ops, [&](const std::string& name) { return ops.at(name).traits.weight == 0; });

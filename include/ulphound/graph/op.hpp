@@ -58,6 +58,8 @@ struct Traits {
   bool keeps_dtype = false;
   /// Its result, and not its second operand, is what a library may want packed as weights.
   bool gives_weights = false;
+  /// It only rearranges elements, so a graph optimiser may fold it into the op that follows.
+  bool moves = false;
 };
 
 struct Op {

@@ -46,6 +46,8 @@ struct Support {
   LayoutSupport layouts;
   /// Ops that take only matrices as BLAS does: not blocked, with contiguous rows or, for an operand, columns.
   std::vector<std::string> blas_ops;
+  /// It has a graph optimiser, so it matters which op follows which.
+  bool rewrites_graphs = false;
   bool operator==(const Support&) const = default;
 };
 

@@ -54,7 +54,7 @@ inline void interpret_lowered(const Graph& graph, const OpTable& ops, const std:
       Bound stored = store.stored(computed[i]);
       const Tensor* actual = inspect(id, stored);
       if (readers[id] == 0) continue;
-      if (op.traits.converts) {
+      if (op.traits.converts && !(in.contract().skips_casts && is_float(in.dtype(0)))) {
         seen[id] = actual == nullptr ? std::move(stored) : exact_bound(*actual);
       } else {
         seen[id] = actual == nullptr ? store.hidden(computed[i], stored) : store.anchored(computed[i], *actual);

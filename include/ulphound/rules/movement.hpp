@@ -20,7 +20,7 @@ struct Rule<Cast> {
 
 template <>
 struct Rule<Transpose> {
-  static constexpr Traits traits{"transpose", 50};
+  static constexpr Traits traits{.kind = "transpose", .weight = 50, .moves = true};
 
   static std::optional<Proposal> propose(Draw& draw) {
     const std::optional<Shape> x = draw.first_operand(0, max_rank);
@@ -50,7 +50,7 @@ struct Rule<Transpose> {
 
 template <>
 struct Rule<Reshape> {
-  static constexpr Traits traits{"reshape", 35};
+  static constexpr Traits traits{.kind = "reshape", .weight = 35, .moves = true};
 
   /// Deals the prime factors of the extents out to new axes.
   static std::optional<Proposal> propose(Draw& draw) {
@@ -126,7 +126,7 @@ struct Rule<Unsqueeze> : detail::ReshapingRule {
 
 template <>
 struct Rule<Expand> {
-  static constexpr Traits traits{"expand", 8};
+  static constexpr Traits traits{.kind = "expand", .weight = 8, .moves = true};
 
   static std::optional<Proposal> propose(Draw& draw) {
     const Shape x = draw.subject ? *draw.subject : draw.broadcast_to(draw.any_operand());

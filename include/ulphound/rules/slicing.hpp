@@ -25,7 +25,7 @@ inline Index source_of_padding(std::string_view mode, Index i, Index extent) {
 
 template <>
 struct Rule<Concat> {
-  static constexpr Traits traits{"concat", 22};
+  static constexpr Traits traits{.kind = "concat", .weight = 22, .moves = true};
 
   static std::optional<Proposal> propose(Draw& draw) {
     const std::optional<Shape> x = draw.first_operand(1, max_rank);
@@ -66,7 +66,7 @@ struct Rule<Concat> {
 
 template <>
 struct Rule<Slice> {
-  static constexpr Traits traits{"slice", 14};
+  static constexpr Traits traits{.kind = "slice", .weight = 14, .moves = true};
 
   static std::optional<Proposal> propose(Draw& draw) {
     const std::optional<Shape> x = draw.first_operand(1, max_rank);
@@ -141,10 +141,11 @@ struct Rule<Split> {
 
 template <>
 struct Rule<Pad> {
-  static constexpr Traits traits{"pad", 16};
+  static constexpr Traits traits{.kind = "pad", .weight = 16, .moves = true};
 
   static std::optional<Proposal> propose(Draw& draw) {
-    const std::optional<Shape> x = draw.first_operand(1, max_rank);
+    const bool is_image = !draw.subject && draw.random.chance(0.6);
+    const std::optional<Shape> x = draw.first_operand(is_image ? 3 : 1, is_image ? 5 : max_rank);
     if (!x) return std::nullopt;
     Pad op{Ints(2 * x->size()), draw.random.pick({"constant", "constant", "constant", "edge", "reflect", "wrap"})};
     if (op.mode == "constant" && draw.random.chance(0.4)) op.constant_value = draw.random.pick({1.0, 2.0});
@@ -153,8 +154,9 @@ struct Rule<Pad> {
     for (std::size_t i = 0; i < op.pads.size(); ++i) {
       const Index extent = (*x)[i % x->size()];
       if (i % x->size() < first || draw.random.chance(0.4)) continue;
-      op.pads[i] = draw.random.between(op.mode == "constant" ? -1 : 0,
-                                       op.mode == "reflect" ? std::clamp<Index>(extent - 1, 0, 3) : 3);
+      op.pads[i] = draw.random.pick<Index>({1, 1, 1, 2, 3});
+      if (op.mode == "reflect") op.pads[i] = std::clamp<Index>(extent - 1, 0, op.pads[i]);
+      if (op.mode == "constant" && draw.now("negative pads", 0.3, 0.4)) op.pads[i] = -1;
     }
     return Proposal{attributes_of(op), {*x}};
   }

@@ -55,7 +55,8 @@ inline Reals softmax_line(const Reals& x, const Budget& budget, const Arithmetic
     const double error = copies * (arithmetic.format().epsilon() * steps + arithmetic.gamma(n + 4));
     const double lo = low[i] == 0 ? 0 : low[i] / (low[i] + others_high[i]);
     const double hi = others_low[i] == 0 ? 1 : high[i] / (high[i] + others_low[i]);
-    y[i] = widened({lo * (1 - std::min(error, 1.0)), hi * (1 + error)}, 2 * arithmetic.format().min_normal());
+    y[i] = widened({lo * (1 - std::min(error, 1.0)), hi * (1 + error)},
+                   budget.absolute * arithmetic.format().epsilon() + 2 * arithmetic.format().min_normal());
   }
   return y;
 }

@@ -26,6 +26,8 @@ class Framework(abc.ABC):
     """By name. The empty name is that of the usual one."""
     compile_seconds: float = 0
     """From 1 up, a campaign draws small graphs with many mixes of dtypes."""
+    rewrites_graphs: bool = False
+    """It has a graph optimiser, so a campaign draws the patterns that those look for."""
 
     def __init__(self, options: Options) -> None:  # noqa: B027
         """`options` holds each one's value for this process."""
@@ -58,7 +60,7 @@ class Framework(abc.ABC):
             # A truth value hides the dtype in which its operands met.
             met = {made} if made.is_float else node.dtypes if len(node.dtypes) > 1 else set()
             return met & (SIXTEEN_BITS | {DType.f32} if DType.f64 in node.dtypes else SIXTEEN_BITS)
-        return {made} - {DType.i64, node.result.dtype}
+        return set() if made in (DType.i64, node.result.dtype) else {made}
 
     def failure(self, error: Exception) -> tuple[Verdict, str]:
         """What an exception from the framework means, and its diagnostic. The first line identifies the fault."""

@@ -55,6 +55,7 @@ class Contract:
     operands_through_f16: bool = False
     transform_growth: float = 0
     passes_through: frozenset[DType] = frozenset()
+    skips_casts: bool = False
 
 
 @dataclass(frozen=True)

@@ -89,10 +89,14 @@ class Schema:
     name: str
     inputs: list[Formal]
     outputs: list[Formal]
-    attributes: dict[str, tuple[str, int, bool]]
-    """By the case's name for each: ONNX's name, its type, and whether it is required."""
+    attributes: dict[str, tuple[str, bool, bool]]
+    """By the case's name for each: ONNX's name, whether it is a real number, and whether it is required."""
     allowed: dict[str, frozenset[DType]]
     is_function: bool
+
+    @property
+    def has_real_attributes(self) -> bool:
+        return any(is_real for _, is_real, _ in self.attributes.values())
 
     @property
     def operands(self) -> list[Formal]:
@@ -110,7 +114,10 @@ def schemas() -> dict[str, Schema]:
         optional = onnx.defs.OpSchema.FormalParameterOption.Optional
         inputs = [
             Formal(
-                each.name.lower(), each.type_str, each.option != optional, slot > 0 and each.name.lower() in _SETTINGS
+                each.name.lower(),
+                each.type_str,
+                each.option != optional,
+                slot > 0 and name != "Attention" and each.name.lower() in _SETTINGS,
             )
             for slot, each in enumerate(schema.inputs)
         ]
@@ -118,7 +125,10 @@ def schemas() -> dict[str, Schema]:
             name,
             inputs,
             [Formal(each.name, each.type_str, each.option != optional) for each in schema.outputs],
-            {_snake_case(key): (key, int(each.type), each.required) for key, each in schema.attributes.items()},
+            {
+                _snake_case(key): (key, each.type == onnx.defs.OpSchema.AttrType.FLOAT, each.required)
+                for key, each in schema.attributes.items()
+            },
             {each.type_str: dtypes_named(each.types) for each in [*schema.inputs, *schema.outputs]},
             bool(getattr(schema, "has_function", False) or getattr(schema, "has_context_dependent_function", False)),
         )
@@ -184,10 +194,10 @@ class ModelBuilder:
         while not made.input[-1]:
             made.input.pop()
 
-        for name, (spelt, kind, required) in schema.attributes.items():
+        for name, (spelt, is_real, required) in schema.attributes.items():
             given = stated.pop(name, _FALLBACKS.get(name) if required else None)
             if given is not None and given != ():
-                real = kind == onnx.AttributeProto.FLOAT and isinstance(given, int)
+                real = is_real and isinstance(given, int)
                 made.attribute.append(helper.make_attribute(spelt, float(str(given)) if real else given))
         require(not stated, f"no {node.op} with {', '.join(stated)}")
         self._add_results(node, schema, bound, made)

@@ -51,7 +51,11 @@ class Server:
             fields.integer()
             self._send(Message.welcome, (PROTOCOL, self._start(fields.mapping(wire.Reader.text))))
         elif number == Message.support_query:
-            self._send(Message.support, (self._framework.signatures(), self._kind.layouts))
+            blas_ops: list[str] = []
+            self._send(
+                Message.support,
+                (self._framework.signatures(), self._kind.layouts, blas_ops, self._framework.rewrites_graphs),
+            )
         else:
             raise ValueError(f"the harness sent message {number}, which only a worker sends")
 

@@ -4,21 +4,42 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from ..framework import Framework, Options
+from ..framework import SIXTEEN_BITS, Framework, Options
 from ..graph import DType, Graph, Node
-from ..identity import Contract, Option, Signature, Verdict
+from ..identity import Budget, Contract, Option, Signature, Verdict
 from ..script import Script
 from ..table import check_claimed, require
 
 LEVELS = {"all": "ENABLE_ALL", "off": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED"}
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 
-# Limits that it states in so many words, before any work.
-REFUSALS = re.compile("NOT_IMPLEMENTED")
+# The limits that it states in so many words.
+REFUSALS = re.compile(
+    "|".join(
+        [
+            "NOT_IMPLEMENTED",
+            "not (currently )?supported",
+            "fmod attribute must be true",
+            "weight zero point must be a scalar",
+            "zero point of per-channel filter must be same",
+        ]
+    )
+)
 
-USUAL = Contract()
+# Of integers these give fractions, and ONNX does not say how they are rounded.
+FRACTIONAL = {"gemm", "reduce_l2", "reduce_log_sum_exp", "reduce_mean", "resize"}
+
+# docs/frameworks.md gives the source of each clause.
+USUAL = Contract(
+    special_values=False,
+    int8_pairs_saturate=True,
+    skips_casts=True,
+    budgets={"sigmoid": Budget(absolute=1.5)},
+)
+DOUBLE = replace(USUAL, budgets={**USUAL.budgets, "sin": Budget(absolute=3), "cos": Budget(absolute=3)})
 
 
 class OnnxRuntime(Framework):
@@ -41,7 +62,11 @@ class OnnxRuntime(Framework):
         require(provider in onnxruntime.get_available_providers(), f"this build has no {provider}")
         require(options["precision"] == "full" or options["device"] == "cuda", "precision=tf32 needs device=cuda")
         self.version = onnxruntime.__version__
-        self.contracts = {"": USUAL}
+        self.rewrites_graphs = options["optimizer"] != "off"
+        self.contracts = {
+            "": replace(USUAL, operand_precision=11) if options["precision"] == "tf32" else USUAL,
+            "f64": DOUBLE,
+        }
         self._onnx = onnx_model
         self._claims = self._read_registry(onnxruntime.capi._pybind_state.get_all_opkernel_def(), provider)
         self._computed_in: Mapping[int, DType] = {}
@@ -73,7 +98,8 @@ class OnnxRuntime(Framework):
                 for choice in itertools.product(*(sorted(sets[name]) for name in names)):
                     bound = sets | {name: frozenset({dtype}) for name, dtype in zip(names, choice, strict=True)}
                     operands = [bound[formal.type] for formal in schema.operands]
-                    if operands and (result := bound[schema.outputs[0].type]):
+                    rounds = op in FRACTIONAL and not choice[0].is_float
+                    if operands and not rounds and (result := bound[schema.outputs[0].type]):
                         found[choice, result] = Signature(op, operands, result)
             claims[op] = list(found.values())
         return claims
@@ -85,6 +111,11 @@ class OnnxRuntime(Framework):
         for node in graph.nodes:
             if not node.is_leaf:
                 check_claimed(node, self._claims.get(node.op, ()))
+            if node.op in ("max_pool", "average_pool"):
+                # The same complaint about a pool that is valid would be the optimiser's fault.
+                stated: dict[str, Any] = node.attributes
+                sizes = zip(stated.get("pads", ()), stated["kernel_shape"] * 2, strict=False)
+                require(all(pad < kernel for pad, kernel in sizes), "no pool whose pads are as large as its kernel")
         built = self._onnx.ModelBuilder(graph)
         self._computed_in = built.computed_in
         script.add("import onnxruntime as ort")
@@ -109,15 +140,20 @@ class OnnxRuntime(Framework):
         if len(names) < len(graph.outputs):
             script.add(f"results = [results[at] for at in {[names.index(value.name) for value in graph.outputs]}]")
 
+    def contract_of(self, node: Node, graph: Graph, options: Options) -> str:
+        return "f64" if DType.f64 in node.dtypes else ""
+
     def passes_through(self, node: Node, graph: Graph, made: DType | None) -> set[DType]:
-        return super().passes_through(node, graph, self._computed_in.get(node.index))
+        passage = super().passes_through(node, graph, self._computed_in.get(node.index))
+        schema = self._onnx.schemas()[node.op]
+        # A real attribute is an f32 in ONNX, and the steps of a function are stored in its dtype.
+        if DType.f64 in node.dtypes and schema.has_real_attributes:
+            passage |= {DType.f32}
+        return passage | (node.dtypes & SIXTEEN_BITS if schema.is_function else set())
 
     def failure(self, error: Exception) -> tuple[Verdict, str]:
-        message = str(error)
-        # The place in ONNX Runtime's source says less than the words that follow it.
-        words = re.sub(
-            r"\[ONNXRuntimeError\] : \d+ : |/\S+:\d+ .*?onnxruntime::.*\)(?: const)?(?: \[with .*?\])? (?=[A-Z])",
-            "",
-            message,
-        )
-        return Verdict.unsupported if REFUSALS.search(message) else Verdict.error, words
+        verdict = Verdict.unsupported if REFUSALS.search(str(error)) else Verdict.error
+        # The place in ONNX Runtime's source, with its function's signature, says less than the words after it.
+        noise = r"\[ONNXRuntimeError\] : \d+ : |Non-zero status code returned while | Name:'\w*' Status Message:"
+        place = r"/\S+:\d+ (?:.* \[with .*?\]|[^(]*\((?:[^()]|\([^()]*\))*\)(?: const)?) "
+        return verdict, re.sub(f"{noise}|{place}", "", str(error))

@@ -1,0 +1,34 @@
+// Which op comes next: by its weight, and by the patterns that backends fuse or rewrite.
+#pragma once
+
+#include <vector>
+
+#include "ulphound/generate/menu.hpp"
+
+namespace ulphound::detail {
+
+/// `before` made the value that the op will read, if an op did.
+inline const MenuEntry& draw_entry(const Menu& menu, Draw& draw, const Op* before, bool follows) {
+  // An optimiser folds data movement into the op that follows, and merges two ops of a sort.
+  const bool prologues = menu.rewrites_graphs && draw.uses("prologues", 0.3);
+  const bool after_prologue = prologues && before != nullptr && before->traits.moves;
+  const bool twins = menu.rewrites_graphs && !prologues && before != nullptr && draw.now("twins", 0.3);
+  const bool epilogue = follows && !prologues && !twins && draw.now("epilogues", 0.7, 0.8);
+  // Any kernel may mishandle a special value or a long axis, however seldom its op has other faults.
+  const bool evenly = draw.uses("rare ops", draw.focus() == Focus::special_values ? 0.8
+                                            : draw.focus() == Focus::long_axis    ? 0.5
+                                                                                  : 0.1);
+  std::vector<int> weights;
+  for (const MenuEntry& entry : menu.entries) {
+    const Traits& traits = entry.op->traits;
+    int weight = evenly ? 20 + traits.weight / 4 : traits.weight;
+    if (epilogue && traits.elementwise) weight *= 20;
+    if (after_prologue && !traits.elementwise && !traits.moves) weight *= 10;
+    if (prologues && !after_prologue && traits.moves) weight = 2000;
+    if (twins && traits.kind == before->traits.kind && traits.growth == before->traits.growth) weight = 2000;
+    weights.push_back(weight);
+  }
+  return menu.entries[draw.random.weighted(weights)];
+}
+
+}  // namespace ulphound::detail

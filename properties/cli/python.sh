@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# python.sh BUILD: the tests of the Python package, and of each framework that is set up.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/../.." && pwd)
+pytest=$root/.deps/python/bin/pytest
+if [[ ! -x $pytest ]]; then
+  echo "skipped: ci/frameworks has not set up any framework"
+  exit 77
+fi
+ULPHOUND_BUILD=$1 exec "$pytest" -rs -p no:cacheprovider "$root/backends/python/tests"

@@ -1,0 +1,40 @@
+// The clauses for a framework's own promotion, and for its optimiser.
+#include "support/support.hpp"
+#include "ulphound/oracle/judge.hpp"
+
+namespace ulphound::test {
+namespace {
+
+Verdict scalar_verdict(const std::string& statements, double value, const Contract& contract = {}) {
+  const Graph graph = parse(statements + "\noutput y").graph;
+  return judge(graph, ops(), {tensor(graph.type(graph.outputs[0]), {value})}, contract).verdict;
+}
+
+}  // namespace
+
+TEST_CASE("a node may round its operands and result in a dtype that it passes through, and no further", "[oracle]") {
+  const Contract via_f16{.passes_through = {f16}};
+  const std::string sum = "a: i32[] = input(data=2049)\nb: f16[] = input(data=1)\ny: f32[] = add(a, b)";
+  CHECK(scalar_verdict(sum, 2048) == Verdict::mismatch);
+  CHECK(scalar_verdict(sum, 2048, via_f16) == Verdict::pass);
+  CHECK(scalar_verdict(sum, 2050, via_f16) == Verdict::pass);
+  CHECK(scalar_verdict(sum, 2052, via_f16) == Verdict::mismatch);
+}
+
+TEST_CASE("an integer wraps in a dtype that it passes through, and an index is left alone", "[oracle]") {
+  const std::string sum = "a: u8[] = input(data=100)\nb: i8[] = input(data=100)\ny = add(a, b)";
+  CHECK(scalar_verdict(sum, -56, {.passes_through = {i8}}) == Verdict::pass);
+  CHECK(scalar_verdict(sum, 200, {.passes_through = {i8}}) == Verdict::mismatch);
+  const std::string pick = "x: f32[2] = input(data=[3,4])\ni: i64[] = input(data=1)\ny = gather(x, i)";
+  CHECK(scalar_verdict(pick, 4, {.passes_through = {f16}}) == Verdict::pass);
+}
+
+TEST_CASE("a cast between floats may be skipped only where the contract says so", "[oracle]") {
+  const std::string there_and_back = "a: f32[] = input(data=2049)\nt: f16[] = cast(a)\ny: f32[] = cast(t)";
+  CHECK(scalar_verdict(there_and_back, 2049) == Verdict::mismatch);
+  CHECK(scalar_verdict(there_and_back, 2049, {.skips_casts = true}) == Verdict::pass);
+  const std::string truncated = "a: f32[] = input(data=2.5)\nt: i32[] = cast(a)\ny: f32[] = cast(t)";
+  CHECK(scalar_verdict(truncated, 2.5, {.skips_casts = true}) == Verdict::mismatch);
+}
+
+}  // namespace ulphound::test
