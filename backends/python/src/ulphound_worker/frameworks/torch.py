@@ -7,11 +7,11 @@ import warnings
 
 from ..framework import NodeByNode, Options
 from ..graph import DType, Graph, Node, Value
-from ..identity import Contract, Layouts, Option, Verdict
+from ..identity import Layouts, Option, Verdict
 from ..script import Script
 from ..table import require
-from . import torch_layers
-from .torch_ops import promotion, spelled
+from . import torch_contract, torch_layers
+from .torch_ops import spelled
 from .torch_program import HELPERS, TRACEABLE_HELPERS, Program, storage_of, with_strides
 
 PRECISIONS = {"full": "ieee", "tf32": "tf32", "bf16": "bf16"}
@@ -19,6 +19,8 @@ PRECISIONS = {"full": "ieee", "tf32": "tf32", "bf16": "bf16"}
 # Limits that it states in so many words.
 REFUSALS = re.compile(
     "not implemented for '"
+    "|Target -?\\d+ is out of bounds"
+    "|input image .* smaller than kernel size"
     "|ZeroDivisionError"
     "|modified by an inplace operation"
     "|value cannot be converted to type"
@@ -27,8 +29,6 @@ REFUSALS = re.compile(
     "|derivative for \\S+ is not implemented"
     "|does not currently support double backward"
 )
-
-USUAL = Contract()
 
 
 class Torch(NodeByNode):
@@ -53,7 +53,8 @@ class Torch(NodeByNode):
         warnings.simplefilter("ignore")
         self.version = str(torch.__version__)
         self.compile_seconds = 5 if options["mode"] == "compile" else 0
-        self.contracts = {"": USUAL}
+        self.rewrites_graphs = options["mode"] == "compile"
+        self.contracts = torch_contract.contracts(options)
         # The first backward pass imports much, which must not count as a case's time.
         torch.autograd.functional.vjp(torch.neg, torch.ones(1), torch.ones(1))
 
@@ -116,10 +117,12 @@ class Torch(NodeByNode):
         ]
         script.add(f"results = [{', '.join(results)}]")
 
+    def contract_of(self, node: Node, graph: Graph, options: Options) -> str:
+        return torch_contract.name_for(node, graph)
+
     def passes_through(self, node: Node, graph: Graph, made: DType | None) -> set[DType]:
         """The documented promotion counts, not the one seen: it is under test, and compiled code shows none."""
-        operands = [each for each in node.operands[node.op == "where" :] if each is not None]
-        return super().passes_through(node, graph, None if node.op == "cast" else promotion(operands))
+        return super().passes_through(node, graph, torch_contract.computed_in(node)) | torch_contract.steps_in(node)
 
     def failure(self, error: Exception) -> tuple[Verdict, str]:
         message = f"{type(error).__name__}: {error}"

@@ -11,6 +11,8 @@ from ..window import Window
 from .torch_movement import paddings, places
 from .torch_ops import BOOL, FLOATS, INDICES, INTEGERS, REAL, backward, ops, wanted
 
+__all__ = ["ops"]
+
 # A product of 8-bit integers wraps in 8 bits, where the case's is i32.
 PRODUCTS = Takes((*FLOATS, *INDICES))
 
@@ -41,7 +43,8 @@ def _padded(x: Value, window: Window, fill: str = "0") -> str:
 def _sliding(node: Node, window: Window) -> str:
     """Pads that differ at the two ends are a step of their own."""
     pads = window.begins if window.is_even else 0
-    return f"stride={window.strides}, padding={pads}, dilation={window.dilations}, groups={node.attributes.get('group', 1)}"
+    groups = node.attributes.get("group", 1)
+    return f"stride={window.strides}, padding={pads}, dilation={window.dilations}, groups={groups}"
 
 
 def _check_filled(*shapes: Sequence[int]) -> None:

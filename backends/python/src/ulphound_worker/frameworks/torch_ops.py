@@ -21,6 +21,10 @@ INDICES = (DType.i64, DType.i32)
 REAL = Takes(FLOATS)
 MIXED = Takes(NUMBERS, mixed=True)
 
+_COMPARISONS = {"equal": "eq", "less": "lt", "less_or_equal": "le", "greater": "gt", "greater_or_equal": "ge"}
+_FUNCTIONS = ("exp", "log", "sqrt", "reciprocal", "tanh", "erf", "sin", "cos", "tan", "atan", "sigmoid")
+_TOLD_THEIR_DTYPE = ("reduce_sum", "reduce_prod", "cum_sum")
+
 ops = OpTable()
 
 
@@ -36,6 +40,24 @@ def promotion(operands: Sequence[Value]) -> DType:
 
     top = max((kind(each), each.rank > 0) for each in operands)
     return functools.reduce(DType.promoted, (each.dtype for each in operands if (kind(each), each.rank > 0) == top))
+
+
+def own_dtype(node: Node) -> DType:
+    """The dtype that PyTorch gives a node's first result."""
+    operands = [each for each in node.operands if each is not None]
+    if node.op == "grad":
+        return operands[1].dtype
+    if node.op == "cast" or (node.op in _TOLD_THEIR_DTYPE and not operands[0].dtype.is_float):
+        return node.result.dtype
+    if node.op in ("arg_max", "arg_min"):
+        return DType.i64
+    if node.op in _COMPARISONS or node.op == "is_nan":
+        return DType.boolean
+    if node.op in ("gather", "gather_elements", "scatter_elements"):
+        return operands[0].dtype
+    met = promotion(operands[node.op == "where" :])
+    is_real = node.op in _FUNCTIONS or (node.op == "div" and node.result.dtype.is_float)
+    return DType.f32 if is_real and not met.is_float else met
 
 
 def wanted(node: Node, sequence: str) -> str:
@@ -62,7 +84,7 @@ for _op in ("add", "sub", "mul"):
     ops.add(_op, f"torch.{_op}({{0}}, {{1}})", MIXED)
 for _op in ("neg", "abs", "sign", "floor", "ceil", "round", "relu"):
     ops.add(_op, f"torch.{_op}({{0}})", Takes(NUMBERS))
-for _op in ("exp", "log", "sqrt", "reciprocal", "tanh", "erf", "sin", "cos", "tan", "atan", "sigmoid"):
+for _op in _FUNCTIONS:
     ops.add(_op, f"torch.{_op}({{0}})", REAL, Takes(INTEGERS, gives=[DType.f32]))
 for _op in ("and", "or", "xor"):
     ops.add(_op, f"torch.logical_{_op}({{0}}, {{1}})", Takes(BOOL))
@@ -78,8 +100,6 @@ ops.add("softmax", "torch.softmax({0}, {axis})", REAL, axis=-1)
 ops.add("log_softmax", "torch.log_softmax({0}, {axis})", REAL, axis=-1)
 for _op in ("softmax", "log_softmax"):
     ops.add(f"{_op}_grad", f"torch.ops.aten._{_op}_backward_data({{0}}, {{1}}, {{axis}}, {{1}}.dtype)", REAL, axis=-1)
-
-_COMPARISONS = {"equal": "eq", "less": "lt", "less_or_equal": "le", "greater": "gt", "greater_or_equal": "ge"}
 
 
 @ops.rule(" ".join(_COMPARISONS), Takes(NUMBERS, mixed=True, gives=BOOL))
@@ -161,7 +181,8 @@ def _prelu(node: Node, x: Value, slope: Value) -> str:
     aligned = (1,) * (x.rank - slope.rank) + slope.shape
     if all(extent == 1 for axis, extent in enumerate(aligned) if axis != 1):
         return f"F.prelu({x}, {slope}.flatten())"
-    return f"torch.where({x} > 0, {x}, {x} * {slope})"
+    # It has a slope for each channel, so each element becomes one.
+    return f"F.prelu({x}.flatten()[None], {slope}.expand({x.shape}).flatten()).reshape({x.shape})"
 
 
 @ops.rule(
@@ -236,4 +257,5 @@ def _cum_sum(node: Node, x: Value, axis: int = 0, exclusive: int = 0, reverse: i
     terms = f"{x}{flip}"
     if exclusive and x.shape[axis]:
         terms = f"F.pad({terms}, {[0, 0] * (x.rank - 1 - axis % x.rank) + [1, -1]})"
-    return f"torch.cumsum({terms}, {axis}, dtype={spelled(node.result.dtype)}){flip}"
+    dtype = "" if x.dtype.is_float else f", dtype={spelled(node.result.dtype)}"
+    return f"torch.cumsum({terms}, {axis}{dtype}){flip}"

@@ -8,7 +8,7 @@ import numpy as np
 from ..graph import Array, DType, Graph, Node, Value
 from ..script import Line
 from ..table import Takes, require
-from .torch_ops import EVERY, FLOATS, ops, spelled
+from .torch_ops import EVERY, FLOATS, ops, own_dtype, spelled
 
 HELPERS = {
     "grad": (
@@ -80,7 +80,8 @@ class Program:
 
     def may_be_none(self, value: Value) -> bool:
         """A gradient that no line reads is left as autograd gave it, so that a lost one shows as such."""
-        return value not in self._read and any(node.op == "grad" and node.result is value for node in self._steps)
+        grads = (node for node in self._steps if node.op == "grad" and node.result is value)
+        return value not in self._read and any(not self._needs_cast(node, value) for node in grads)
 
     def lines(self) -> Iterator[Line]:
         for node in self._steps:
@@ -89,7 +90,7 @@ class Program:
                 continue
             yield Line(f"{', '.join(map(str, node.results))} = {self._expression(node)}", node)
             for value in node.results:
-                if node.dtypes != {value.dtype} and node.op not in ("cast", "grad"):
+                if self._needs_cast(node, value):
                     yield Line(f"{value} = {value}.to({spelled(value.dtype)})", None)
                 # The result may be a view of its operand, or the operand itself.
                 is_written = value in self._homes or not self._homes.keys().isdisjoint(node.operands)
@@ -98,14 +99,22 @@ class Program:
                 elif is_written and not self.may_be_none(value):
                     yield Line(f"{value} = {value}.clone()", None)
 
+    @staticmethod
+    def _needs_cast(node: Node, value: Value) -> bool:
+        """Only where the case stores another dtype than PyTorch is said to give, so that a wrong one can show."""
+        if value is node.result:
+            # u8 with i8 is int16, which the case format lacks.
+            return value.dtype is not own_dtype(node) or node.dtypes >= {DType.u8, DType.i8}
+        return node.dtypes != {value.dtype} or node.op in ("max_pool", "top_k")
+
     def _expression(self, node: Node) -> str:
         is_differentiated = not self._differentiated.isdisjoint(node.results)
         if node.op == "top_k" and is_differentiated:
             node = dataclasses.replace(node, attributes=node.attributes | {"stable": 1})
-        rounds = not node.result.dtype.is_float and any(dtype.is_float for dtype in node.dtypes)
-        is_exact = node.result.dtype is DType.boolean or node.op in ("cast", "arg_max", "arg_min")
-        require(not rounds or is_exact, f"no {node.op} that rounds floats to {node.result.dtype.name}")
+        require(all(value.dtype in EVERY for value in node.results), "no arithmetic in 8-bit floats")
         expression = ops.write(node)
+        rounds = not node.result.dtype.is_float and own_dtype(node).is_float
+        require(not rounds, f"no {node.op} that rounds floats to {node.result.dtype.name}")
         if node.op != "grad":
             return expression
         how = "allow_unused" if self.may_be_none(node.result) else "materialize_grads"
