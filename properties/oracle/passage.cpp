@@ -29,6 +29,25 @@ TEST_CASE("an integer wraps in a dtype that it passes through, and an index is l
   CHECK(scalar_verdict(pick, 4, {.passes_through = {f16}}) == Verdict::pass);
 }
 
+TEST_CASE("a chain of sums may be regrouped only where the contract says so", "[oracle]") {
+  const std::string chain = "a: f32[] = input(data=1)\nc: f32[] = input(data=1.149881)\nt = sub(a, a)\ny = add(c, t)";
+  const double regrouped = (1.149881F + 1) - 1;
+  CHECK(scalar_verdict(chain, regrouped) == Verdict::mismatch);
+  CHECK(scalar_verdict(chain, regrouped, {.regroups = true}) == Verdict::pass);
+  CHECK(scalar_verdict(chain, 1.14989, {.regroups = true}) == Verdict::mismatch);
+}
+
+TEST_CASE("a norm may fold its mean into its bias", "[oracle]") {
+  const Graph graph =
+      parse(
+          "x: f32[1,1,2] = input(data=[1,2])\ns: f32[1] = input(data=1.25)\nb: f32[1] = input(data=1000)\n"
+          "y = instance_norm(x, s, b)\noutput y")
+          .graph;
+  const auto verdict = [&](double y) { return judge(graph, ops(), {tensor({f32, {1, 1, 2}}, {998.75, y})}).verdict; };
+  CHECK(verdict(1001.24994) == Verdict::pass);
+  CHECK(verdict(1001.249) == Verdict::mismatch);
+}
+
 TEST_CASE("a cast between floats may be skipped only where the contract says so", "[oracle]") {
   const std::string there_and_back = "a: f32[] = input(data=2049)\nt: f16[] = cast(a)\ny: f32[] = cast(t)";
   CHECK(scalar_verdict(there_and_back, 2049) == Verdict::mismatch);

@@ -1,4 +1,4 @@
-// The narrower dtypes that a framework's own promotion may take a node through: `Contract::passes_through`.
+// The liberties that a framework may take with a node: `Contract::passes_through` and `Contract::regroups`.
 #pragma once
 
 #include <list>
@@ -31,6 +31,23 @@ class Passage {
       }
     }
     return given;
+  }
+
+  /// In another grouping, an operand of a sum is rounded with other terms, at its own size and not at that of a result
+  /// in which it may have cancelled. So each step gets four roundings more, of its operands if it adds.
+  Bound regrouped(Bound computed, const Evaluation& in) const {
+    const Growth growth = op_.traits.growth;
+    const bool is_arithmetic = growth == Growth::adds || growth == Growth::multiplies || growth == Growth::divides;
+    if (!contract_.regroups || !op_.traits.elementwise || !is_arithmetic || computed.is_whole()) return computed;
+    const std::vector<Bound> terms =
+        growth == Growth::adds ? std::vector{in.broadcast(0), in.broadcast(1)} : std::vector{computed};
+    Reals& values = std::get<Reals>(computed.values);
+    for (Index i = 0; i < std::ssize(values); ++i) {
+      double size = 0;
+      for (const Bound& term : terms) size += term.interval(i).magnitude();
+      if (values[i].is_finite() && std::isfinite(size)) values[i] = widened(values[i], in.arithmetic().gamma(4) * size);
+    }
+    return computed;
   }
 
   /// A float may be rounded on its way to the result's dtype, and an integer wraps.

@@ -49,7 +49,7 @@ inline void interpret_lowered(const Graph& graph, const OpTable& ops, const std:
     std::vector<Bound> computed = op.reference(node.attributes, in);
     for (std::size_t i = 0; i < node.results.size(); ++i) {
       const ValueId id = node.results[i];
-      computed[i] = passage.result(std::move(computed[i]), graph.type(id).dtype);
+      computed[i] = passage.result(passage.regrouped(std::move(computed[i]), in), graph.type(id).dtype);
       const Store store(in.arithmetic(), graph.type(id).dtype, op.traits.converts);
       Bound stored = store.stored(computed[i]);
       const Tensor* actual = inspect(id, stored);

@@ -32,6 +32,11 @@ struct NormView {
     return bias ? y * placed(scale) + placed(bias) : y * placed(scale);
   }
 
+  /// A kernel may fold the mean into the bias first, and so round that once more.
+  Expr shifted(const Expr& y, const Expr& scale, const Expr& bias) const {
+    return scaled(y, scale, bias ? as_float(bias) * inverse(as_float(bias).number(1)) : bias);
+  }
+
   /// The gradient for x, from that for the normalised value.
   Expr backward(const Expr& x, const Expr& dy) const {
     const std::vector<Expr> forward = run(x, 3);
@@ -117,7 +122,7 @@ struct NormRule {
         return results;
       }
     }
-    results[0] = view.scaled(results[0], in[1], in[2]);
+    results[0] = view.shifted(results[0], in[1], in[2]);
     return results;
   }
 };
@@ -209,7 +214,7 @@ struct Rule<BatchNorm> {
       return {view.scaled(in[0], factor, in[2] - in[3] * factor)};
     }
     const std::vector<Expr> batch = view.run(in[0], in.results.size() > 1 ? 4 : 1);
-    std::vector<Expr> results{view.scaled(batch[0], in[1], in[2])};
+    std::vector<Expr> results{view.shifted(batch[0], in[1], in[2])};
     for (std::size_t i = 1; i < in.results.size(); ++i) {
       const Expr old = as_float(in[2 + i]);
       const Expr kept = inverse(old.number(1)) * op.momentum;

@@ -68,6 +68,13 @@ inline std::vector<std::string> in_words(const std::vector<const Feature*>& feat
   return phrases;
 }
 
+/// A framework may name no kernel but its backward pass, or the run as a whole. Then the ops tell faults apart.
+inline bool blames_whole_graph(const Result& fault) {
+  if (fault.suspects.empty()) return false;
+  const Step& last = fault.suspects.back();
+  return last.primitive.empty() && (last.kernel == "grad" || last.nodes.empty());
+}
+
 inline void find_needs(const Case& shrunk, const Trail& trail, const OpTable& ops, Explanation& into) {
   // The shrunk data is only just enough to show the fault, and would hide it from many a variation.
   std::optional<Case> base;
@@ -80,13 +87,16 @@ inline void find_needs(const Case& shrunk, const Trail& trail, const OpTable& op
   into.features = feature_keys(features);
   std::vector<const Feature*> needed;
   std::set<std::string> sizes;
+  std::set<std::string> own_ops;
   for (const Feature& feature : features) {
     const std::optional<Sighting> sighting = sighting_without(feature, base.value_or(shrunk), trail, ops);
+    if (feature.is_op && sighting != Sighting::seen) own_ops.insert(feature.key);
     if (!sighting || sighting == Sighting::seen) continue;
     if (sighting == Sighting::gone) (feature.is_size ? sizes : into.triggers).insert(feature.key);
     needed.push_back(&feature);
   }
   if (into.triggers.empty()) into.triggers = sizes;
+  if (blames_whole_graph(trail.last())) into.triggers.merge(own_ops);
   into.needs = in_words(needed);
   if (base) return;
   into.needs.emplace_back(particular_values);

@@ -22,6 +22,7 @@ struct Feature {
   Edits removals;
   /// An extent or a rank. One fault shrinks to many shapes, so these say little of which fault it is.
   bool is_size = false;
+  bool is_op = false;  ///< That a node is the op that it is.
 };
 
 inline std::string_view family_of(DType dtype) {
@@ -65,6 +66,7 @@ class FeatureFinder {
     Edits plainer;
     for (const Op* other : ops_.plainer_than(op)) plainer.push_back(replace_op(index, *other));
     add(part + " is " + op.name, op.name, plainer);
+    features.back().is_op = true;
     if (node.operands.size() > op.arity.min && node.operands.back() != omitted) {
       add(part + " has an optional operand", "operand " + graph_.values[node.operands.back()].name,
           {drop_last_operand(index)});

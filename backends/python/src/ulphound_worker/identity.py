@@ -56,6 +56,7 @@ class Contract:
     transform_growth: float = 0
     passes_through: frozenset[DType] = frozenset()
     skips_casts: bool = False
+    regroups: bool = False
 
 
 @dataclass(frozen=True)

@@ -42,19 +42,25 @@ class Reply:
     no_gradient: list[int] = field(default_factory=list)
 
 
-def _contract_name(name: str, passage: frozenset[DType] | set[DType]) -> str:
-    return " via ".join([name, *(dtype.name for dtype in sorted(passage))]).strip()
+def _contract_name(name: str, passage: frozenset[DType] | set[DType], is_gradient: bool) -> str:
+    return " via ".join([name + " backward" * is_gradient, *(dtype.name for dtype in sorted(passage))]).strip()
 
 
 def declared_contracts(framework: Framework) -> dict[str, Contract]:
-    """Each of the framework's, with each set of dtypes that a node may pass through."""
+    """Each of the framework's, with each set of dtypes that a node may pass through.
+
+    Every framework has its own formulas for gradients, so a backward pass may always regroup.
+    """
     floats = sorted(SIXTEEN_BITS | {DType.f32})
     passages = [frozenset(each) for count in range(4) for each in itertools.combinations(floats, count)]
     passages += [frozenset({dtype}) for dtype in (DType.i32, DType.i8, DType.u8)]
     return {
-        _contract_name(name, passage): dataclasses.replace(contract, passes_through=contract.passes_through | passage)
+        _contract_name(name, passage, is_gradient): dataclasses.replace(
+            contract, passes_through=contract.passes_through | passage, regroups=contract.regroups or is_gradient
+        )
         for name, contract in framework.contracts.items()
         for passage in passages
+        for is_gradient in (False, True)
     }
 
 
@@ -119,7 +125,7 @@ def run(
     for node in graph.nodes:
         if not node.is_leaf:
             passage = framework.passes_through(node, graph, made.get(node.index))
-            contract = _contract_name(framework.contract_of(node, graph, options), passage)
+            contract = _contract_name(framework.contract_of(node, graph, options), passage, node.op == "grad")
             if contract or node.index not in made:
                 steps.append(Step("", node.op, [node.index], contract=contract, helper=node.index in made))
     announce(steps)
