@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..framework import SIXTEEN_BITS, Options
 from ..graph import DType, Graph, Node
-from ..identity import Contract
+from ..identity import Budget, Contract
 from .torch_ops import own_dtype, promotion
 
 OPERAND_BITS = {"full": 0, "tf32": 11, "bf16": 8}
@@ -26,18 +26,33 @@ NARROW = frozenset(
 NARROW_BACKWARD = NARROW | {"average_pool", "max_pool", "resize", "layer_norm", "group_norm", "sigmoid", "tanh"}
 # Autograd's formula for an op is tensor arithmetic, which rounds at each step. For these it is a single step.
 PLAIN_BACKWARD = frozenset(
-    ["input", "constant", "param", "add", "sub", "mul", "neg", "relu", "leaky_relu", "abs", "clip", "where", "matmul", "cast", "identity", "sync", "assign", "grad", "reduce_sum", "transpose", "reshape", "flatten", "squeeze", "unsqueeze", "expand", "concat", "split", "slice"]
+    {"input", "constant", "param", "cast", "identity", "sync", "assign", "grad"}
+    | {"add", "sub", "mul", "neg", "relu", "leaky_relu", "abs", "clip", "where", "matmul", "reduce_sum"}
+    | {"transpose", "reshape", "flatten", "squeeze", "unsqueeze", "expand", "concat", "split", "slice"}
 )
 # These are several kernels, with a 16-bit tensor between them.
 STEPWISE = frozenset({"reduce_log_sum_exp", "attention"})
+# Abramowitz and Stegun's formula 7.1.26, whose error does not shrink with the result.
+VECTOR_ERF = {"erf": Budget(absolute=4)}
 
 
 def contracts(options: Options) -> dict[str, Contract]:
     """A name lists the clauses that differ from the usual ones."""
-    usual = Contract(operand_precision=OPERAND_BITS[options["precision"]], skips_casts=options["mode"] == "compile")
+    compiles = options["mode"] == "compile"
+    usual = Contract(
+        operand_precision=OPERAND_BITS[options["precision"]],
+        skips_casts=compiles,
+        budgets=VECTOR_ERF if compiles else {},
+    )
     found = {"": usual} | {f"{each.name} steps": replace(usual, accumulator=each) for each in sorted(SIXTEEN_BITS)}
     found |= {f"{name} one-pass".strip(): replace(each, one_pass_variance=True) for name, each in found.items()}
-    return found | {f"{name} finite".strip(): replace(each, special_values=False) for name, each in found.items()}
+    found |= {f"{name} finite".strip(): replace(each, special_values=False) for name, each in found.items()}
+    return found | {
+        # Each exponential is rounded to 16 bits before it is divided by their sum.
+        "f16 attention": replace(usual, budgets={"softmax": Budget(relative=2 ** (23 - 11))}),
+        "bf16 attention": replace(usual, budgets={"softmax": Budget(relative=2 ** (23 - 8))}),
+        "vector erf": replace(usual, budgets=VECTOR_ERF),
+    }
 
 
 def _is_narrow(node: Node) -> bool:
@@ -48,8 +63,19 @@ def _is_narrow(node: Node) -> bool:
     return node.op in NARROW or (node.op.endswith("_grad") and node.op.removesuffix("_grad") in NARROW_BACKWARD)
 
 
+def _treats_zero_otherwise(node: Node, is_backward: bool) -> bool:
+    """It multiplies by 0 where the reference selects, or the reverse. Only NaN and infinity can tell."""
+    if node.op in ("resize", "resize_grad"):
+        return node.attributes.get("mode") == "linear"
+    if node.op == "gemm":
+        return is_backward and node.attributes.get("beta") == 0
+    return node.op == "prelu_grad" or (node.op == "prelu" and is_backward)
+
+
 def name_for(node: Node, graph: Graph) -> str:
     """A gradient answers for the ops before it."""
+    if node.op in ("attention", "erf") and (own := own_dtype(node)) in SIXTEEN_BITS:
+        return "vector erf" if node.op == "erf" else f"{own.name} attention"
     if node.op == "grad":
         nodes = narrow = [each for each in graph.nodes[: node.index] if each.op not in PLAIN_BACKWARD]
     else:
@@ -59,8 +85,7 @@ def name_for(node: Node, graph: Graph) -> str:
     # The kernel for channels-last images sums x and x^2.
     if any(each.op.startswith("group_norm") and each.result.rank > 3 for each in nodes):
         words.append("one-pass")
-    # A linear resize multiplies even a neighbour whose weight is 0.
-    if any(each.op.startswith("resize") and each.attributes.get("mode") == "linear" for each in nodes):
+    if any(_treats_zero_otherwise(each, node.op == "grad") for each in nodes):
         words.append("finite")
     return " ".join(words)
 
