@@ -21,6 +21,7 @@ USUAL = Contract(
     special_values=False,
     flushes_subnormals=True,
     one_pass_variance=True,
+    regroups=True,
     budgets={
         "div": Budget(2),
         "sigmoid": Budget(absolute=SIGMOID_FLOOR),
@@ -125,7 +126,8 @@ class Jittor(NodeByNode):
         return f"{value}.cast({value.dtype.long_name!r})"
 
     def read(self, value: Value) -> str:
-        array = f"{value}.float32().numpy()" if value.dtype is DType.bf16 else f"{value}.numpy()"
+        # Without the sync, the widening would be fused in and the value never rounded.
+        array = f"{value}.sync().float32().numpy()" if value.dtype is DType.bf16 else f"{value}.numpy()"
         return array if value.rank else f"{array}.squeeze(0)"
 
     def write(self, script: Script, graph: Graph, options: Options) -> None:
@@ -153,7 +155,7 @@ class Jittor(NodeByNode):
         if node.op in ("cast", "sync", "assign"):
             return False
         dtypes = _dtypes(node, self._graph)
-        keeps = dtypes <= {DType.f32, DType.boolean} or (dtypes <= {DType.i32, DType.i64} and node.op != "relu")
+        keeps = dtypes <= {DType.f32, DType.boolean} or dtypes <= {DType.i32, DType.i64}
         return self._prefers_f16 or not keeps
 
     def dtype_of(self, tensor: Any) -> DType | None:

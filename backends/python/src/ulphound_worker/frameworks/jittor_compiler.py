@@ -19,6 +19,7 @@ HEADER = '#define JIT 1\n#include "fused_op.h"\n'
 LAUNCHER = """#!/bin/sh
 tuner=$1 compiler=${{2#--cc_path=}} source=$3
 shift 3
+set -- "$@" -fdiagnostics-color=never
 if grep -q '^#include "fused_op.h"' "$source"; then set -- -include {header} "$@"; fi
 if grep -q @begin "$source"; then
   {python} "$tuner" "--cc_path=$compiler" "$source" "$@"
@@ -74,7 +75,9 @@ def first_diagnostic(output: str) -> str:
     found = re.search(r"\berror: (.*)", COLOUR.sub("", output))
     if not found:
         return "the compiler failed with no diagnostic"
-    return re.sub(r"; did you mean .*| \{aka [^}]*\}", "", found[1])
+    words = re.sub(r"; did you mean .*| \{aka [^}]*\}", "", found[1])
+    # Quoted text is no part of a fault's identity, but here it is all that tells two faults apart.
+    return re.sub(r"^\W(\w+)\W(?= was not declared)", r"\1", words)
 
 
 def diagnose(error: Exception) -> tuple[Verdict, str]:

@@ -189,5 +189,7 @@ def cross_entropy(
     ignore_index: int | None = None,
 ) -> str:
     require(scores.rank in (2, 4) and len(node.results) == 1, "no cross entropy but the loss of rows and images")
+    counted = [] if labels.data is None else [label for label in labels.data.flat if label != ignore_index]
+    require(min(counted, default=0) >= 0, "no label that counts from the end")
     settings = {"ignore_index": (ignore_index, None), "reduction": (reduction, "mean")}
     return _call("nn.cross_entropy_loss", scores, labels, weights, **settings)

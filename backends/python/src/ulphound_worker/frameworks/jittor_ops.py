@@ -36,7 +36,8 @@ for op in ("softplus", "mish", "sign"):
 ops.add("not", "jt.logical_not({0})", Takes(TRUTHS))
 ops.add("neg", "-{0}", Takes((*FLOATS, DType.i64, DType.i32, DType.i8)))
 ops.add("abs", "jt.abs({0})", Takes(NUMBERS))
-ops.add("relu", "nn.relu({0})", Takes(NUMBERS))
+# relu gives floats for integers too, and those hold only the narrow ones.
+ops.add("relu", "nn.relu({0})", Takes((*FLOATS, DType.i8, DType.u8)))
 ops.add("reciprocal", "1 / {0}", Takes(FLOATS))
 ops.add("leaky_relu", "nn.leaky_relu({0}, {alpha})", Takes(FLOATS), alpha=0.01)
 ops.add("elu", "nn.elu({0}, {alpha})", Takes(FLOATS), alpha=1.0)

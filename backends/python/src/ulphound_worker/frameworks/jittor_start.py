@@ -66,6 +66,8 @@ def import_jittor(device: str) -> Any:
     )
     # With this set, the import joins a classroom's job queue over a socket.
     os.environ.pop("SKEY", None)
+    # It colours its messages by this, even into a pipe.
+    os.environ["TERM"] = "dumb"
     try:
         import jittor_utils.misc
 
