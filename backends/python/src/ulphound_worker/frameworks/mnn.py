@@ -115,6 +115,7 @@ class Mnn(NodeByNode):
             if node.result.dtype in signature.result and all(map(frozenset.__contains__, slots, given)):
                 return
         require(node.result.dtype is F32, f"no {node.op} that gives {node.result.dtype.name}")
+        require(node.op not in ("div", "reduce_mean"), f"no {node.op} of integers but a truncated one")
         script.add(f"{node.result} = {self.cast(node.result)}")
 
     def _check_gradient(self, node: Node) -> None:
