@@ -19,11 +19,9 @@ USUAL = Contract(
     budgets={
         "exp": Budget(relative=6, growth=0.5),
         "sigmoid": Budget(relative=6, growth=0.5),
-        "swish": Budget(relative=7, growth=1.5),
         "softmax": Budget(relative=6),
         "tanh": Budget(absolute=2),
         "elu": Budget(absolute=2),
-        "softplus": Budget(absolute=2),
         "gelu": Budget(per_input=420),
     },
 )
@@ -39,7 +37,10 @@ _FORWARD = {
     "round": ("abs({0}) % 1 == 0.5", "no rounding of ties to even"),
     "exp": ("abs({0} - 88) < 1", "no exp of 87 to 89, where it clamps"),
 }
+_TIED_IN_A_PLANE = "np.diff(np.sort({0}.reshape(*{0}.shape[:2], -1))) == 0"
 _BACKWARD = {
+    "max_pool": (_TIED_IN_A_PLANE, "the whole gradient for each tie in a pool"),
+    "global_max_pool": (_TIED_IN_A_PLANE, "the whole gradient for each tie in a pool"),
     "leaky_relu": ("{0} == 0", "another gradient for leaky_relu at 0"),
     "sqrt": ("{0} < 1.1e-12", "a clamped gradient for sqrt near 0"),
     "pow": ("abs({0}) < 1.1e-6", "a clamped gradient for pow near 0"),

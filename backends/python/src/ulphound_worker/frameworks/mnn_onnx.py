@@ -88,7 +88,11 @@ def write(script: Script, graph: Graph) -> None:
     require(leaves.isdisjoint(shown), "no model whose output is a leaf")
     require(trained <= leaves, "no gradient but for a leaf of the model")
 
-    extracted = _extracted(forward) & trained
+    held = _extracted(forward)
+    for node in forward if gradients else ():
+        require(node.op != "conv" or node.operands[1] in held, "no training of a conv that lacks weights of its own")
+        require(node.op != "batch_norm" or trained.isdisjoint(node.operands[1:]), "no batch_norm whose numbers are fed")
+    extracted = held & trained
     nodes = [dataclasses.replace(each, op="input") if each.result in trained - extracted else each for each in forward]
     inputs, outputs = [node.result for node in nodes if node.op == "input"], list(dict.fromkeys(shown))
     require(inputs, "no model without an input")
