@@ -43,7 +43,7 @@ RIGHT = [
     "y = reduce_l2(m, axes=[-1], keepdims=0)",
     "y = reduce_prod(m, keepdims=0)",
     "y = reduce_log_sum_exp(m, axes=[0])",
-    "y = arg_min(m, axis=1, keepdims=0)",
+    "y = arg_min(m, axis=-2, keepdims=0)",
     "y = top_k(m, k=2, largest=0)",
     "y = cum_sum(m, axis=-2)",
     "y = slice(m, starts=[-1,1], ends=[-9,9], steps=[-2,1])",
@@ -154,3 +154,8 @@ def test_an_undeclared_name_tells_faults_apart():
 def test_the_reason_comes_first():
     thrown = "[f 0101 10:00:00.1 84 b.cc:68] \nFailed.\n[Reason]: [f 0101 10:00:00.1 84 a.cc:27] No.\n*****\n"
     assert diagnose(RuntimeError(thrown)) == (Verdict.error, "a.cc: No.")
+
+
+def test_the_types_in_a_message_do_not_tell_faults_apart():
+    narrow, wide = (diagnose(RuntimeError(f"Shape not match, x:{each}"))[1] for each in ("int8[1,]", "float32[2,3,]"))
+    assert gist(narrow) == gist(wide)

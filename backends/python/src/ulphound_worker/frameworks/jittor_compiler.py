@@ -90,4 +90,6 @@ def diagnose(error: Exception) -> tuple[Verdict, str]:
         "Something wrong... Could you please report this issue?", ""
     )
     words = " ".join(LOG_PREFIX.sub(r"\1:", reason).split())
+    # In quotes, a tensor's type does not split one fault into a family for each dtype.
+    words = re.sub(r"\b[a-z]+\d*\[[\d,]*\]", r"'\g<0>'", words)
     return Verdict.error, words if isinstance(error, RuntimeError) else f"{type(error).__name__}: {words}"

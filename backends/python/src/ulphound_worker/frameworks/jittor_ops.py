@@ -111,7 +111,7 @@ def reduce(node: Node, x: Value, axes: Sequence[int] = (), keepdims: int = 1, no
 @ops.rule("arg_max arg_min", Takes(NUMBERS, gives=INDICES))
 def arg_extremum(node: Node, x: Value, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> str:
     require(not select_last_index, f"no {node.op} that takes the last of equals")
-    return f"jt.{node.op.replace('_', '')}({x}, {axis}, {bool(keepdims)})[0]"
+    return f"jt.{node.op.replace('_', '')}({x}, {axis % x.rank}, {bool(keepdims)})[0]"
 
 
 @ops.rule("top_k", Takes(NUMBERS))
