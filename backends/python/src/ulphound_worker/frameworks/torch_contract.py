@@ -79,13 +79,17 @@ def name_for(node: Node, graph: Graph) -> str:
     if node.op == "grad":
         nodes = narrow = [each for each in graph.nodes[: node.index] if each.op not in PLAIN_BACKWARD]
     else:
-        nodes, narrow = [node], [node] * _is_narrow(node)
+        # To be differentiated again, these kernels give way to tensor arithmetic.
+        is_unfused = node.op in ("mish_grad", "swish_grad") and any(each.op == "grad" for each in graph.nodes)
+        nodes, narrow = [node], [node] * (is_unfused or _is_narrow(node))
     dtypes = {dtype for each in narrow for dtype in each.dtypes & SIXTEEN_BITS}
     words = [f"{max(dtypes).name} steps"] if dtypes else []
     # The kernel for channels-last images sums x and x^2.
     if any(each.op.startswith("group_norm") and each.result.rank > 3 for each in nodes):
         words.append("one-pass")
-    if any(_treats_zero_otherwise(each, node.op == "grad") for each in nodes):
+    # The slope of its relu at NaN is 1, and the reference's 0.
+    through_relu = node.op == "grad" and any(each.op == "relu" for each in graph.nodes[: node.index])
+    if through_relu or any(_treats_zero_otherwise(each, node.op == "grad") for each in nodes):
         words.append("finite")
     return " ".join(words)
 
