@@ -80,8 +80,8 @@ def test_intended_behaviour_is_no_finding(backend):
     assert verdicts(backend("torch"), RIGHT + NEVER_CLAIMED) == expected
 
 
-def test_a_short_campaign_checks_most_cases_and_finds_nothing_new(backend):
-    summary = backend("torch").fuzz("--seed", 1, "--cases", 300, "--nodes", "1..5", "--known", LEDGER)
+def test_a_short_campaign_checks_most_cases_and_finds_nothing(backend):
+    summary = backend("torch").fuzz("--seed", 1, "--cases", 300, "--nodes", "1..5")
     assert summary["findings"] == []
     assert summary["verdicts"]["pass"] > 240
 
