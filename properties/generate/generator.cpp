@@ -11,6 +11,30 @@ using namespace ulphound;
 using test::ops;
 
 // CI runs this with two compilers and two standard libraries. A change to the generator changes the number.
+TEST_CASE("a framework is given loaded parameters, prologues and, if it compiles, small graphs", "[generate]") {
+  Support support = detail::support_for_everything(test::ops());
+  const auto count = [&](bool frugal, const auto& holds) {
+    const Generator generate(test::ops(), {.profiles = {{{}, support}}, .frugal = frugal});
+    return std::ranges::count_if(first_integers(1000), [&](Index index) { return holds(generate(1, index).graph); });
+  };
+  const auto loads = [](const Graph& graph) {
+    return std::ranges::any_of(
+        graph.nodes, [&](const Node& node) { return node.is_assignment() && graph.is_leaf(node.operands[1]); });
+  };
+  const auto has_prologue = [](const Graph& graph) {
+    return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+      if (node.op != "conv" || !graph.is_hidden(node.operands[0])) return false;
+      return test::ops().at(graph.nodes[graph.producer(node.operands[0])].op).traits.moves;
+    });
+  };
+  CHECK(count(true, loads) > 100);
+  CHECK(count(true, [](const Graph& graph) { return graph.op_count() > 12; }) <
+        count(false, [](const Graph& graph) { return graph.op_count() > 12; }) / 2);
+  const auto by_chance = count(false, has_prologue);
+  support.rewrites_graphs = true;
+  CHECK(count(false, has_prologue) > 2 * by_chance);
+}
+
 TEST_CASE("a seed gives the same cases with any compiler", "[generate]") {
   Support everything = detail::support_for_everything(ops());
   everything.layouts = {.blocked = true, .any = true};

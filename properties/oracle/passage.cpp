@@ -48,6 +48,19 @@ TEST_CASE("a norm may fold its mean into its bias", "[oracle]") {
   CHECK(verdict(1001.249) == Verdict::mismatch);
 }
 
+TEST_CASE("the slope of relu at NaN may be that of either side", "[oracle]") {
+  const std::string dy = "dy: f32[] = input(data=1)\ny = relu_grad(dy, x)";
+  for (const double y : {0, 1}) CHECK(scalar_verdict("x: f32[] = input(data=nan)\n" + dy, y) != Verdict::mismatch);
+  CHECK(scalar_verdict("x: f32[] = input(data=-1)\n" + dy, 1) == Verdict::mismatch);
+}
+
+TEST_CASE("the gradient of prelu's slope may select its zero, or multiply by it", "[oracle]") {
+  const Graph graph =
+      parse("x: f32[] = input(data=1)\ndy: f32[] = input(data=nan)\ndx, y = prelu_grad(x, x, dy)\noutput y").graph;
+  for (const double y : {0.0, not_a_number})
+    CHECK(judge(graph, ops(), {tensor({f32, {}}, {y})}).verdict != Verdict::mismatch);
+}
+
 TEST_CASE("a cast between floats may be skipped only where the contract says so", "[oracle]") {
   const std::string there_and_back = "a: f32[] = input(data=2049)\nt: f16[] = cast(a)\ny: f32[] = cast(t)";
   CHECK(scalar_verdict(there_and_back, 2049) == Verdict::mismatch);

@@ -26,6 +26,9 @@ inline Expr unless_finite(const Expr& dy) {
   return inverse(emit("less_or_equal", {emit(Abs::name, {dy}), most}, {}, f32)) * 0;
 }
 
+/// 0, or anything where x is NaN: a slope that is chosen by a comparison depends on which way round that is written.
+inline Expr unless_ordered(const Expr& x) { return inverse(1 - emit("is_nan", {x}, {}, f32)) * 0; }
+
 /// 0, within the error that a function is allowed for underflow. A product of several factors underflows by more or
 /// less as their order has it.
 inline Expr underflow_of(const Expr& dy) {
@@ -119,7 +122,10 @@ struct Rule<GradOf<Function>> {
 
   static Expr expand(const Function& op, const Expansion& in) {
     const Expr dy = as_float(in[0]);
-    const Expr dx = detail::backward(op, dy, as_float(in[1])) + detail::unless_finite(dy);
+    Expr dx = detail::backward(op, dy, as_float(in[1])) + detail::unless_finite(dy);
+    constexpr bool chooses = std::is_same_v<Function, Relu> || std::is_same_v<Function, LeakyRelu> ||
+                             std::is_same_v<Function, Clip> || std::is_same_v<Function, HardSigmoid>;
+    if (chooses) dx = dx + detail::unless_ordered(in[1]);
     constexpr bool one_factor = std::is_base_of_v<Unary, Function> || std::is_same_v<Function, LeakyRelu> ||
                                 std::is_same_v<Function, HardSigmoid>;
     return one_factor ? dx : dx + detail::underflow_of(dy);
@@ -139,8 +145,13 @@ struct Rule<PreluGrad> {
 
   static std::vector<Expr> expand(const PreluGrad& /*op*/, const Expansion& in) {
     const Expr dy = as_float(in[2]);
-    std::vector<Expr> results{where(in[0] > 0, dy, dy * in[1]) + detail::unless_finite(dy * in[1])};
-    if (in.results.size() > 1) results.push_back(summed_to(dy * emit("min", {in[0], dy.number(0)}), in[1].shape()));
+    std::vector<Expr> results{where(in[0] > 0, dy, dy * in[1]) + detail::unless_finite(dy * in[1]) +
+                              detail::unless_ordered(in[0])};
+    if (in.results.size() == 1) return results;
+    // NaN would absorb what is undecided, so it is replaced, and not added to.
+    const Expr factor = where(emit("is_nan", {dy}), dy.number(0), dy) + detail::unless_finite(dy);
+    const Expr terms = factor * emit("min", {in[0], dy.number(0)});
+    results.push_back(summed_to(terms, in[1].shape()));
     return results;
   }
 };

@@ -180,6 +180,8 @@ class Campaign {
       const ShrinkSettings shrinking{settings_.shrink_time_limit + compiling, [this] { return is_interrupted(); }, true,
                                      [this](const Explanation& explanation) { return is_familiar(explanation); }};
       if (!family) finding = investigate(drawn, last, checker, shrinking);
+      // A variant that passed may still have damaged the heap, and the next case would take the blame.
+      if (finding && !is_named_failure(finding->explanation)) checker.executor().forget(finding->shrunk.options);
     }
 
     const std::scoped_lock lock(mutex_);

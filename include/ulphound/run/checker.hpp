@@ -116,7 +116,8 @@ class Checker {
   }
 
   Job job_for(const Case& which, Placement placement) const {
-    Job job{lowered(which.graph, ops_, identity().whole_ops).graph, which.options, {}, placement};
+    Job job{
+        lowered(which.graph, ops_, executor_.identity(which.options).whole_ops).graph, which.options, {}, placement};
     job.leaves = leaf_tensors(job.graph);
     for (const std::string& name : ignored_options(which)) job.options.erase(name);
     return job;

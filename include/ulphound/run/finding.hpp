@@ -76,7 +76,7 @@ inline bool shrink_into(Finding& finding, const Checker& checker, const ShrinkSe
   const auto deadline = std::chrono::steady_clock::now() + settings.time;
   // The backend ran the lowered graph, whose nodes can be taken away one by one.
   Case start = pinned_to(finding.original, "");
-  Case plain{lowered(start.graph, ops, checker.identity().whole_ops).graph, start.options};
+  Case plain{lowered(start.graph, ops, checker.executor().identity(start.options).whole_ops).graph, start.options};
   const bool opened = plain.graph != start.graph;
   prune(plain.graph);
   Case shrunk = shrink(

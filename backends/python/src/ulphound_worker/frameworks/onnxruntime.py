@@ -23,6 +23,10 @@ REFUSALS = re.compile(
             "NOT_IMPLEMENTED",
             "not (currently )?supported",
             "fmod attribute must be true",
+            "number of dimensions is less than 3",
+            "position_ids value -",
+            "Indices tensor must have rank >= 1",
+            "B zero point is not valid",
             "weight zero point must be a scalar",
             "zero point of per-channel filter must be same",
         ]
@@ -37,6 +41,7 @@ USUAL = Contract(
     special_values=False,
     int8_pairs_saturate=True,
     skips_casts=True,
+    one_pass_variance=True,
     budgets={"sigmoid": Budget(absolute=1.5)},
 )
 DOUBLE = replace(USUAL, budgets={**USUAL.budgets, "sin": Budget(absolute=3), "cos": Budget(absolute=3)})
@@ -66,6 +71,7 @@ class OnnxRuntime(Framework):
         self.contracts = {
             "": replace(USUAL, operand_precision=11) if options["precision"] == "tf32" else USUAL,
             "f64": DOUBLE,
+            "folded": replace(USUAL, accumulator=DType.f16),
         }
         self._onnx = onnx_model
         self._claims = self._read_registry(onnxruntime.capi._pybind_state.get_all_opkernel_def(), provider)
@@ -141,6 +147,15 @@ class OnnxRuntime(Framework):
             script.add(f"results = [results[at] for at in {[names.index(value.name) for value in graph.outputs]}]")
 
     def contract_of(self, node: Node, graph: Graph, options: Options) -> str:
+        if (
+            options["optimizer"] != "off"
+            and DType.f16 in node.dtypes
+            and node.op in ("conv", "add", "mul", "batch_norm")
+        ):
+            # What follows a convolution with constant weights is folded into them, in their own dtype.
+            constants = {each.result for each in graph.nodes if each.op in ("constant", "param")}
+            if any(each.op == "conv" and each.operands[1] in constants for each in graph.nodes):
+                return "folded"
         return "f64" if DType.f64 in node.dtypes else ""
 
     def passes_through(self, node: Node, graph: Graph, made: DType | None) -> set[DType]:
