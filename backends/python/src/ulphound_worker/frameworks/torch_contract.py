@@ -67,9 +67,7 @@ def _treats_zero_otherwise(node: Node, is_backward: bool) -> bool:
     """It multiplies by 0 where the reference selects, or the reverse. Only NaN and infinity can tell."""
     if node.op in ("resize", "resize_grad"):
         return node.attributes.get("mode") == "linear"
-    if node.op == "gemm":
-        return is_backward and node.attributes.get("beta") == 0
-    return node.op == "prelu_grad" or (node.op == "prelu" and is_backward)
+    return node.op == "gemm" and is_backward and node.attributes.get("beta") == 0
 
 
 def name_for(node: Node, graph: Graph) -> str:
@@ -87,9 +85,7 @@ def name_for(node: Node, graph: Graph) -> str:
     # The kernel for channels-last images sums x and x^2.
     if any(each.op.startswith("group_norm") and each.result.rank > 3 for each in nodes):
         words.append("one-pass")
-    # The slope of its relu at NaN is 1, and the reference's 0.
-    through_relu = node.op == "grad" and any(each.op == "relu" for each in graph.nodes[: node.index])
-    if through_relu or any(_treats_zero_otherwise(each, node.op == "grad") for each in nodes):
+    if any(_treats_zero_otherwise(each, node.op == "grad") for each in nodes):
         words.append("finite")
     return " ".join(words)
 
