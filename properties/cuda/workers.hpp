@@ -34,19 +34,39 @@ class Running {
 
 /// A case for each family of kernels, and each way to run it.
 inline const std::vector<std::string> one_of_each_family{
-    "a: f16[3,5][1,4] = input(fill=normal)\nb: bf16[1] = input(data=2)\nt = mul(a, b)\nu = gelu(t)\ny: i32[3,5] = "
-    "cast(u)\noutput u, y",
-    "a: f32[33,17] = input(fill=normal)\nb: f32[17,9] = input(fill=normal)\ny = matmul(a, b)\noutput y",
-    "x: f32[1,4,7,6] = input(fill=normal)\nw: f32[2,2,2,3] = input(fill=normal)\n"
-    "y = conv(x, w, dilations=[2,1], group=2)\ndx = conv_grad_input(y, w, input_shape=[1,4,7,6], dilations=[2,1], "
-    "group=2)\n"
-    "dw = conv_grad_weight(x, y, kernel_shape=[2,3], dilations=[2,1], group=2)\noutput y, dx, dw",
-    "x: f32[1,2,7] = input(fill=normal)\na = max_pool(x, kernel_shape=[3])\nb = average_pool(x, "
-    "kernel_shape=[2])\noutput a, b",
-    "x: f32[2,600] = input(fill=normal)\ns: f32[600] = input(fill=normal)\na = reduce_sum(x, axes=[1])\n"
-    "b = arg_max(x, axis=1)\nc = softmax(x)\nd = layer_norm(x, s)\noutput a, b, c, d",
-    "x: f64[3] = input(fill=normal)\ni: i64[40] = input(fill=index, scale=3)\nu: f64[40] = input(fill=normal)\n"
-    "y = scatter_elements(x, i, u, reduction=\"add\")\nz = gather(y, i)\noutput y, z",
+    R"(a: f16[3,5][1,4] = input(fill=normal)
+       b: bf16[1] = input(data=2)
+       t = mul(a, b)
+       u = gelu(t)
+       y: i32[3,5] = cast(u)
+       output u, y)",
+    R"(a: f32[33,17] = input(fill=normal)
+       b: f32[17,9] = input(fill=normal)
+       y = matmul(a, b)
+       output y)",
+    R"(x: f32[1,4,7,6] = input(fill=normal)
+       w: f32[2,2,2,3] = input(fill=normal)
+       y = conv(x, w, dilations=[2,1], group=2)
+       dx = conv_grad_input(y, w, input_shape=[1,4,7,6], dilations=[2,1], group=2)
+       dw = conv_grad_weight(x, y, kernel_shape=[2,3], dilations=[2,1], group=2)
+       output y, dx, dw)",
+    R"(x: f32[1,2,7] = input(fill=normal)
+       a = max_pool(x, kernel_shape=[3])
+       b = average_pool(x, kernel_shape=[2])
+       output a, b)",
+    R"(x: f32[2,600] = input(fill=normal)
+       s: f32[600] = input(fill=normal)
+       a = reduce_sum(x, axes=[1])
+       b = arg_max(x, axis=1)
+       c = softmax(x)
+       d = layer_norm(x, s)
+       output a, b, c, d)",
+    R"case(x: f64[3] = input(fill=normal)
+       i: i64[40] = input(fill=index, scale=3)
+       u: f64[40] = input(fill=normal)
+       y = scatter_elements(x, i, u, reduction="add")
+       z = gather(y, i)
+       output y, z)case",
 };
 
 /// The first finding of a campaign that knows only which ops to draw.

@@ -15,7 +15,7 @@ inline void load_parameters(Graph& graph, const OpTable& ops, const Menu& menu, 
   const bool evaluated = random.chance(0.7);
   for (Node node : graph.nodes) {
     const ValueId id = node.result();
-    const Type type = graph.type(id);
+    const Type& type = graph.type(id);
     if (node.is_leaf() && real_dtypes.has(type.dtype) && random.chance(0.7)) {
       ValueId parameter = loaded.add_leaf({{}, type, {}}, Fill{Fill::Kind::small}, "param");
       if (evaluated) {

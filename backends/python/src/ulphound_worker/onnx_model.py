@@ -234,7 +234,10 @@ class ModelBuilder:
                 value.dtype.is_float or not dtype.is_float, f"no {node.op} that rounds floats to {value.dtype.name}"
             )
             # These round and saturate for the dtype of their result, which no later cast can undo.
-            require(dtype is value.dtype or node.op not in ("quantize", "qlinear_conv", "qlinear_matmul"), f"no {node.op} to {value.dtype.name}")
+            require(
+                dtype is value.dtype or node.op not in ("quantize", "qlinear_conv", "qlinear_matmul"),
+                f"no {node.op} to {value.dtype.name}",
+            )
             made.output.append(value.name if dtype is value.dtype else f"{value}.{dtype.name}")
             if dtype is not value.dtype:
                 self._cast(made.output[-1], value)
