@@ -7,4 +7,6 @@ if [[ ! -x $pytest ]]; then
   echo "skipped: ci/frameworks has not set up any framework"
   exit 77
 fi
+# Jittor must find the g++ that it was set up with, and not the build's.
+PATH=${PATH//"$root/.deps/env/bin:"/}
 ULPHOUND_BUILD=$1 exec "$pytest" -rs -p no:cacheprovider "$root/backends/python/tests"
