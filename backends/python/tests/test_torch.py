@@ -116,3 +116,10 @@ def test_it_cannot_run_without_the_device(backend, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     torch = backend("torch", "device=cuda")
     assert torch.harness("run", torch.file(STEP)).returncode == 77
+
+
+def test_a_pool_whose_padding_ties_with_its_input_raises_no_alarm(backend):
+    case = "x: f32[1,1,1] = input(data={})\nd: f32[1,1,1] = input(data=1)\n"
+    case += "y = max_pool_grad(x, d, kernel_shape=[3], pads=[2,0])\noutput y"
+    assert backend("torch").run(case.format("-inf"))["verdict"] == "unsupported"
+    assert backend("torch").run(case.format("-1"))["verdict"] == "pass"

@@ -5,6 +5,8 @@ import re
 import textwrap
 import warnings
 
+import numpy as np
+
 from ..framework import NodeByNode, Options
 from ..graph import DType, Graph, Node, Value
 from ..identity import Layouts, Option, Verdict
@@ -90,6 +92,11 @@ class Torch(NodeByNode):
     def write(self, script: Script, graph: Graph, options: Options) -> None:
         program, compiles = Program(graph), options["mode"] == "compile"
         lines = list(program.lines())
+        pads_pool = any("max_pool" in line.text and "-np.inf" in line.text for line in lines)
+        if pads_pool and any(node.op in ("grad", "max_pool_grad") for node in graph.nodes):
+            # Pads that its pools lack are made of -inf, which would take the gradient from a real one.
+            data = (value.data for value in graph.values if value.data is not None)
+            require(all(np.isfinite(each).all() for each in data), "no gradient of such a padded max_pool at infinity")
         for text in self.preamble(options):
             script.add(text)
         for name, definition in (TRACEABLE_HELPERS if compiles else HELPERS).items():
