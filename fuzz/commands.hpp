@@ -36,6 +36,7 @@ struct FuzzArguments : WorkerArguments, BitwiseArguments {
   std::string shard = "0/1";
   std::string known;
   std::string out;
+  std::vector<std::string> around;
   std::string tier = "ordinary";
   bool no_stale_caches = false;
 };
@@ -53,6 +54,12 @@ struct ExportArguments {
   std::string format;
   std::string backend;
   std::string output;
+};
+
+struct ReportArguments {
+  std::vector<std::string> folders;
+  std::string html;
+  std::string junit;
 };
 
 struct CheckOnnxArguments {

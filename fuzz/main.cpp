@@ -62,10 +62,12 @@ void add_model_options(CLI::App& command, ModelArguments& arguments) {
 
 CLI::App* add_export(CLI::App& app, ExportArguments& arguments) {
   CLI::App* command = app.add_subcommand("export", "Write a case in another format");
-  command->footer("Example:\n  ulphound export case.ulp --to onnx -o case.onnx");
+  command->footer("Example:\n  ulphound export case.ulp --to cpp --backend onednn -o repro.cpp");
   command->add_option("file", arguments.file, "A case file")->required();
-  command->add_option("--to", arguments.format, "The format")->required()->check(CLI::IsMember({"onnx", "python"}));
-  command->add_option("--backend", arguments.backend, "The framework that a Python script is for");
+  command->add_option("--to", arguments.format, "The format")
+      ->required()
+      ->check(CLI::IsMember({"cpp", "benchdnn", "catch2", "markdown", "onnx", "python"}));
+  command->add_option("--backend", arguments.backend, "The library that it is for; all formats but onnx need one");
   command->add_option("-o,--output", arguments.output, "Where to write it")->required();
   return command;
 }
