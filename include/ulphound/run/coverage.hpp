@@ -1,0 +1,172 @@
+// What a campaign's cases reached: each op by dtype, and each kernel.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "ulphound/run/result.hpp"
+
+namespace ulphound {
+
+/// Cases by their verdict, with all the faults as one.
+struct OutcomeCounts {
+  Index pass = 0;
+  Index inconclusive = 0;
+  Index unchecked = 0;
+  Index unsupported = 0;
+  Index fault = 0;
+
+  static constexpr std::array<std::pair<const char*, Index OutcomeCounts::*>, 5> fields() {
+    return {{{"pass", &OutcomeCounts::pass},
+             {"inconclusive", &OutcomeCounts::inconclusive},
+             {"unchecked", &OutcomeCounts::unchecked},
+             {"unsupported", &OutcomeCounts::unsupported},
+             {"fault", &OutcomeCounts::fault}}};
+  }
+
+  Index& operator[](Verdict verdict) {
+    static_assert(static_cast<std::size_t>(Verdict::mismatch) == 4, "the fields are in the order of the verdicts");
+    return is_fault(verdict) ? fault : this->*fields()[static_cast<std::size_t>(verdict)].second;
+  }
+
+  Index total() const { return pass + inconclusive + unchecked + unsupported + fault; }
+
+  OutcomeCounts& operator+=(const OutcomeCounts& other) {
+    for (const auto& [name, field] : fields()) this->*field += other.*field;
+    return *this;
+  }
+  bool operator==(const OutcomeCounts&) const = default;
+};
+
+/// The cases that hold an op. One counts under every dtype that the op reads or writes in it, so `all` is no sum.
+struct OpCoverage {
+  OutcomeCounts all;
+  std::map<DType, OutcomeCounts> by_dtype;
+  bool operator==(const OpCoverage&) const = default;
+};
+
+struct KernelRuns {
+  Index runs = 0;
+  Index passed = 0;  ///< The runs that were part of a case that passed.
+
+  KernelRuns& operator+=(const KernelRuns& other) {
+    runs += other.runs;
+    passed += other.passed;
+    return *this;
+  }
+  bool operator==(const KernelRuns&) const = default;
+};
+
+struct Coverage {
+  /// A backend that generates its kernels can name a new one in every case.
+  static constexpr std::size_t max_kernels = 2000;
+  static constexpr std::size_t max_label_bytes = 200;
+
+  std::map<std::string, OpCoverage, std::less<>> ops;
+  std::map<std::string, KernelRuns, std::less<>> kernels;  ///< By Step::label.
+  KernelRuns unlisted;                                     ///< Of the kernels that came after `kernels` was full.
+
+  /// `other_kernels` are the labels of the library's other kernels that also ran the case, and passed.
+  void add(const Case& which, const Result& result, const std::set<std::string>& other_kernels = {}) {
+    std::map<std::string_view, DTypeSet> held;
+    for (const Node& node : which.graph.nodes) {
+      if (node.is_leaf()) continue;
+      DTypeSet& dtypes = held[node.op];
+      for (const Ints* ids : {&node.operands, &node.results}) {
+        for (const ValueId id : *ids) {
+          if (id != omitted) dtypes = dtypes | DTypeSet{which.graph.type(id).dtype};
+        }
+      }
+    }
+    for (const auto& [name, dtypes] : held) {
+      OpCoverage& op = ops[std::string(name)];
+      ++op.all[result.verdict];
+      for (const DType dtype : dtypes.members()) ++op.by_dtype[dtype][result.verdict];
+    }
+    for (const Step& step : result.steps) add_runs(step.label(), {1, result.verdict == Verdict::pass ? 1 : 0});
+    for (const std::string& label : other_kernels) add_runs(label, {1, 1});
+  }
+
+  void add_runs(std::string_view label, const KernelRuns& runs) {
+    label = label.substr(0, max_label_bytes);
+    auto found = kernels.find(label);
+    if (found == kernels.end() && kernels.size() < max_kernels) found = kernels.emplace(label, KernelRuns{}).first;
+    (found == kernels.end() ? unlisted : found->second) += runs;
+  }
+
+  Coverage& operator+=(const Coverage& other) {
+    for (const auto& [name, theirs] : other.ops) {
+      OpCoverage& op = ops[name];
+      op.all += theirs.all;
+      for (const auto& [dtype, counts] : theirs.by_dtype) op.by_dtype[dtype] += counts;
+    }
+    for (const auto& [label, runs] : other.kernels) add_runs(label, runs);
+    unlisted += other.unlisted;
+    return *this;
+  }
+  bool operator==(const Coverage&) const = default;
+};
+
+// The conversions are templates so that this file needs no JSON library.
+
+/// Counts of zero are left out.
+template <class Json>
+void to_json(Json& json, const OutcomeCounts& counts) {
+  json = Json::object();
+  for (const auto& [name, field] : OutcomeCounts::fields()) {
+    if (counts.*field != 0) json[name] = counts.*field;
+  }
+}
+
+template <class Json>
+void from_json(const Json& json, OutcomeCounts& counts) {
+  for (const auto& [name, field] : OutcomeCounts::fields()) counts.*field = json.value(name, Index{0});
+}
+
+template <class Json>
+void to_json(Json& json, const KernelRuns& runs) {
+  json["runs"] = runs.runs;
+  json["passed"] = runs.passed;
+}
+
+template <class Json>
+void from_json(const Json& json, KernelRuns& runs) {
+  json.at("runs").get_to(runs.runs);
+  json.at("passed").get_to(runs.passed);
+}
+
+/// Kernels are a list, because two labels that are not UTF-8 can be written alike, and keys must differ.
+template <class Json>
+void to_json(Json& json, const Coverage& coverage) {
+  json = Json::object();
+  json["ops"] = Json::object();
+  for (const auto& [name, op] : coverage.ops) {
+    Json& entry = json["ops"][name];
+    entry["all"] = op.all;
+    for (const auto& [dtype, counts] : op.by_dtype) entry[std::string(name_of(dtype))] = counts;
+  }
+  json["kernels"] = Json::array();
+  for (const auto& [label, runs] : coverage.kernels)
+    to_json(json["kernels"].emplace_back(Json{{"label", label}}), runs);
+  json["unlisted"] = coverage.unlisted;
+}
+
+template <class Json>
+void from_json(const Json& json, Coverage& coverage) {
+  coverage = {};
+  for (const auto& entry : json.at("ops").items()) {
+    OpCoverage& op = coverage.ops[entry.key()];
+    for (const auto& cell : entry.value().items())
+      cell.value().get_to(cell.key() == "all" ? op.all : op.by_dtype[parse_dtype(cell.key())]);
+  }
+  json.at("unlisted").get_to(coverage.unlisted);
+  for (const Json& kernel : json.at("kernels"))
+    coverage.add_runs(kernel.at("label").template get<std::string>(), kernel.template get<KernelRuns>());
+}
+
+}  // namespace ulphound
