@@ -27,7 +27,8 @@ struct Job {
   /// fill it. Each output is cut into this many slices, of which only a few come back.
   Index repeats = 1;
   Ints samples{};  ///< The slices that must come back.
-  /// Asks a Python framework to run nothing, and to attach the lines that it would run as "script.py".
+  /// Asks the backend to run nothing, and to attach the calls that it would make: a Python framework as "script.py",
+  /// and a C++ backend as a `Program`.
   bool transcribes = false;
 };
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ulphound/run/report.hpp"
+#include "ulphound/run/export/transcript.hpp"
 
 namespace ulphound {
 namespace detail {
@@ -36,11 +36,13 @@ def check(name, got, shape, allowed):
     if got is None:
         print(f"{name}: the framework gave no gradient")
         got = np.zeros(shape)
-    assert got.shape == shape, f"{name} has shape {got.shape}, must have {shape}"
+    if got.shape != shape:
+        raise SystemExit(f"{name} has shape {got.shape}, must have {shape}")
     for place, value, bound in zip(np.ndindex(shape), got.ravel().tolist(), allowed):
         low, high = bound if isinstance(bound, tuple) else (bound, bound)
         right = bound is None or low <= value <= high or (low != low and value != value)
-        assert right, f"{name}{list(place)} is {value}, must be {bound}"
+        if not right:
+            raise SystemExit(f"{name}{list(place)} is {value}, must be {bound}")
 
 
 )";
@@ -53,22 +55,20 @@ struct PythonScript {
   bool misses_fault = false;
 };
 
-/// Throws InputError if the backend writes no scripts, or does not take the case.
-inline PythonScript python_script(const Case& which, const Checker& checker) {
-  const Result result = checker.replay(which);
-  const Identity& identity = checker.executor().identity(which.options);
-  require(result.verdict != Verdict::unsupported, "{} does not take the case: {}", identity.name, result.message);
-  Job job = checker.plain_job(which, Placement::end);
-  job.transcribes = true;
-  const Attachments attached = checker.executor().execute(job, {Seconds(60)}).reply.attachments;
-  const auto lines = attached.find("script.py");
-  require(lines != attached.end(), "{} is no Python framework, and writes no scripts", identity.name);
+namespace detail {
+
+inline PythonScript python_script(const Scene& scene, const Checker& checker) {
+  const Result& result = scene.result;
+  const Job& job = scene.plain;
+  const Identity& identity = checker.executor().identity(job.options);
+  const auto lines = scene.subject.parts.find("script.py");
+  require(lines != scene.subject.parts.end(), "{} is no Python framework, and writes no scripts", identity.name);
 
   // The first two lines of a script may name its encoding, so they are ours.
   PythonScript script{"# Written by ulphound. It exits with 0 only if the results are right.\n#\n"};
-  std::istringstream symptom(detail::printable(headline(result, identity.title()) + "\n" + result.message));
+  std::istringstream symptom(printable(headline(result, identity.title()) + "\n" + result.message));
   for (std::string line; std::getline(symptom, line);) script.text += "# " + line + "\n";
-  script.text += lines->second + detail::python_check;
+  script.text += lines->second + python_check;
 
   const Graph& graph = job.graph;
   script.misses_fault = result.exhibit != nullptr;
@@ -77,7 +77,7 @@ inline PythonScript python_script(const Case& which, const Checker& checker) {
     const auto number = std::ranges::find(graph.outputs, id) - graph.outputs.begin();
     std::vector<std::string> allowed;
     for (Index i = 0; i < bound.size(); ++i) {
-      allowed.push_back(detail::python_bound(bound, i));
+      allowed.push_back(python_bound(bound, i));
       if (result.exhibit && !bound.admits(result.exhibit->outputs[number], i)) script.misses_fault = false;
     }
     script.text +=
@@ -85,8 +85,15 @@ inline PythonScript python_script(const Case& which, const Checker& checker) {
                     fmt::join(graph.shape(id), ", "), graph.type(id).rank() == 1 ? "," : "", fmt::join(allowed, ", "));
     return nullptr;
   };
-  interpret(graph, checker.ops(), job.leaves, detail::Runner::contracts_of(identity, result.steps), check);
+  interpret(graph, checker.ops(), job.leaves, Runner::contracts_of(identity, result.steps), check);
   return script;
+}
+
+}  // namespace detail
+
+/// Throws InputError if the backend writes no scripts, or does not take the case.
+inline PythonScript python_script(const Case& which, const Checker& checker) {
+  return detail::python_script(detail::scene_of({}, which, checker.replay(which), checker), checker);
 }
 
 }  // namespace ulphound
