@@ -1,0 +1,85 @@
+// Cuts a large graph into windows: a few connected nodes, each as a case of its own.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "ulphound/graph/alone.hpp"
+#include "ulphound/mutate/editor.hpp"
+
+namespace ulphound::detail::mutation {
+
+inline constexpr std::size_t longest_window = 4;
+
+/// Large weights become fills of about their size, which cost nothing to copy, trim and print. Wide integers may be
+/// indices, and stay.
+inline void lighten(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    const auto* literal = std::get_if<Tensor>(&node.data);
+    if (literal == nullptr || literal->count() <= 4096 || index_dtypes.has(literal->type.dtype)) continue;
+    Fill fill = fill_like(*literal);
+    fill.seed = static_cast<std::uint64_t>(node.result());
+    node.data = fill;
+  }
+}
+
+/// The nodes with these indices. What the rest of the graph gave them is drawn anew.
+inline std::optional<Case> window_of(const Case& whole, const Ints& indices, const OpTable& ops, const Habits& habits) {
+  const Graph& graph = whole.graph;
+  const Data undrawn = Fill{Fill::Kind::index, 0, 0};
+  Case window{nodes_alone(graph, take(graph.nodes, indices), [&](ValueId) { return undrawn; }), whole.options};
+  const auto finish = [&](Case& which) {
+    Graph& part = which.graph;
+    Draw draw(indices.front(), 1, Focus::training);
+    const DataPlan tame(draw);
+    auto original = indices.begin();
+    for (const Node& node : part.nodes) {
+      if (node.is_leaf() && node.data == undrawn) habits.refill(part, node.result(), tame, draw);
+      if (!node.is_leaf() && graph.is_output(graph.nodes[*original++].result())) part.outputs.push_back(node.result());
+    }
+    settle_indices(part, ops, draw.random);
+    prune(part);
+    habits.sharpen(part, 0);
+    name_values(part);
+  };
+  return edited(std::move(window), finish, ops);
+}
+
+/// A model repeats its blocks, and these differ only in their data.
+inline Graph outline_of(Graph graph) {
+  for (Node& node : graph.nodes) node.data = {};
+  return graph;
+}
+
+/// From each node, the longest run of first readers that the backend supports, or else the node alone. No two are
+/// alike, and nodes that the backend lacks are left out unless it lacks them all.
+inline std::vector<Case> windows_of(Case whole, const OpTable& ops, const Editor& editor) {
+  lighten(whole.graph);
+  const std::vector<Node>& nodes = whole.graph.nodes;
+  std::vector<Case> supported;
+  std::vector<Case> refused;
+  std::vector<Graph> outlines;
+  for (auto start = nodes.begin(); start != nodes.end(); ++start) {
+    if (start->is_leaf()) continue;
+    Ints run;
+    for (auto node = start; node != nodes.end() && run.size() < longest_window;) {
+      run.push_back(node - nodes.begin());
+      const ValueId result = node->result();
+      node = std::find_if(node, nodes.end(), [&](const Node& later) { return contains(later.operands, result); });
+    }
+    std::optional<Case> window;
+    for (; !run.empty() && !(window && editor.is_supported(*window)); run.pop_back())
+      window = window_of(whole, run, ops, editor.habits());
+    if (!window || contains(outlines, outline_of(window->graph))) continue;
+    outlines.push_back(outline_of(window->graph));
+    (editor.is_supported(*window) ? supported : refused).push_back(std::move(*window));
+  }
+  return supported.empty() ? refused : supported;
+}
+
+}  // namespace ulphound::detail::mutation
