@@ -14,6 +14,7 @@ set(may_shrink core graph)
 set(may_io core graph)
 set(may_onnx core graph io oracle)
 set(may_run core graph backend numeric oracle generate shrink io nlohmann)
+set(may_report core graph io run fmt)
 
 file(GLOB_RECURSE headers RELATIVE ${ROOT} ${ROOT}/*/*.hpp)
 list(FILTER headers INCLUDE REGEX "/")

@@ -1,0 +1,97 @@
+// The page of one or more campaigns: its headline, and its sections in the order that a reader wants them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ulphound/report/coverage_view.hpp"
+#include "ulphound/report/findings_view.hpp"
+
+namespace ulphound::detail::reporting {
+
+/// All that needs someone's attention, in a line.
+inline Toned campaigns_headline(const std::vector<CampaignRecord>& campaigns) {
+  Index fresh = 0;
+  Index broken = 0;
+  Index idle = 0;
+  Index unreadable = 0;
+  for (const CampaignRecord& campaign : campaigns) {
+    fresh += campaign.count(Standing::fresh);
+    broken += campaign.broken();
+    if (!campaign.checked_anything) ++(campaign.unreadable.empty() ? idle : unreadable);
+  }
+  std::vector<std::string> parts;
+  if (fresh > 0) parts.push_back(counted(fresh, "new finding"));
+  if (broken > 0) parts.push_back(counted(broken, "broken ledger case"));
+  if (idle > 0) parts.push_back(counted(idle, "campaign") + " that checked nothing");
+  if (unreadable > 0) parts.push_back(counted(unreadable, "unreadable campaign"));
+  if (parts.empty()) return {"No new finding", "good"};
+  return {listed(parts), fresh + broken > 0 ? "bad" : "warn"};
+}
+
+inline Markup campaign_name(const CampaignRecord& campaign) {
+  return tag("span", campaign.title) + tag("small", campaign.folder);
+}
+
+inline Markup campaign_card(const CampaignRecord& campaign) {
+  if (!campaign.unreadable.empty())
+    return card(tag("span", campaign.folder) + badge({"unreadable", "bad"}), note(campaign.unreadable, "bad"));
+  std::string size = counted(campaign.cases.total(), "case");
+  if (campaign.seconds) size += " in " + duration_text(*campaign.seconds);
+  Markup state = tag("span", size);
+  if (!campaign.checked_anything) state += badge({"checked nothing", "warn"});
+  if (campaign.checked_anything && campaign.count(Standing::fresh) == 0) state += badge({"nothing new", "good"});
+  for (const Standing standing : {Standing::fresh, Standing::old, Standing::known}) {
+    const Toned label = label_of(standing);
+    if (const Index count = campaign.count(standing); count > 0)
+      state += badge({with_commas(count) + " " + label.text, label.tone});
+  }
+  if (campaign.broken() > 0) state += badge({counted(campaign.broken(), "broken ledger case"), "bad"});
+  Markup settings;
+  for (const auto& [name, value] : campaign.settings) settings += fact(fmt::format("{:.20}", name), value);
+  return card(campaign_name(campaign),
+              tag("p.row", state) + bar_with_legend(shares_of(campaign.cases)) + fold("Settings", tag("dl", settings)));
+}
+
+inline Markup coverage_card(const CampaignRecord& campaign, const std::vector<std::string>& all_ops, bool open) {
+  Markup body;
+  if (const Tally& tally = campaign.elements; tally.total() > 0) {
+    body += tag("p", fmt::format("The bounds on {} checked:", counted(tally.total(), "element")));
+    body += bar_with_legend({{{"exact", "good"}, tally.exact},
+                             {{"tight", "info"}, tally.tight},
+                             {{"too wide to tell", "warn"}, tally.wide}});
+  }
+  for (const std::string& cause : campaign.damage) body += note(cause, "warn");
+  if (campaign.coverage) {
+    body += coverage_view(*campaign.coverage, all_ops, open);
+  } else if (campaign.damage.empty()) {
+    body += not_recorded("The coverage of ops and kernels", campaign);
+  }
+  return card(campaign_name(campaign), body);
+}
+
+/// `all_ops` are the ops that a campaign might have drawn.
+inline std::vector<Section> campaign_sections(const std::vector<CampaignRecord>& campaigns,
+                                              const std::vector<std::string>& all_ops) {
+  Markup overview;
+  Markup timelines;
+  Markup coverage;
+  for (std::size_t i = 0; i < campaigns.size(); ++i) {
+    const CampaignRecord& campaign = campaigns[i];
+    overview += campaign_card(campaign);
+    if (const Markup plot = timeline(campaign, i); !plot.empty()) timelines += card(campaign_name(campaign), plot);
+    if (campaign.unreadable.empty()) coverage += coverage_card(campaign, all_ops, campaigns.size() == 1);
+  }
+  const auto grid = [](const Markup& cards) { return cards.empty() ? cards : tag("div.cards", cards); };
+  Markup fresh = findings_list(campaigns, Standing::fresh);
+  if (!fresh.empty()) fresh = tag("p.muted", "One click on a block of text selects all of it, to copy.") + fresh;
+  return {{"campaigns", "Campaigns", grid(overview)},
+          {"new", "New findings", fresh},
+          {"old", "Already in the baseline", findings_list(campaigns, Standing::old)},
+          {"known", "Known findings", findings_list(campaigns, Standing::known)},
+          {"ledger", "Ledger", ledger_view(campaigns)},
+          {"time", "Findings over time", grid(timelines)},
+          {"coverage", "What the passes covered", coverage}};
+}
+
+}  // namespace ulphound::detail::reporting

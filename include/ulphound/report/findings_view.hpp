@@ -1,0 +1,190 @@
+// Findings on the page: as lists that open, against time, and the ledger's state.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ulphound/report/map_view.hpp"
+#include "ulphound/report/plot.hpp"
+#include "ulphound/report/record.hpp"
+
+namespace ulphound::detail::reporting {
+
+inline Toned label_of(Standing standing) {
+  if (standing == Standing::fresh) return {"new", "bad"};
+  return standing == Standing::old ? Toned{"in the baseline", "warn"} : Toned{"known", "info"};
+}
+
+inline std::string duration_text(double seconds) {
+  if (seconds < 120) return fmt::format("{:.3g} s", seconds < 0.1 ? 0.1 : seconds);
+  return seconds < 7200 ? fmt::format("{:.0f} min", seconds / 60) : fmt::format("{:.1f} h", seconds / 3600);
+}
+
+/// Two campaigns can have the same finding, so its campaign's place on the page is part of the name.
+inline std::string anchor_of(const FindingRecord& finding, std::size_t campaign) {
+  return fmt::format("finding-{}-{}", campaign + 1, finding.id);
+}
+
+inline Markup not_recorded(const std::string& what, const CampaignRecord& campaign) {
+  return note(fmt::format("{} was not recorded: {} has format {}.", what, campaign.folder, campaign.format));
+}
+
+inline Markup file_text(const FileRecord& file) {
+  if (file.is_whole()) return tag("pre.whole", tag("code", file.text));
+  return tag("pre", tag("code", file.text + "…")) +
+         note(fmt::format("This is only the opening of {}, which has {} bytes.", file.name, with_commas(file.bytes)));
+}
+
+inline Markup finding_facts(const FindingRecord& finding, const CampaignRecord& campaign) {
+  std::string seen = counted(finding.hits, "time");
+  if (finding.first_case >= 0) seen += ", first in case " + with_commas(finding.first_case);
+  if (finding.first_case >= 0 && finding.seconds) seen += " after " + duration_text(*finding.seconds);
+  if (finding.replays > 0)
+    seen += fmt::format("; it failed in {} of {}", finding.failed_replays, counted(finding.replays, "replay"));
+  Markup facts = fact("Seen", seen) + fact("Wrong kernels", listed(finding.explanation.wrong_kernels)) +
+                 fact("Right kernels", listed(finding.explanation.right_kernels)) + fact("Case", finding.case_file) +
+                 fact("Ledger", finding.ledger_file);
+  if (campaign.ledger) {
+    const auto entry = std::ranges::find(*campaign.ledger, finding.ledger_file, &LedgerRecord::file);
+    if (entry != campaign.ledger->end()) facts += fact("Note", entry->note);
+  }
+  return tag("dl", facts);
+}
+
+inline Markup finding_summary(const FindingRecord& finding, const std::string& backend) {
+  Markup title = badge({finding.verdict, label_of(finding.standing()).tone}) + tag("b", subject_of(finding));
+  if (const auto& kernels = finding.explanation.wrong_kernels; !kernels.empty()) {
+    const std::string others = kernels.size() > 1 ? fmt::format(" +{}", kernels.size() - 1) : "";
+    title += tag("code.muted", fmt::format("{:.80}{}", *kernels.begin(), others));
+  }
+  if (!backend.empty()) title += tag("small", backend);
+  if (finding.baseline == "new") title += badge({"not in the baseline", "bad"});
+  if (finding.baseline == "unknown") title += badge({"the baseline could not tell", "quiet"});
+  if (finding.failed_replays < finding.replays) title += badge({"flaky", "warn"});
+  const Markup gist = Markup(finding.message.empty() ? "" : fmt::format("{:.200} · ", finding.message)) +
+                      tag("span.muted", needs_text(finding.explanation));
+  return tag("summary",
+             tag("span.row", title) + tag("small.number", counted(finding.hits, "hit")) + tag("span.gist", gist));
+}
+
+inline Markup finding_body(const FindingRecord& finding, const CampaignRecord& campaign) {
+  Markup body;
+  for (const std::string& cause : finding.damage) body += note(cause, "warn");
+  body += file_text(finding.printed);
+  Markup files;
+  for (const FileRecord& file : finding.files) {
+    const bool is_report = file.name == "report.md";
+    (is_report ? body : files) += fold(is_report ? "The bug report, ready to paste" : file.name, file_text(file));
+  }
+  if (finding.map) body += map_view(*finding.map);
+  if (campaign.format == 1 && finding.verdict == name_of(Verdict::mismatch))
+    body += not_recorded("The map of wrong elements", campaign);
+  return body + finding_facts(finding, campaign) + files;
+}
+
+/// Regressions come first, and the rest in the order in which they were found. A few new ones start open,
+/// and a long list of others starts folded.
+inline Markup findings_list(const std::vector<CampaignRecord>& campaigns, Standing standing) {
+  Index count = 0;
+  for (const CampaignRecord& campaign : campaigns) count += campaign.count(standing);
+  const std::vector<TagAttribute> state = open_if(standing == Standing::fresh && count <= 3);
+  Markup regressions;
+  Markup others;
+  for (std::size_t i = 0; i < campaigns.size(); ++i) {
+    for (const FindingRecord& finding : campaigns[i].findings) {
+      if (finding.standing() != standing) continue;
+      // A browser opens a `details` for a link to something inside it.
+      const Markup body = tag("div", finding_body(finding, campaigns[i]), {{"id", anchor_of(finding, i)}});
+      const Markup summary = finding_summary(finding, campaigns.size() > 1 ? campaigns[i].title : "");
+      const bool regressed = standing == Standing::fresh && finding.baseline == "new";
+      (regressed ? regressions : others) += tag("details.finding", summary + body, state) + "\n";
+    }
+  }
+  if (count == 0) return {};
+  const Markup list = tag("div.list", regressions + others);
+  return standing == Standing::fresh || count <= 10 ? list : fold(counted(count, "finding"), list);
+}
+
+/// What someone must act on comes first.
+inline Markup ledger_view(const std::vector<CampaignRecord>& campaigns) {
+  struct Group {
+    std::string state;
+    Toned label;
+    Markup entries{};
+    Index count = 0;
+  };
+  std::array<Group, 5> groups{{{"broken", {"broken", "bad"}},
+                               {"fixed", {"fixed", "good"}},
+                               {"not_run", {"not run", "warn"}},
+                               {"fails", {"still failing", "info"}},
+                               {"passes", {"still passing", "quiet"}}}};
+  Markup view;
+  for (const CampaignRecord& campaign : campaigns) {
+    if (!campaign.ledger) {
+      if (campaign.unreadable.empty()) view += not_recorded("The ledger's state", campaign);
+      continue;
+    }
+    for (const LedgerRecord& entry : *campaign.ledger) {
+      const auto found = std::ranges::find(groups, entry.state, &Group::state);
+      Group& group = found == groups.end() ? groups.front() : *found;
+      const Markup title = badge(found == groups.end() ? Toned{entry.state, "bad"} : group.label) +
+                           tag("code", entry.file) + tag("small", campaigns.size() > 1 ? campaign.title : "");
+      group.entries += tag("div.entry", tag("div.row", title) + tag("p", entry.note) + tag("p.muted", entry.detail));
+      ++group.count;
+    }
+  }
+  Markup lists;
+  if (const Markup news = groups[0].entries + groups[1].entries; !news.empty()) lists = tag("div.list", news);
+  for (const Group& group : std::span(groups).subspan(2)) {
+    if (group.count > 0)
+      lists += fold(counted(group.count, "case") + " " + group.label.text, tag("div.list", group.entries));
+  }
+  return lists + view;
+}
+
+/// A curve that is still rising at its end means that a longer campaign would find more.
+inline Markup timeline(const CampaignRecord& campaign, std::size_t place) {
+  std::vector<const FindingRecord*> found;
+  for (const FindingRecord& finding : campaign.findings) {
+    if (finding.first_case >= 0) found.push_back(&finding);
+  }
+  if (found.empty()) return {};
+  const bool timed =
+      campaign.seconds && std::ranges::all_of(found, [](auto* each) { return each->seconds.has_value(); });
+  const double seconds = campaign.seconds.value_or(0);
+  const auto [unit, title] = !timed            ? std::pair(1, "case number")
+                             : seconds < 300   ? std::pair(1, "seconds")
+                             : seconds < 18000 ? std::pair(60, "minutes")
+                                               : std::pair(3600, "hours");
+  const auto when = [timed, per = unit](const FindingRecord* finding) {
+    return timed ? *finding->seconds / per : static_cast<double>(finding->first_case);
+  };
+  std::ranges::stable_sort(found, {}, when);
+  const double end = std::max(timed ? seconds / unit : static_cast<double>(campaign.cases.total()), when(found.back()));
+
+  Plot plot(linear_axis(title, end, timed ? 0.1 : 1), linear_axis("findings", static_cast<double>(found.size())));
+  std::vector<PlotPoint> steps{{0, 0}};
+  for (const FindingRecord* finding : found) {
+    const double before = steps.back().y;
+    steps.insert(steps.end(), {{when(finding), before}, {when(finding), before + 1}});
+  }
+  steps.push_back({end, steps.back().y});
+  plot.line(steps, "quiet");
+  std::vector<Toned> keys;
+  // The new ones are drawn last, so that no other hides them.
+  for (const Standing standing : {Standing::known, Standing::old, Standing::fresh}) {
+    if (std::ranges::count(found, standing, &FindingRecord::standing) > 0)
+      keys.insert(keys.begin(), label_of(standing));
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      if (found[i]->standing() != standing) continue;
+      plot.dot({when(found[i]), static_cast<double>(i + 1)}, label_of(standing).tone,
+               found[i]->verdict + " in " + subject_of(*found[i]), anchor_of(*found[i], place));
+    }
+  }
+  return plot.drawn() + legend(keys) + (timed ? Markup() : not_recorded("The time of each finding", campaign));
+}
+
+}  // namespace ulphound::detail::reporting

@@ -1,0 +1,96 @@
+// Campaigns as JUnit XML: a suite for each, with a test for the campaign itself, each finding and each ledger case.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ulphound/report/markup.hpp"
+#include "ulphound/report/record.hpp"
+
+namespace ulphound::detail::reporting {
+
+struct JunitCase {
+  std::string name;
+  std::string outcome;  ///< "failure", "error" or "skipped", or empty for a pass.
+  std::string message;
+  std::string text;
+  double seconds = 0;
+};
+
+inline JunitCase junit_case(const FindingRecord& finding) {
+  JunitCase test{fmt::format("finding {}: {} in {}", finding.id, finding.verdict, subject_of(finding)), "skipped", "",
+                 finding.printed.text};
+  for (const std::string& cause : finding.damage) test.text += "\n" + cause;
+  if (finding.standing() == Standing::fresh) {
+    test.outcome = "failure";
+    test.message = finding.headline + (finding.message.empty() ? "" : fmt::format(": {:.500}", finding.message));
+  } else {
+    test.message = finding.standing() == Standing::old ? "already in the baseline" : "known: " + finding.ledger_file;
+  }
+  return test;
+}
+
+/// A state that this program does not know must not pass.
+inline JunitCase junit_case(const LedgerRecord& entry) {
+  const std::map<std::string, std::string> outcomes{
+      {"broken", "failure"}, {"fails", "skipped"}, {"not_run", "skipped"}, {"fixed", ""}, {"passes", ""}};
+  const std::string message = entry.state + (entry.detail.empty() ? "" : ": " + entry.detail);
+  return {"ledger " + entry.file, outcomes.contains(entry.state) ? outcomes.at(entry.state) : "error", message,
+          message + "\n" + entry.note};
+}
+
+inline std::vector<JunitCase> junit_cases(const CampaignRecord& campaign) {
+  if (!campaign.unreadable.empty()) return {{"campaign", "error", campaign.unreadable, campaign.unreadable}};
+  std::string counts = counted(campaign.cases.total(), "case");
+  for (const auto& [name, field] : OutcomeCounts::fields())
+    counts += fmt::format("\n{}: {}", name, with_commas(campaign.cases.*field));
+  std::vector<JunitCase> tests{{"campaign", campaign.checked_anything ? "" : "error", "nothing was checked", counts,
+                                campaign.seconds.value_or(0)}};
+  for (const FindingRecord& finding : campaign.findings) tests.push_back(junit_case(finding));
+  if (!campaign.ledger) return tests;
+  for (const LedgerRecord& entry : *campaign.ledger) tests.push_back(junit_case(entry));
+  return tests;
+}
+
+inline std::vector<TagAttribute> junit_totals(const std::string& name, const std::vector<JunitCase>& tests) {
+  const auto count = [&](const char* outcome) {
+    return std::to_string(std::ranges::count(tests, outcome, &JunitCase::outcome));
+  };
+  double seconds = 0;
+  for (const JunitCase& test : tests) seconds += test.seconds;
+  return {{"name", name},
+          {"tests", std::to_string(tests.size())},
+          {"failures", count("failure")},
+          {"errors", count("error")},
+          {"skipped", count("skipped")},
+          {"time", fmt::format("{:.3f}", seconds)}};
+}
+
+inline std::string junit_xml(const std::vector<CampaignRecord>& campaigns) {
+  std::vector<JunitCase> all;
+  Markup suites = "\n";
+  for (const CampaignRecord& campaign : campaigns) {
+    Markup properties;
+    for (const auto& [name, value] : campaign.settings)
+      properties += tag("property", {}, {{"name", name}, {"value", value}});
+    Markup suite = "\n" + tag("properties", properties) + "\n";
+    // A server follows a test from night to night by its class and name, so neither holds a version or a folder.
+    const std::string group = campaign.unreadable.empty() ? campaign.backend : campaign.folder;
+    const std::vector<JunitCase> tests = junit_cases(campaign);
+    for (const auto& [name, outcome, message, text, seconds] : tests) {
+      const Markup result = outcome.empty() ? tag("system-out", text) : tag(outcome, text, {{"message", message}});
+      suite += tag("testcase", result,
+                   {{"classname", "ulphound." + group}, {"name", name}, {"time", fmt::format("{:.3f}", seconds)}});
+      suite += "\n";
+    }
+    const std::string title = campaign.title.empty() ? campaign.folder : campaign.title + " in " + campaign.folder;
+    suites += tag("testsuite", suite, junit_totals(title, tests)) + "\n";
+    all.insert(all.end(), tests.begin(), tests.end());
+  }
+  return fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{}\n",
+                     tag("testsuites", suites, junit_totals("ulphound", all)).source());
+}
+
+}  // namespace ulphound::detail::reporting

@@ -1,0 +1,194 @@
+// Reading a campaign's folder of any format. It writes nothing and takes no lock, so the campaign may be running.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "ulphound/io/files.hpp"
+#include "ulphound/report/record.hpp"
+#include "ulphound/run/json.hpp"
+#include "ulphound/run/trials/options.hpp"
+
+namespace ulphound::detail::reporting {
+
+/// The files of a finding that a report shows if they are there, after its case.
+inline constexpr std::array exported_files{"report.md", "repro.cpp",    "repro.cu",
+                                           "repro.py",  "benchdnn.txt", "test.cpp"};
+
+/// A file over the first size is no use to paste, so the second is all that is shown of it.
+inline constexpr std::uintmax_t max_whole_file = 48 << 10;
+inline constexpr std::uintmax_t file_opening = 3 << 10;
+
+/// Calls `read`, and notes why it failed if it does.
+template <class Read>
+void salvage(const std::filesystem::path& file, std::vector<std::string>& damage, const Read& read) {
+  try {
+    read();
+  } catch (const InputError& error) {
+    const std::string cause = error.what();
+    damage.push_back(cause.starts_with(file.string()) ? cause : fmt::format("{} is damaged: {}", file.string(), cause));
+  } catch (const Json::exception& error) {
+    damage.push_back(fmt::format("{} is damaged: {:.300}", file.string(), error.what()));
+  }
+}
+
+/// A page gets passed round, so a link in a folder must not bring another file into it. A pipe would never end.
+inline void require_plain_file(const std::filesystem::path& path) {
+  std::error_code error;
+  const std::filesystem::file_status status = std::filesystem::symlink_status(path, error);
+  require(!error, "{}: {}", path.string(), error.message());
+  require(std::filesystem::is_regular_file(status), "{} is not a plain file", path.string());
+}
+
+inline Json read_json(const std::filesystem::path& path) {
+  require_plain_file(path);
+  return Json::parse(read_file(path));
+}
+
+inline FileRecord read_shown(const std::filesystem::path& path) {
+  require_plain_file(path);
+  std::error_code ignored;
+  FileRecord file{path.filename(), "", std::filesystem::file_size(path, ignored)};
+  file.text.resize(file.bytes <= max_whole_file ? file.bytes : file_opening);
+  require(std::ifstream(path, std::ios::binary).read(file.text.data(), std::ssize(file.text)).good(),
+          "{} cannot be read", path.string());
+  return file;
+}
+
+inline std::optional<double> seconds_in(const Json& object) {
+  if (!object.contains("seconds")) return std::nullopt;
+  return std::clamp(object.at("seconds").get<double>(), 0.0, 1e9);
+}
+
+/// The case is not parsed: it may be cut short, or hold ops that this program lacks.
+inline std::vector<std::string> ops_named_in(const std::string& case_text) {
+  std::vector<std::string> names;
+  std::istringstream lines(case_text);
+  for (std::string line; std::getline(lines, line);) {
+    line = line.substr(0, line.find('#'));
+    const std::size_t equals = line.find(" = ");
+    const std::size_t bracket = line.find('(', equals);
+    if (bracket == std::string::npos) continue;
+    const std::string name = line.substr(equals + 3, bracket - equals - 3);
+    if (!is_leaf_op(name) && !contains(names, name)) names.push_back(name);
+  }
+  return names;
+}
+
+inline void read_findings_folder(const std::filesystem::path& folder, FindingRecord& finding) {
+  salvage(folder / "report.txt", finding.damage, [&] { finding.printed = read_shown(folder / "report.txt"); });
+  salvage(folder / "finding.json", finding.damage, [&] {
+    const Json json = read_json(folder / "finding.json");
+    json.at("message").get_to(finding.message);
+    json.at("replays").at("runs").get_to(finding.replays);
+    json.at("replays").at("failures").get_to(finding.failed_replays);
+    if (const Json map = json.value("wrong_map", Json()); !map.is_null()) finding.map = map.get<WrongMap>();
+  });
+  for (const char* name : exported_files) {
+    if (std::error_code ignored; std::filesystem::exists(folder / name, ignored))
+      salvage(folder / name, finding.damage, [&] { finding.files.push_back(read_shown(folder / name)); });
+  }
+}
+
+inline FindingRecord read_finding(const Json& family, const CampaignRecord& campaign) {
+  FindingRecord finding;
+  family.at("id").get_to(finding.id);
+  family.at("verdict").get_to(finding.verdict);
+  family.at("hits").get_to(finding.hits);
+  family.at("first_case").get_to(finding.first_case);
+  family.at("ledger_file").get_to(finding.ledger_file);
+  family.at("needs").get_to(finding.explanation.needs);
+  family.at("indifferent").get_to(finding.explanation.indifferent);
+  family.at("right_kernels").get_to(finding.explanation.right_kernels);
+  family.at("wrong_kernels").get_to(finding.explanation.wrong_kernels);
+  finding.explanation.wrong_kernels.erase("");
+  finding.baseline = family.value("baseline", "");
+  finding.seconds = seconds_in(family);
+  finding.headline = family.value("headline", "");
+  if (finding.headline.empty()) finding.headline = fmt::format("{} in {}", finding.verdict, campaign.title);
+  // The id names a file, which must be inside the folder.
+  require(!finding.id.empty() && std::ranges::all_of(finding.id, [](char c) { return is_letter(c) || is_digit(c); }),
+          "'{:.40}' is not the id of a finding", finding.id);
+
+  const std::filesystem::path root = campaign.folder;
+  const bool filed = finding.first_case >= 0;
+  finding.case_file = filed ? root / "findings" / finding.id / "case.ulp" : root / "known" / (finding.id + ".ulp");
+  salvage(finding.case_file, finding.damage, [&] {
+    finding.files.push_back(read_shown(finding.case_file));
+    finding.ops = ops_named_in(finding.files.back().text);
+  });
+  if (filed) read_findings_folder(root / "findings" / finding.id, finding);
+  if (finding.printed.text.empty()) {
+    finding.printed = {"", fmt::format("{}\n{}\n{}", finding.headline, needs_text(finding.explanation),
+                                       replay_line(finding.case_file, campaign.backend, campaign.against))};
+  }
+  return finding;
+}
+
+inline void read_settings(const Json& settings, CampaignRecord& campaign) {
+  settings.at("backend").get_to(campaign.backend);
+  settings.at("version").get_to(campaign.title);
+  campaign.against = settings.value("against", "");
+  for (const auto& setting : settings.items()) {
+    std::vector<std::string> words;
+    // A loop over a value that is no list visits that value.
+    for (const Json& word : setting.value()) words.push_back(word.is_string() ? word.get<std::string>() : word.dump());
+    campaign.settings.emplace_back(setting.key(), fmt::format("{}", fmt::join(words, ", ")));
+  }
+}
+
+inline void read_counts(const Json& state, CampaignRecord& campaign) {
+  Progress progress;
+  state.at("cases").get_to(progress.cases);
+  for (const auto& each : state.at("verdicts").items()) {
+    const Verdict verdict = parse_verdict(each.key());
+    campaign.cases[verdict] += each.value().get_to(progress.verdicts[verdict]);
+  }
+  progress.retries[Verdict::pass] = state.at("retries").value("pass", Index{0});
+  const Json& bounds = state.at("bounds");
+  campaign.elements = {bounds.at("exact"), bounds.at("tight"), bounds.at("wide")};
+
+  // A campaign that was asked for trials has checked nothing until it has made one.
+  const bool asked = state.at("settings").contains("tier") || state.at("settings").contains("same");
+  Json trials = state.value("trials", Json::object());
+  trials.erase(after_option);
+  campaign.checked_anything = progress.checked_anything() && (!asked || !trials.empty());
+}
+
+inline CampaignRecord campaign_from(const Json& state, const std::filesystem::path& file, const std::string& folder) {
+  CampaignRecord campaign{folder};
+  state.at("format").get_to(campaign.format);
+  require(campaign.format == 1 || campaign.format == 2, "{} has format {}; this ulphound reads formats 1 and 2",
+          file.string(), campaign.format);
+  read_settings(state.at("settings"), campaign);
+  read_counts(state, campaign);
+  campaign.seconds = seconds_in(state);
+  for (const Json& family : state.at("findings")) campaign.findings.push_back(read_finding(family, campaign));
+  // Damage to the ledger's state could hide a failure, and damage to the coverage cannot.
+  if (state.contains("ledger")) {
+    campaign.ledger.emplace();
+    for (const Json& each : state.at("ledger"))
+      campaign.ledger->push_back({each.at("file"), each.value("note", ""), each.at("state"), each.value("detail", "")});
+  }
+  if (state.contains("coverage"))
+    salvage(file, campaign.damage, [&] { campaign.coverage = state.at("coverage").get<Coverage>(); });
+  return campaign;
+}
+
+/// Whatever is wrong with the folder is in the record.
+inline CampaignRecord read_campaign(const std::string& folder) {
+  const std::filesystem::path file = std::filesystem::path(folder) / "campaign.json";
+  CampaignRecord campaign{folder};
+  std::vector<std::string> damage;
+  salvage(file, damage, [&] { campaign = campaign_from(read_json(file), file, folder); });
+  if (!damage.empty()) campaign.unreadable = damage.front();
+  return campaign;
+}
+
+}  // namespace ulphound::detail::reporting
