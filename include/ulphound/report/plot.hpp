@@ -47,7 +47,10 @@ inline PlotAxis logarithmic_axis(std::string title, double lowest, double highes
 /// Three digits at most: "0.25", "950", "12.5k", "3M".
 inline std::string short_number(double value) {
   std::string_view prefixes = " kMGTP";
-  for (; value >= 999.5 && prefixes.size() > 1; value /= 1000) prefixes.remove_prefix(1);
+  while (value >= 999.5 && prefixes.size() > 1) {
+    value /= 1000;
+    prefixes.remove_prefix(1);
+  }
   return fmt::format("{:.3g}{}", value, prefixes.front() == ' ' ? "" : prefixes.substr(0, 1));
 }
 
