@@ -8,17 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "call.hpp"
 #include "ulphound/backend/backend.hpp"
 
 /// 313 for oneDNN 3.13.
 #define ULPHOUND_DNNL_VERSION (DNNL_VERSION_MAJOR * 100 + DNNL_VERSION_MINOR)
 
 namespace ulphound::onednn {
-
-using Desc = dnnl::memory::desc;
-using Descs = std::vector<Desc>;
-using Attr = dnnl::primitive_attr;
-using dnnl::algorithm;
 
 inline constexpr bool is_v3 = DNNL_VERSION_MAJOR >= 3;
 
@@ -61,21 +57,23 @@ const auto& lasting(const Args&... args) {
 /// Throws dnnl::error if the library has no such primitive. The arguments are those of the 3.x constructor, between
 /// the engine and the attributes.
 template <class Primitive, class... Args>
-dnnl::primitive_desc describe(const Attr& attributes, const Args&... args) {
+Described describe(const Attr& attributes, const Args&... args) {
+  const auto call = record<Primitive>(attributes, nullptr, args...);
 #if DNNL_VERSION_MAJOR >= 3
-  return typename Primitive::primitive_desc(engine(), args..., attributes);
+  return {typename Primitive::primitive_desc(engine(), args..., attributes), call};
 #else
-  return typename Primitive::primitive_desc(lasting<Primitive>(args...), attributes, engine());
+  return {typename Primitive::primitive_desc(lasting<Primitive>(args...), attributes, engine()), call};
 #endif
 }
 
 /// The same for a backward primitive, which takes the forward one as a hint.
-template <class Primitive, class Hint, class... Args>
-dnnl::primitive_desc describe_backward(const Attr& attributes, const Hint& hint, const Args&... args) {
+template <class Primitive, class Forward, class... Args>
+Described describe_backward(const Attr& attributes, const Recorded<Forward>& hint, const Args&... args) {
+  const auto call = record<Primitive>(attributes, hint.call, args...);
 #if DNNL_VERSION_MAJOR >= 3
-  return typename Primitive::primitive_desc(engine(), args..., hint, attributes);
+  return {typename Primitive::primitive_desc(engine(), args..., hint, attributes), call};
 #else
-  return typename Primitive::primitive_desc(lasting<Primitive>(args...), attributes, engine(), hint);
+  return {typename Primitive::primitive_desc(lasting<Primitive>(args...), attributes, engine(), hint), call};
 #endif
 }
 
@@ -85,8 +83,11 @@ inline constexpr dnnl::prop_kind training = dnnl::prop_kind::forward_training;
 /// A forward primitive as a backward one wants it. It must outlive the walk through the backward implementations,
 /// which keeps a bare pointer to it.
 template <class Primitive>
-Primitive::primitive_desc as_hint(const dnnl::primitive_desc& forward) {
-  return {forward.get()};
+using Hint = Recorded<typename Primitive::primitive_desc>;
+
+template <class Primitive>
+Hint<Primitive> as_hint(const Described& forward) {
+  return {typename Primitive::primitive_desc(forward.get()), forward.call};
 }
 
 /// A copy that stays as it is when the original moves on to its next implementation. It has no next one itself.
@@ -98,11 +99,29 @@ inline dnnl::primitive_desc snapshot(const dnnl::primitive_desc_base& original) 
   return copy;
 }
 
-/// An eltwise algorithm with its parameters.
-struct Function {
-  algorithm kind = algorithm::undef;
-  float alpha = 0;
-  float beta = 0;
+/// Where a descriptor that is not open puts its elements.
+struct Placing {
+  Ints strides;
+  Ints blocks;
+  Ints blocked_axes;
+  Index offset = 0;
+  bool operator==(const Placing&) const = default;
+};
+
+struct NormalizationFlag {
+  dnnl::normalization_flags flag;
+  const char* name;
+  char letter;  ///< In verbose logs and benchdnn.
+};
+
+/// Those that the adapter sets.
+inline const std::vector<NormalizationFlag> normalization_flag_names{
+    {dnnl::normalization_flags::use_global_stats, "use_global_stats", 'G'},
+    {dnnl::normalization_flags::use_scale, "use_scale", 'C'},
+    {dnnl::normalization_flags::use_shift, "use_shift", 'H'},
+#if ULPHOUND_DNNL_VERSION >= 309
+    {dnnl::normalization_flags::rms_norm, "rms_norm", 'M'},
+#endif
 };
 
 #if DNNL_VERSION_MAJOR >= 3
@@ -113,28 +132,37 @@ using SoftmaxForwardPrimitive = dnnl::softmax_forward;
 using SoftmaxBackwardPrimitive = dnnl::softmax_backward;
 
 inline dnnl::memory::data_type data_type_of(const Desc& desc) { return desc.get_data_type(); }
+inline Ints shape_of(const Desc& desc) { return desc.get_dims(); }
+inline bool is_any(const Desc& desc) { return desc.get_format_kind() == dnnl::memory::format_kind::any; }
+
+inline Placing placing_of(const Desc& desc) {
+  return {desc.get_strides(), desc.get_inner_blks(), desc.get_inner_idxs(), desc.get_submemory_offset()};
+}
 
 inline void append_eltwise(dnnl::post_ops& ops, Function f) { ops.append_eltwise(f.kind, f.alpha, f.beta); }
 
 /// For the primitives that in 2.x write their result in the layout and dtype of their source.
 template <class Primitive, class... Args>
-dnnl::primitive_desc describe_alike(const Attr& attributes, dnnl::prop_kind kind, const Desc& src, const Desc& dst,
-                                    const Args&... args) {
+Described describe_alike(const Attr& attributes, dnnl::prop_kind kind, const Desc& src, const Desc& dst,
+                         const Args&... args) {
   return describe<Primitive>(attributes, kind, src, dst, args...);
 }
 
-inline dnnl::primitive_desc describe_concat(const Attr& attributes, const Descs& in, const Desc& out, int axis) {
-  return snapshot(dnnl::concat::primitive_desc(engine(), out, axis, in, attributes));
+inline Described describe_concat(const Attr& attributes, const Descs& in, const Desc& out, int axis) {
+  const auto call = record<dnnl::concat>(attributes, nullptr, out, axis, in);
+  return {snapshot(dnnl::concat::primitive_desc(engine(), out, axis, {in.begin(), in.end()}, attributes)), call};
 }
 
 /// Each of these returns the argument under which the primitive then takes the numbers.
 inline int set_scales(Attr& attributes, int argument, int mask) {
   attributes.set_scales_mask(argument, mask);
+  attributes.masks.push_back({DNNL_ARG_ATTR_SCALES, argument, mask});
   return DNNL_ARG_ATTR_SCALES | argument;
 }
 
 inline int set_zero_points(Attr& attributes, int argument, int mask) {
   attributes.set_zero_points_mask(argument, mask);
+  attributes.masks.push_back({DNNL_ARG_ATTR_ZERO_POINTS, argument, mask});
   return DNNL_ARG_ATTR_ZERO_POINTS | argument;
 }
 
@@ -146,17 +174,28 @@ using SoftmaxForwardPrimitive = dnnl::softmax_v2_forward;
 using SoftmaxBackwardPrimitive = dnnl::softmax_v2_backward;
 
 inline dnnl::memory::data_type data_type_of(const Desc& desc) { return desc.data_type(); }
+inline Ints shape_of(const Desc& desc) { return desc.dims(); }
+inline bool is_any(const Desc& desc) { return desc.data.format_kind == dnnl_format_kind_any; }
+
+inline Placing placing_of(const Desc& desc) {
+  if (desc.data.format_kind != dnnl_blocked) return {};
+  const dnnl_blocking_desc_t& blocking = desc.data.format_desc.blocking;
+  const auto first = [](const dnnl_dim_t* list, int count) { return Ints(list, list + count); };
+  return {first(blocking.strides, desc.data.ndims), first(blocking.inner_blks, blocking.inner_nblks),
+          first(blocking.inner_idxs, blocking.inner_nblks), desc.data.offset0};
+}
 
 inline void append_eltwise(dnnl::post_ops& ops, Function f) { ops.append_eltwise(1, f.kind, f.alpha, f.beta); }
 
 template <class Primitive, class... Args>
-dnnl::primitive_desc describe_alike(const Attr& attributes, dnnl::prop_kind kind, const Desc& src, const Desc& /*dst*/,
-                                    const Args&... args) {
+Described describe_alike(const Attr& attributes, dnnl::prop_kind kind, const Desc& src, const Desc& /*dst*/,
+                         const Args&... args) {
   return describe<Primitive>(attributes, kind, src, args...);
 }
 
-inline dnnl::primitive_desc describe_concat(const Attr& attributes, const Descs& in, const Desc& out, int axis) {
-  return snapshot(dnnl::concat::primitive_desc(out, axis, in, engine(), attributes));
+inline Described describe_concat(const Attr& attributes, const Descs& in, const Desc& out, int axis) {
+  const auto call = record<dnnl::concat>(attributes, nullptr, out, axis, in);
+  return {snapshot(dnnl::concat::primitive_desc(out, axis, {in.begin(), in.end()}, engine(), attributes)), call};
 }
 
 inline int set_scales(Attr& /*attributes*/, int /*argument*/, int /*mask*/) {
@@ -169,14 +208,38 @@ inline int set_zero_points(Attr& /*attributes*/, int /*argument*/, int /*mask*/)
 
 #endif
 
-inline dnnl::primitive_desc describe_eltwise(const Attr& attributes, dnnl::prop_kind kind, Function f, const Desc& src,
-                                             const Desc& dst) {
+inline Described describe_eltwise(const Attr& attributes, dnnl::prop_kind kind, Function f, const Desc& src,
+                                  const Desc& dst) {
   if constexpr (is_v3) {
     return describe<dnnl::eltwise_forward>(attributes, kind, f.kind, src, dst, f.alpha, f.beta);
   } else {
     return describe<dnnl::eltwise_forward>(attributes, kind, f.kind, src, f.alpha, f.beta);
   }
 }
+
+/// It is empty if the library has no such reorder.
+inline AnyDescribed describe_reorder(const Attr& attributes, const Desc& from, const Desc& to) {
+  const auto call = record<dnnl::reorder>(attributes, nullptr, from, to);
+  return {dnnl::reorder::primitive_desc(engine(), from, engine(), to, attributes, true), call};
+}
+
+inline void set_post_ops(Attr& attributes, const std::vector<PostOp>& post_ops) {
+  dnnl::post_ops ops;
+  for (const PostOp& op : post_ops) {
+    if (op.is_sum()) {
+      ops.append_sum();
+    } else if (op.is_binary()) {
+      ops.append_binary(op.function.kind, op.operand);
+    } else {
+      append_eltwise(ops, op.function);
+    }
+  }
+  attributes.set_post_ops(ops);
+  attributes.post_ops = post_ops;
+}
+
+/// The library's own `==` overlooks the strides of axes of size 1, which its kernels do not.
+inline bool is_identical(const Desc& a, const Desc& b) { return a && b && a == b && placing_of(a) == placing_of(b); }
 
 /// With the library's own scratchpad, an overrun would land in the heap and be blamed on some later kernel.
 inline Attr with_our_scratchpad() {
@@ -190,8 +253,8 @@ inline bool is_refusal(const dnnl::error& error) {
   return error.status == dnnl_unimplemented || error.status == dnnl_invalid_arguments;
 }
 
-inline Desc desc_of_argument(const dnnl::primitive_desc_base& primitive, int argument) {
-  return primitive.query_md(dnnl::query::exec_arg_md, argument);
+inline Desc desc_of_argument(const AnyDescribed& primitive, int argument) {
+  return {primitive.query_md(dnnl::query::exec_arg_md, argument), {primitive.call, argument}};
 }
 
 }  // namespace ulphound::onednn

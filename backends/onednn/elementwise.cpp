@@ -123,8 +123,8 @@ Problem selection(Plan& plan, const Node& node, const Value& result) {
 }
 #endif
 
-dnnl::primitive_desc describe_prelu(const Attr& attributes, dnnl::prop_kind kind, const Desc& x, const Desc& slope,
-                                    const Desc& y) {
+Described describe_prelu(const Attr& attributes, dnnl::prop_kind kind, const Desc& x, const Desc& slope,
+                         const Desc& y) {
   if constexpr (is_v3) {
     return describe<dnnl::prelu_forward>(attributes, kind, x, slope, y);
   } else {

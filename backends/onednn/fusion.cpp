@@ -90,13 +90,13 @@ class ChainPlanner {
       if (const auto function = eltwise_function(node)) {
         const bool is_taken = takes.eltwise || (takes.relu && i == 1 && node.op == "relu");
         if (!is_taken) return std::nullopt;
-        append_eltwise(epilogue.ops, *function);
+        epilogue.ops.push_back({*function});
         continue;
       }
       const ValueId carried = graph_.nodes[chain_[i - 1]].result();
       const Memory other = plan_.value(node.operands[node.operands[0] == carried ? 1 : 0]);
       if (wants_sum && node.op == "add" && !epilogue.summand && other.type == graph_.type(result_)) {
-        epilogue.ops.append_sum();
+        epilogue.ops.emplace_back();
         epilogue.summand = other;
       } else if (!takes.binary || !append_binary(node, other, problem, epilogue)) {
         return std::nullopt;
@@ -114,8 +114,9 @@ class ChainPlanner {
       if (!operand.is_free) return false;
       operand = plan_.packed(operand);
     }
-    epilogue.inputs.push_back({DNNL_ARG_ATTR_MULTIPLE_POST_OP(epilogue.ops.len()) | DNNL_ARG_SRC_1, operand});
-    epilogue.ops.append_binary(*kind, operand.desc);
+    const auto position = static_cast<int>(epilogue.ops.size());
+    epilogue.inputs.push_back({DNNL_ARG_ATTR_MULTIPLE_POST_OP(position) | DNNL_ARG_SRC_1, operand});
+    epilogue.ops.push_back({{*kind}, operand.desc});
     return true;
   }
 

@@ -6,6 +6,8 @@
 #include "manual.hpp"
 #include "probe.hpp"
 #include "problems.hpp"
+#include "program.hpp"
+#include "ulphound/backend/program.hpp"
 #include "ulphound/backend/worker.hpp"
 
 #if DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_OMP && defined(_OPENMP)
@@ -43,18 +45,21 @@ class OneDnnBackend : public Backend {
       dnnl::set_primitive_cache_capacity(0);
       dnnl::set_primitive_cache_capacity(capacity);
     }
-    check_instruction_set(run.option("isa", "native"));
-    set_threads(run.option("threads", "1"));
+    const std::string isa = run.option("isa", "native");
+    check_instruction_set(isa);
+    const int threads = set_threads(run.option("threads", "1"));
     const std::string fused_add = run.option(fused_add_option, "binary");
     if (fused_add != "binary" && fused_add != "sum")
       throw BadOption(detail::unknown_name("fused_add", fused_add, {"binary", "sum"}));
+    if (transcribes(run)) transcribe(run, {isa, threads});
     Plan plan(run);
     plan_graph(plan);
     plan.execute();
   }
 
  private:
-  static void set_threads(const std::string& text) {
+  /// Returns the count, or 0 where it cannot be set.
+  static int set_threads(const std::string& text) {
     int count = 0;
     const char* end = text.data() + text.size();
     if (std::from_chars(text.data(), end, count).ptr != end || count < 1 || count > 1024) {
@@ -62,6 +67,9 @@ class OneDnnBackend : public Backend {
     }
 #ifdef ULPHOUND_SETS_THREADS
     omp_set_num_threads(count);
+    return count;
+#else
+    return 0;
 #endif
   }
 };

@@ -51,7 +51,10 @@ std::optional<Ints> strides_for(const Shape& from, const Ints& strides, const Sh
 
 Memory memory_in(const Type& type, const Layout& layout) {
   const dnnl::memory::data_type dtype = data_type(type.dtype);
-  if (layout.is_blocked()) return {type, Desc(type.shape, dtype, tag_named(block_tag(layout))), std::nullopt};
+  if (layout.is_blocked()) {
+    const std::string tag = block_tag(layout);
+    return {type, {Desc(type.shape, dtype, tag_named(tag)), {.tag = tag}}, std::nullopt};
+  }
   const Desc desc(dims_of(type.shape), dtype, dims_of(layout.strides), true);
   if (!desc || std::ranges::any_of(layout.strides, [](Index stride) { return stride < 0; })) {
     unsupported("oneDNN cannot describe {} with strides {}", to_string(type), to_string(layout.strides));
@@ -78,7 +81,8 @@ std::optional<Memory> reshaped(const Memory& memory, const Shape& shape) {
     const Shape& from = memory.type.shape;
     const bool only_adds = std::ranges::count(shape, 1) >= std::ranges::count(from, 1) && shape.size() > from.size();
     if (!only_adds || !strides_for(from, row_major_strides(from), shape)) return std::nullopt;
-    view.desc = memory.desc.reshape(dims_of(shape), true);
+    view.desc = memory.desc.viewed(memory.desc.reshape(dims_of(shape), true),
+                                   fmt::format("reshape({{{}}})", fmt::join(dims_of(shape), ", ")));
   }
   return view.desc ? std::optional(view) : std::nullopt;
 }
@@ -90,7 +94,8 @@ Memory permuted(const Memory& memory, const Ints& order) {
   if (memory.strides) view.strides = take(*memory.strides, order);
   std::vector<int> destinations(order.size());
   for (std::size_t i = 0; i < order.size(); ++i) destinations[order[i]] = static_cast<int>(i);
-  view.desc = memory.desc.permute_axes(destinations);
+  view.desc = memory.desc.viewed(memory.desc.permute_axes(destinations),
+                                 fmt::format("permute_axes({{{}}})", fmt::join(destinations, ", ")));
   return view;
 }
 

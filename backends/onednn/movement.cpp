@@ -33,7 +33,9 @@ void slice_by_view(Plan& plan, const Node& node) {
     steps.push_back(range.count > 1 ? range.step : 1);
   }
   if (std::ranges::count(steps, 1) == type.rank()) {
-    const Desc part = x.desc.submemory_desc(type.shape, starts, true);
+    const Desc part = x.desc.viewed(
+        x.desc.submemory_desc(type.shape, starts, true),
+        fmt::format("submemory_desc({{{}}}, {{{}}})", fmt::join(type.shape, ", "), fmt::join(starts, ", ")));
     if (!part) unsupported("oneDNN cannot view a part of this layout that cuts its blocks");
     return plan.deliver({type, part, std::nullopt, x.data}, node.result(), false);
   }

@@ -38,13 +38,13 @@ struct LayerKind {
     return plan.as_vector(given.type.count() == shape.back() ? given : plan.repeated(given, full), f32);
   }
 
-  dnnl::primitive_desc forward(const Attr& attributes, dnnl::prop_kind purpose, const Desc& x, const Desc& y,
-                               float epsilon, Flags flags) const {
+  Described forward(const Attr& attributes, dnnl::prop_kind purpose, const Desc& x, const Desc& y, float epsilon,
+                    Flags flags) const {
     return describe_alike<Forward>(attributes, purpose, x, y, row_major({f32, statistics}).desc, epsilon, flags);
   }
 
-  dnnl::primitive_desc backward(const Attr& attributes, const Forward::primitive_desc& hint, const Desc& dx,
-                                const Desc& dy, const Desc& x, float epsilon, Flags flags) const {
+  Described backward(const Attr& attributes, const Hint<Forward>& hint, const Desc& dx, const Desc& dy, const Desc& x,
+                     float epsilon, Flags flags) const {
     using Primitive = dnnl::layer_normalization_backward;
     const Desc stats = row_major({f32, statistics}).desc;
     if constexpr (is_v3) {
@@ -73,13 +73,13 @@ struct BatchKind : ChannelKind {
 
   BatchKind(const Node& /*node*/, const Shape& x) : ChannelKind(x), statistics{x[1]} {}
 
-  static dnnl::primitive_desc forward(const Attr& attributes, dnnl::prop_kind purpose, const Desc& x, const Desc& y,
-                                      float epsilon, Flags flags) {
+  static Described forward(const Attr& attributes, dnnl::prop_kind purpose, const Desc& x, const Desc& y, float epsilon,
+                           Flags flags) {
     return describe_alike<Forward>(attributes, purpose, x, y, epsilon, flags);
   }
 
-  static dnnl::primitive_desc backward(const Attr& attributes, const Forward::primitive_desc& hint, const Desc& dx,
-                                       const Desc& dy, const Desc& x, float epsilon, Flags flags) {
+  static Described backward(const Attr& attributes, const Hint<Forward>& hint, const Desc& dx, const Desc& dy,
+                            const Desc& x, float epsilon, Flags flags) {
     using Primitive = dnnl::batch_normalization_backward;
     if constexpr (is_v3) {
       return describe_backward<Primitive>(attributes, hint, dnnl::prop_kind::backward, dx, dy, x, epsilon, flags);
@@ -105,13 +105,13 @@ struct GroupKind : ChannelKind {
     if (shape.size() == 2) shape.push_back(1);
   }
 
-  dnnl::primitive_desc forward(const Attr& attributes, dnnl::prop_kind purpose, const Desc& x, const Desc& y,
-                               float epsilon, Flags flags) const {
+  Described forward(const Attr& attributes, dnnl::prop_kind purpose, const Desc& x, const Desc& y, float epsilon,
+                    Flags flags) const {
     return describe<Forward>(attributes, purpose, x, y, groups, epsilon, flags);
   }
 
-  dnnl::primitive_desc backward(const Attr& attributes, const Forward::primitive_desc& hint, const Desc& dx,
-                                const Desc& dy, const Desc& x, float epsilon, Flags flags) const {
+  Described backward(const Attr& attributes, const Hint<Forward>& hint, const Desc& dx, const Desc& dy, const Desc& x,
+                     float epsilon, Flags flags) const {
     return describe_backward<dnnl::group_normalization_backward>(attributes, hint, dnnl::prop_kind::backward, dx, dy, x,
                                                                  groups, epsilon, flags);
   }
@@ -219,7 +219,7 @@ Problem norm_gradients(Plan& plan, const Node& node, const Value& result) {
                {DNNL_ARG_SHIFT, scale},
                {DNNL_ARG_MEAN, moments.mean},
                {DNNL_ARG_VARIANCE, moments.variance},
-               {DNNL_ARG_DST, plan.allocate("the forward result", x.type, hint.dst_desc())}});
+               {DNNL_ARG_DST, plan.allocate("the forward result", x.type, desc_of_argument(hint, DNNL_ARG_DST))}});
 
   Problem problem{
       .primitive = std::string(Kind::name) + " backward",

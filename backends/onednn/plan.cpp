@@ -20,7 +20,7 @@ bool is_free(const Graph& graph, ValueId id) {
 }
 
 /// The tensors of a huge case leave little of the worker's memory.
-void require_room(const Run& run, const Desc& desc) {
+void require_room(const Run& run, const dnnl::memory::desc& desc) {
   if (run.is_huge() && desc.get_size() > std::size_t{1} << 28) unsupported("oneDNN would need another huge buffer");
 }
 
@@ -29,8 +29,10 @@ void require_room(const Run& run, const Desc& desc) {
 Memory Plan::allocate(const std::string& name, const Type& type, const Desc& desc) {
   Memory memory = row_major(type);
   if (desc != memory.desc) memory = {type, desc, std::nullopt};
+  if (is_identical(desc, memory.desc)) memory.desc = desc;
   require_room(run_, desc);
-  memory.data = run_.scratch(name, desc.get_size()).data();
+  memory.data =
+      buffers_.emplace_back(Buffer{run_.scratch(name, desc.get_size()), omitted, name, memory.desc}).bytes.data();
   memory.is_free = true;
   return memory;
 }
@@ -41,7 +43,17 @@ Memory Plan::destination(ValueId id) {
   Memory memory = memory_in(value.type, made_explicit(value.layout, value.type.shape));
   memory.data = run_.tensor(id, memory.desc.get_size()).data;
   memory.is_free = is_free(graph(), id);
+  buffers_.push_back({run_.buffer(id), id});
   return memory;
+}
+
+/// An empty tensor may lie at its buffer's very end.
+const Plan::Buffer& Plan::buffer_at(const void* data) const {
+  const auto found = std::ranges::find_if(buffers_, [&](const Buffer& buffer) {
+    return data >= buffer.bytes.data() && data <= buffer.bytes.data() + buffer.bytes.size();
+  });
+  if (found == buffers_.end()) throw std::logic_error("an argument lies in no buffer");
+  return *found;
 }
 
 Memory Plan::value(ValueId id) {
@@ -93,7 +105,7 @@ void Plan::reorder(const Memory& from, const Memory& to, bool is_helper, const s
   Attr attributes = with_our_scratchpad();
   Arguments arguments{{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}};
   add_factors(factors, attributes, arguments);
-  const dnnl::reorder::primitive_desc primitive(engine(), from.desc, engine(), to.desc, attributes, true);
+  const AnyDescribed primitive = describe_reorder(attributes, from.desc, to.desc);
   if (!primitive) {
     unsupported("oneDNN has no reorder from {} to {} in these layouts{}", name_of(from.type.dtype),
                 name_of(to.type.dtype), factors.empty() ? "" : ", with these scales and zero points");
@@ -104,7 +116,7 @@ void Plan::reorder(const Memory& from, const Memory& to, bool is_helper, const s
   if (!is_helper) step.contract = contract_for(graph(), nodes_, "");
 }
 
-void Plan::assist(const std::string& name, const dnnl::primitive_desc_base& primitive, Arguments arguments) {
+void Plan::assist(const std::string& name, const AnyDescribed& primitive, Arguments arguments) {
   actions_.push_back({{name, primitive.impl_info_str(), nodes_, {}, {}, true}, primitive, std::move(arguments)});
 }
 
@@ -115,20 +127,25 @@ void Plan::deliver(const Memory& from, ValueId result, bool is_helper, const std
 }
 
 /// Walks next_impl, which concat lacks. Where two implementations share a name, the later ones get #2, #3 and so on.
-Plan::Action Plan::choose_kernel(const std::string& primitive, dnnl::primitive_desc first) {
+Plan::Action Plan::choose_kernel(const std::string& primitive, Described first) {
   Action action{{primitive, {}, nodes_, {}, {}}, {}, {}};
   std::map<std::string, int> seen;
   do {
     std::string name = first.impl_info_str();
     if (const int count = ++seen[name]; count > 1) name += fmt::format("#{}", count);
     if (!action.primitive || name == pin_) {
-      action.primitive = snapshot(first);  // NOLINT(cppcoreguidelines-slicing): a handle.
+      action.primitive = {snapshot(first), first.call};  // NOLINT(cppcoreguidelines-slicing): a handle.
       action.step.kernel = name;
     }
     action.step.alternatives.push_back(name);
   } while (action.step.kernel != pin_ && primitive != "concat" && first.next_impl());
   std::erase(action.step.alternatives, action.step.kernel);
-  pin_found_ = pin_found_ || action.step.kernel == pin_;
+  if (action.step.kernel == pin_) {
+    pin_found_ = true;
+    Call pinned = *first.call;
+    pinned.pin = pin_;
+    action.primitive.call = std::make_shared<const Call>(std::move(pinned));
+  }
   action.step.contract = contract_for(graph(), nodes_, action.step.kernel);
   return action;
 }
@@ -141,7 +158,7 @@ Plan::Action Plan::describe_action(const Problem& problem, const Epilogue& epilo
     inputs.push_back(memory.is_free && may_be_any ? any_layout(memory.type) : memory.desc);
   }
   Attr attributes = with_our_scratchpad();
-  attributes.set_post_ops(epilogue.ops);
+  set_post_ops(attributes, epilogue.ops);
   Arguments arguments;
   add_factors(problem.factors, attributes, arguments);
   Action action =
@@ -152,7 +169,9 @@ Plan::Action Plan::describe_action(const Problem& problem, const Epilogue& epilo
     throw dnnl::error(dnnl_unimplemented, "the primitive cannot store its result so");
   }
   for (const auto& [id, memory, may_be_any] : problem.inputs) {
-    const Desc wanted = memory.is_free && may_be_any ? desc_of_argument(action.primitive, id) : memory.desc;
+    const bool is_open = memory.is_free && may_be_any;
+    if (is_open) action.open_arguments.push_back(id);
+    const Desc wanted = is_open ? desc_of_argument(action.primitive, id) : memory.desc;
     arguments[id] = wanted == memory.desc ? memory : allocate("a reordered input", memory.type, wanted);
     if (wanted != memory.desc) reorder(memory, arguments[id]);
   }
@@ -211,6 +230,7 @@ void Plan::compute(const Problem& problem, const Epilogue& epilogue, ValueId res
   const Memory made = place_result(problem, action, type, result, stated.has_value(), in_place_ && !epilogue.summand);
   if (epilogue.summand) reorder(view(*epilogue.summand, type.shape), made);
   action.arguments[problem.result_id] = made;
+  if (!stated) action.open_arguments.push_back(problem.result_id);
   std::vector<std::pair<Memory, ValueId>> undelivered;
   for (const auto& [id, side_type, side] : problem.side_results) {
     const Desc chosen = desc_of_argument(action.primitive, id);
@@ -232,16 +252,20 @@ void Plan::compute(const Problem& problem, const Epilogue& epilogue, ValueId res
   if (problem.afterwards) problem.afterwards();
 }
 
-void Plan::execute() {
+void Plan::require_runnable() const {
   if (!pin_.empty() && !pin_found_) unsupported("oneDNN has no kernel {} for this case", pin_);
   for (const Action& action : actions_) require_room(run_, action.primitive.scratchpad_desc());
+}
+
+void Plan::execute() {
+  require_runnable();
   dnnl::stream stream(engine());
   for (const Action& action : actions_) {
     run_.announce(action.step);
     std::unordered_map<int, dnnl::memory> arguments;
     for (const auto& [id, memory] : action.arguments)
       arguments.emplace(id, dnnl::memory(memory.desc, engine(), memory.data));
-    if (const Desc scratchpad = action.primitive.scratchpad_desc(); scratchpad.get_size() > 0) {
+    if (const auto scratchpad = action.primitive.scratchpad_desc(); scratchpad.get_size() > 0) {
       void* data = run_.scratch("the scratchpad", scratchpad.get_size()).data();
       arguments.emplace(DNNL_ARG_SCRATCHPAD, dnnl::memory(scratchpad, engine(), data));
     }

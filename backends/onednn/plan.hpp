@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,10 +16,30 @@ class Plan {
  public:
   using Arguments = std::map<int, Memory>;
 
+  struct Action {
+    Step step;
+    AnyDescribed primitive;
+    Arguments arguments;
+    std::vector<int> open_arguments{};  ///< Those whose layout the library chose.
+  };
+
+  /// The memory of a value, or else scratch for what `desc` describes.
+  struct Buffer {
+    std::span<std::byte> bytes;
+    ValueId value = omitted;
+    std::string name{};
+    Desc desc{};
+  };
+
   explicit Plan(Run& run) : run_(run), pin_(run.option(kernel_option)), in_place_(run.choice(in_place_option) == 1) {}
 
   const Graph& graph() const { return run_.graph(); }
   const Run& run() const { return run_; }
+  const std::vector<Action>& actions() const { return actions_; }
+  const std::vector<Buffer>& buffers() const { return buffers_; }
+
+  /// The buffer that an argument points into.
+  const Buffer& buffer_at(const void* data) const;
 
   /// Says which nodes the primitives planned from now on serve.
   void serve(Ints nodes) {
@@ -54,7 +75,7 @@ class Plan {
   void reorder(const Memory& from, const Memory& to, bool is_helper = true, const std::vector<Factor>& factors = {});
 
   /// Plans a primitive that only prepares or finishes the work of another.
-  void assist(const std::string& name, const dnnl::primitive_desc_base& primitive, Arguments arguments);
+  void assist(const std::string& name, const AnyDescribed& primitive, Arguments arguments);
 
   /// Plans the primitive that makes `result`. Throws dnnl::error if the library has none.
   void compute(const Problem& problem, const Epilogue& epilogue, ValueId result);
@@ -62,17 +83,14 @@ class Plan {
   /// Plans the reorder that makes `result` from memory of its shape.
   void deliver(const Memory& from, ValueId result, bool is_helper, const std::vector<Factor>& factors = {});
 
+  /// Throws `unsupported` if the pinned kernel is not in the plan, or if there is no room for it.
+  void require_runnable() const;
+
   void execute();
 
  private:
-  struct Action {
-    Step step;
-    dnnl::primitive_desc_base primitive;
-    Arguments arguments;
-  };
-
   Memory destination(ValueId id);
-  Action choose_kernel(const std::string& primitive, dnnl::primitive_desc first);
+  Action choose_kernel(const std::string& primitive, Described first);
   Action describe_action(const Problem& problem, const Epilogue& epilogue, const Type& type,
                          const std::optional<Memory>& stated);
   Problem with_matching_layouts(Problem problem, const std::optional<Memory>& stated);
@@ -86,6 +104,7 @@ class Plan {
   Ints nodes_;
   std::map<ValueId, Memory> values_;
   std::vector<Action> actions_;
+  std::vector<Buffer> buffers_;
   std::size_t settled_ = 0;
 };
 

@@ -49,7 +49,7 @@ struct Problem {
   int result_id = DNNL_ARG_DST;
   Shape result_shape;  ///< As the primitive sees it, which may differ from the value's by a reshape.
   /// Takes the inputs' descriptors, in order, and the result's.
-  std::function<dnnl::primitive_desc(const Attr&, const Descs&, const Desc&)> describe;
+  std::function<Described(const Attr&, const Descs&, const Desc&)> describe;
   PostOpKinds post_ops{};
   /// The operand in the first input, if the guide lets the result overwrite it.
   ValueId overwritable = omitted;
@@ -65,7 +65,7 @@ struct Problem {
 
 /// Ops to run inside a primitive, after it.
 struct Epilogue {
-  dnnl::post_ops ops;
+  std::vector<PostOp> ops;
   std::vector<Argument> inputs;
   std::optional<Memory> summand;  ///< What the result must hold beforehand, for a sum post-op.
 };

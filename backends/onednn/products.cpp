@@ -53,7 +53,7 @@ Problem deconvolution(Plan& plan, const Node& node, const Value& /*result*/) {
 }
 
 /// The forward convolution that a backward one wants as a hint, with every layout left to the library.
-dnnl::convolution_forward::primitive_desc forward_hint(const ConvGeometry& conv, DType dtype) {
+Hint<dnnl::convolution_forward> forward_hint(const ConvGeometry& conv, DType dtype) {
   const WindowDims w(conv.window);
   return as_hint<dnnl::convolution_forward>(describe<dnnl::convolution_forward>(
       {}, training, algorithm::convolution_direct, any_layout({dtype, conv.input_shape()}),

@@ -26,7 +26,7 @@ struct Pooling {
             WindowDims(window)};
   }
 
-  dnnl::primitive_desc forward(const Attr& attributes, dnnl::prop_kind purpose, const Desc& x, const Desc& y) const {
+  Described forward(const Attr& attributes, dnnl::prop_kind purpose, const Desc& x, const Desc& y) const {
     return describe<PoolingForward>(attributes, purpose, kind, x, y, w.strides, w.kernel, w.dilations, w.before,
                                     w.after);
   }
@@ -61,10 +61,10 @@ Problem pooling_gradient(Plan& plan, const Node& node, const Value& result) {
                                                               w.dilations, w.before, w.after);
                   }};
   if (pool.kind != algorithm::pooling_max) return problem;
-  const Memory places = plan.allocate("the workspace", dy.type, hint.workspace_desc());
+  const Memory places = plan.allocate("the workspace", dy.type, desc_of_argument(hint, DNNL_ARG_WORKSPACE));
   plan.assist("pooling", hint,
               {{DNNL_ARG_SRC, x},
-               {DNNL_ARG_DST, plan.allocate("the forward result", dy.type, hint.dst_desc())},
+               {DNNL_ARG_DST, plan.allocate("the forward result", dy.type, desc_of_argument(hint, DNNL_ARG_DST))},
                {DNNL_ARG_WORKSPACE, places}});
   problem.fixed = {{DNNL_ARG_WORKSPACE, places}};
   return problem;

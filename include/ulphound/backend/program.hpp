@@ -69,6 +69,14 @@ class Program {
   /// A new variable, a `char*` to poisoned and guarded memory on the host.
   std::string scratch(const std::string& name, std::size_t size) { return declare(name, size); }
 
+  /// The same, declared at this point of the body, with a size that is known only when the program runs.
+  std::string scratch_sized_by(const std::string& name, const std::string& expression) {
+    std::string pointer = variable(stem_for(name));
+    say("const size_t {0}_size = {1};\nchar* {0} = host::guarded<char>({0}_size);", pointer, expression);
+    others_["scratch/" + pointer] = name;
+    return pointer;
+  }
+
   /// Offers the job in another form as well, such as a line for the vendor's own tester. Or says why there is none.
   void offer(const std::string& name, std::string text) { others_["offer/" + name] = std::move(text); }
   void decline(const std::string& name, std::string reason) { others_["declined/" + name] = std::move(reason); }

@@ -88,6 +88,8 @@ inline std::string paragraphs(std::vector<std::string> parts) {
 inline std::string main_function(const Scene& scene, const Checker& checker) {
   std::string earlier;
   std::string opening = "std::setvbuf(stdout, nullptr, _IONBF, 0);\n" + scene.subject.part("program/setup");
+  if (scene.result.verdict == Verdict::memory && scene.result.evidence.signal == "SIGSEGV")
+    opening += "host::report_overruns();\n";
   if (scene.result.verdict == Verdict::hang) {
     const double rate = std::max(1.0, checker.identity().slowest_rate);
     opening += fmt::format("alarm({:.0f});  // SIGALRM ends a run that hangs.\n",
@@ -138,16 +140,17 @@ inline CppProgram cpp_program(const Scene& scene, const Checker& checker) {
   define(scene.subject);
   std::ranges::for_each(scene.before, define);
   const std::string main = main_function(scene, checker);
-  const std::string helpers = main.find("host::") == std::string::npos ? "" : cpp_helpers_for(main);
+  const std::string helpers = cpp_helpers_for(paragraphs(definitions) + main, scene.plain.placement, scene.is_invalid);
   std::string includes;
-  for (const char* header : {"sys/mman.h", "unistd.h", "algorithm", "cmath", "cstdint", "cstdio", "cstdlib", "cstring",
-                             "exception", "functional", "numeric", "vector"}) {
+  for (const char* header : {"sys/mman.h", "unistd.h", "algorithm", "cmath", "csignal", "cstdint", "cstdio", "cstdlib",
+                             "cstring", "exception", "functional", "numeric", "vector"}) {
     includes += fmt::format("#include <{}>\n", header);
   }
   const std::string file = scene.subject.part("program/file");
   return {file == "repro.cu" ? file : "repro.cpp",
-          paragraphs({opening_comment(scene, checker.ops()) + includes, paragraphs(definitions),
-                      helpers.empty() ? "" : "namespace host {\n\n" + helpers + "}  // namespace host\n", main})};
+          paragraphs({opening_comment(scene, checker.ops()) + includes,
+                      helpers.empty() ? "" : "namespace host {\n\n" + helpers + "}  // namespace host\n",
+                      paragraphs(definitions), main})};
 }
 
 }  // namespace detail

@@ -55,7 +55,8 @@ inline std::string cpp_layout(const Shape& shape, const Layout& given) {
 /// The buffers of one job, as `Run` has them.
 class CppBuffers {
  public:
-  explicit CppBuffers(const Transcript& transcript) : job_(transcript.job), buffers_(transcript.buffers()) {
+  explicit CppBuffers(const Transcript& transcript)
+      : job_(transcript.job), buffers_(transcript.buffers()), late_scratch_(transcript.under("scratch/")) {
     auto leaf = job_.leaves.begin();
     for (const Node& node : job_.graph.nodes) {
       if (node.is_leaf()) leaves_[node.result()] = &*leaf++;
@@ -66,8 +67,8 @@ class CppBuffers {
     std::string text;
     for (const HostBuffer& buffer : buffers_) {
       const std::string type = buffer.values.empty() ? "char" : cpp_type(value_in(buffer).type.dtype);
-      text += fmt::format("{0}* {1} = host::{2}_guard<{0}>({3}{4});\n", type, buffer.variable,
-                          job_.placement == Placement::end ? "before" : "after", count_of(buffer), poison_of(buffer));
+      text += fmt::format("{0}* {1} = host::guarded<{0}>({2}{3});\n", type, buffer.variable, count_of(buffer),
+                          poison_of(buffer));
       for (const ValueId id : buffer.values) {
         if (leaves_.contains(id)) text += filling(buffer, id);
       }
@@ -87,10 +88,17 @@ class CppBuffers {
 
   /// That nothing was written but the results: in the buffers of this name, or in all if none has it.
   std::string memory_checks(const std::string& harmed) const {
-    const bool is_known = std::ranges::find(buffers_, harmed, &HostBuffer::name) != buffers_.end();
+    const bool is_known = std::ranges::find(buffers_, harmed, &HostBuffer::name) != buffers_.end() ||
+                          std::ranges::any_of(late_scratch_, [&](const auto& each) { return each.second == harmed; });
     std::string text;
     for (const HostBuffer& buffer : buffers_) {
       if (!is_known || buffer.name == harmed || has_value_named(buffer, harmed)) text += memory_checks(buffer);
+    }
+    for (const auto& [variable, name] : late_scratch_) {
+      if (is_known && name != harmed) continue;
+      text +=
+          wrapped(fmt::format("host::expect_untouched({0}, {1}, {1}_size, host::Layout{{{{long({1}_size)}}, {{1}}}});",
+                              cpp_string(name), variable));
     }
     return text;
   }
@@ -145,6 +153,7 @@ class CppBuffers {
 
   const Job& job_;
   std::vector<HostBuffer> buffers_;
+  Attachments late_scratch_;  ///< The names of those that the body declares, by their variables.
   std::map<ValueId, const Tensor*> leaves_;
 };
 

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "ulphound/backend/job.hpp"
+
 namespace ulphound::detail {
 
 struct CppHelper {
@@ -42,26 +44,37 @@ struct Narrow {
     {"host::bf16", "using bf16 = Narrow<uint16_t, 7, 127>;\n"},
     {"host::f8e4m3", "using f8e4m3 = Narrow<uint8_t, 3, 7, false>;\n"},
     {"host::f8e5m2", "using f8e5m2 = Narrow<uint8_t, 2, 15>;\n"},
-    {"host::before_guard<",
-     R"(// A buffer that ends where an inaccessible page begins. Every byte is `poison`; 0xff makes a float NaN.
-template <class T>
-T* before_guard(size_t count, int poison = 0xff) {
-  const size_t guard = 1 << 20, page = getpagesize(), size = (count * sizeof(T) + page - 1) / page * page;
-  char* start = (char*)mmap(nullptr, size + 2 * guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + guard;
-  if (mprotect(start, size, PROT_READ | PROT_WRITE) != 0) std::perror("no memory"), std::exit(77);
-  std::memset(start, poison, size);
-  return (T*)(start + size) - count;
+    {"host::refused(", R"([[noreturn]] void refused(const char* what) {
+  std::printf("the library refuses this %s, which is no fault\n", what);
+  std::exit(@refusal@);
 }
 )"},
-    {"host::after_guard<",
-     R"(// A buffer that begins where an inaccessible page ends. Every byte is `poison`; 0xff makes a float NaN.
+    {"host::report_overruns(", R"(std::vector<std::pair<char*, long>> buffers;
+
+// Says how far outside its buffer an access fell, and lets the signal end the program.
+void report_overruns() {
+  struct sigaction action = {};
+  action.sa_flags = SA_SIGINFO | SA_RESETHAND;
+  action.sa_sigaction = [](int, siginfo_t* info, void*) {
+    for (const auto& [data, size] : buffers) {
+      const long at = (char*)info->si_addr - data;
+      if (at >= -(1 << 20) && at < size + (1 << 20))
+        std::printf("FAILED: an access at byte %ld of a buffer; expected none outside its %ld bytes\n", at, size);
+    }
+  };
+  sigaction(SIGSEGV, &action, nullptr);
+}
+)"},
+    {"host::guarded<",
+     R"(// A buffer that @side@ at an inaccessible page. Every byte is `poison`; 0xff makes a float NaN.
 template <class T>
-T* after_guard(size_t count, int poison = 0xff) {
+T* guarded(size_t count, int poison = 0xff) {
   const size_t guard = 1 << 20, page = getpagesize(), size = (count * sizeof(T) + page - 1) / page * page;
   char* start = (char*)mmap(nullptr, size + 2 * guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + guard;
   if (mprotect(start, size, PROT_READ | PROT_WRITE) != 0) std::perror("no memory"), std::exit(77);
   std::memset(start, poison, size);
-  return (T*)start;
+  T* data = @buffer@;
+@note@  return data;
 }
 )"},
     {"Layout", R"(// Where the elements lie in a buffer. They are numbered in row-major order.
@@ -165,13 +178,22 @@ void expect_untouched(const char* name, const T* data, long count, const Layout&
 )"},
 });
 
-/// The helpers that some statements need.
-inline std::string cpp_helpers_for(const std::string& statements) {
+/// The helpers that some statements need. A refusal passes an invalid job, and leaves any other unchecked.
+inline std::string cpp_helpers_for(const std::string& statements, Placement placement, bool is_invalid) {
   std::string text;
   for (auto helper = cpp_helpers.rbegin(); helper != cpp_helpers.rend(); ++helper) {
     if (statements.find(helper->mark) != std::string::npos || text.find(helper->mark) != std::string::npos)
       text.insert(0, std::string(helper->text) + "\n");
   }
+  const auto settle = [&](std::string_view blank, std::string_view choice) {
+    if (const std::size_t at = text.find(blank); at != std::string::npos) text.replace(at, blank.size(), choice);
+  };
+  settle("@side@", placement == Placement::end ? "ends" : "begins");
+  settle("@buffer@", placement == Placement::end ? "(T*)(start + size) - count" : "(T*)start");
+  settle("@note@", statements.find("host::report_overruns(") == std::string::npos
+                       ? ""
+                       : "  buffers.push_back({(char*)data, count * sizeof(T)});\n");
+  settle("@refusal@", is_invalid ? "0" : "77");
   return text;
 }
 
