@@ -8,7 +8,14 @@
 
 namespace ulphound::cli {
 
-enum Status : std::uint8_t { no_fault = 0, fault = 1, bad_input = 2, checked_nothing = 3, cannot_run_here = 77 };
+enum Status : std::uint8_t {
+  no_fault = 0,
+  fault = 1,
+  bad_input = 2,
+  checked_nothing = 3,
+  cannot_run_here = 77,
+  cannot_tell = 125,
+};
 
 /// What every command that starts a worker takes.
 struct WorkerArguments {
@@ -24,6 +31,14 @@ struct BitwiseArguments {
   std::string against;
 };
 
+/// What a .onnx file leaves open.
+struct ModelArguments {
+  std::vector<std::string> shapes;
+  std::vector<std::string> inputs;
+  std::string fill = "normal";
+  std::uint64_t seed = 0;
+};
+
 struct FuzzArguments : WorkerArguments, BitwiseArguments {
   std::string backend = "eigen";
   std::optional<std::uint64_t> seed;
@@ -36,17 +51,11 @@ struct FuzzArguments : WorkerArguments, BitwiseArguments {
   std::string shard = "0/1";
   std::string known;
   std::string out;
+  std::string baseline;
   std::vector<std::string> around;
+  ModelArguments model;
   std::string tier = "ordinary";
   bool no_stale_caches = false;
-};
-
-/// What a .onnx file leaves open.
-struct ModelArguments {
-  std::vector<std::string> shapes;
-  std::vector<std::string> inputs;
-  std::string fill = "normal";
-  std::uint64_t seed = 0;
 };
 
 struct ExportArguments {
@@ -54,6 +63,18 @@ struct ExportArguments {
   std::string format;
   std::string backend;
   std::string output;
+};
+
+struct MergeArguments {
+  std::vector<std::string> folders;
+  std::string out;
+  bool json = false;
+};
+
+struct LedgerArguments : WorkerArguments {
+  std::string folder;
+  std::string backend = "eigen";
+  bool record = false;
 };
 
 struct ReportArguments {
@@ -71,6 +92,7 @@ struct RunArguments : WorkerArguments, BitwiseArguments {
   ModelArguments model;
   std::vector<std::string> files;
   std::vector<std::string> backends;
+  bool bisect = false;
 };
 
 struct ShrinkArguments : WorkerArguments, BitwiseArguments {
@@ -93,6 +115,10 @@ struct DetectionArguments {
 Status detection(const DetectionArguments& arguments);
 Status fuzz(const FuzzArguments& arguments);
 Status run(const RunArguments& arguments);
+Status bisect(const RunArguments& arguments);
+Status ledger(const LedgerArguments& arguments);
+Status merge(const MergeArguments& arguments);
+Status report(const ReportArguments& arguments);
 Status shrink(const ShrinkArguments& arguments);
 Status export_case(const ExportArguments& arguments);
 Status check_onnx(const CheckOnnxArguments& arguments);

@@ -1,13 +1,12 @@
 // ulphound fuzz
-#include <sys/resource.h>
-
 #include <filesystem>
 #include <random>
 
-#include "setup.hpp"
+#include "around.hpp"
 #include "status_line.hpp"
 #include "trial_flags.hpp"
-#include "ulphound/run/folder.hpp"
+#include "ulphound/mutate/mutator.hpp"
+#include "ulphound/run/export/bundle.hpp"
 #include "ulphound/run/ledger.hpp"
 
 namespace ulphound::cli {
@@ -71,7 +70,7 @@ std::filesystem::path fresh_folder(std::string backend) {
 /// All that decides which cases a campaign draws. `case_sample` covers the generator itself and what the backend
 /// supports, by the text of the first few cases.
 Json recorded_settings(const FuzzArguments& arguments, const CampaignSettings& settings, const Scope& scope,
-                       const Identity& identity, const Generator& generate) {
+                       const Identity& identity, const CaseSource& generate) {
   std::uint64_t sample = 0;
   for (Index index = 0; index < 64; ++index)
     sample = mix(sample, hash_text(to_text(generate(settings.seed, index), ops())));
@@ -88,134 +87,118 @@ Json recorded_settings(const FuzzArguments& arguments, const CampaignSettings& s
   // These are left out at their defaults, so that a folder without them resumes.
   if (!settings.trials.same.empty()) recorded["same"] = settings.trials.same;
   if (!arguments.against.empty()) recorded["against"] = arguments.against;
+  if (!arguments.baseline.empty()) recorded["baseline"] = arguments.baseline;
+  if (!arguments.around.empty()) recorded["around"] = arguments.around;
   if (settings.trials.tier != Tier::ordinary) recorded["tier"] = arguments.tier;
   if (!settings.trials.stale_caches) recorded["stale_caches"] = false;
   return Json::parse(detail::json_text(recorded));
 }
 
-/// Marks the families that the ledger knows, and only those: a fault that has left the ledger counts again.
-void apply_ledger(std::vector<Family> known, Progress& progress, const detail::CampaignFolder& folder) {
-  std::erase_if(progress.families, [](const Family& family) { return family.hits == 0; });
+CaseSource case_source(const FuzzArguments& arguments, GeneratorSettings settings) {
+  if (arguments.around.empty()) return Generator(ops(), std::move(settings));
+  return Mutator(ops(), std::move(settings), load_seeds(arguments.around, arguments.model));
+}
+
+/// Gives a null pointer where no backend is named.
+std::function<std::unique_ptr<Executor>()> connector(const std::string& backend, const FuzzArguments& arguments) {
+  if (backend.empty()) return [] { return nullptr; };
+  const WorkerSettings worker =
+      with_room_for_huge_cases(worker_settings(backend, arguments), tier_of(arguments) == Tier::huge);
+  return [worker] { return std::make_unique<Isolated>(worker); };
+}
+
+/// Format 1 kept too little of each fault to tell its other forms by, so its findings are explained again.
+void upgrade(Progress& progress, const detail::CampaignPaths& paths, const Checker& checker) {
   for (Family& family : progress.families) {
-    const auto same = std::ranges::find_if(
-        known, [&](const Family& each) { return same_family(each.explanation, family.explanation); });
-    family.ledger_file = same == known.end() ? "" : same->ledger_file;
+    if (!std::filesystem::exists(paths.case_file(family))) continue;
+    const Case which = load_cases(paths.case_file(family), ops()).back();
+    const Result result = checker.replay(which);
+    if (!result.is_fault()) continue;
+    family.explanation = explain(which, result, checker);
+    family.headline = headline(result, checker.identity().title());
+    checker.start_afresh();
   }
-  for (Family& family : known) {
-    if (std::ranges::count(progress.families, family.id, &Family::id) > 0) continue;
-    write_file(folder.case_file(family), read_file(family.ledger_file));
-    progress.families.push_back(std::move(family));
-  }
-  std::ranges::stable_partition(progress.families, [](const Family& family) { return !family.ledger_file.empty(); });
 }
 
-Json summary_json(const Progress& progress, const CampaignSettings& settings, const detail::CampaignFolder& folder) {
-  Json json = detail::json_of(progress);
-  json["seed"] = settings.seed;
-  json["out"] = folder.root().string();
-  json["cpu_seconds"] = {{"harness", cpu_seconds(RUSAGE_SELF)}, {"backend", cpu_seconds(RUSAGE_CHILDREN)}};
-  json["findings"] = json["known"] = Json::array();
-  for (const Family& family : progress.families) {
-    const bool known = !family.ledger_file.empty();
-    Json& entry = json[known ? "known" : "findings"].emplace_back(detail::json_of(family));
-    entry["file"] = known ? family.ledger_file : folder.case_file(family).string();
-    entry["needs"] = family.explanation.needs;
-  }
-  return json;
-}
-
-/// A campaign that was asked for trials has checked nothing until it has made one.
-bool checked_anything(const Progress& progress, const TrialPlan& plan) {
-  const bool asked = plan.tier != Tier::ordinary || !plan.same.empty();
-  const bool made = std::ranges::any_of(progress.trials, [](const auto& each) { return each.first != after_option; });
-  return progress.checked_anything() && (made || !asked);
-}
-
-std::string summary_text(const Progress& progress, const TrialPlan& plan, const detail::CampaignFolder& folder) {
-  using detail::counted;
-  std::string text = fmt::format("{}: {}\n", counted(progress.cases, "case"), verdicts_text(progress.verdicts));
-  if (const Tally& tally = progress.elements; tally.total() > 0) {
-    const auto percent = [&](Index n) { return 100.0 * static_cast<double>(n) / static_cast<double>(tally.total()); };
-    text += fmt::format("bounds on the elements checked: {:.1f}% exact, {:.1f}% tight, {:.1f}% wide\n",
-                        percent(tally.exact), percent(tally.tight), percent(tally.wide));
-  }
-  std::vector<std::string> trials;
-  for (const auto& [trial, cases] : progress.trials)
-    trials.push_back(fmt::format("{} in {}", trial, counted(cases, "case")));
-  if (!trials.empty()) text += fmt::format("trials: {}\n", fmt::join(trials, ", "));
-  Index known_hits = 0;
-  for (const Family& family : progress.families) known_hits += family.ledger_file.empty() ? 0 : family.hits;
-  if (known_hits > 0) text += fmt::format("{} of known faults\n", counted(known_hits, "hit"));
-  if (progress.new_families() > 0) {
-    return text + fmt::format("{} in {}\n", counted(progress.new_families(), "finding"),
-                              (folder.root() / "findings").string());
-  }
-  return text + (checked_anything(progress, plan) ? "no new fault\n" : "nothing was checked\n");
+/// Runs the campaign, and shows and files what it finds. `hooks` has only those that connect.
+Progress run_into(const detail::CampaignFolder& folder, const FuzzArguments& arguments, const CaseSource& generate,
+                  const CampaignSettings& settings, CampaignHooks hooks, Progress progress) {
+  StatusLine status(settings, progress.cases);
+  hooks.complete = [&](Finding& finding, const Checker& checker) {
+    finding.files = repro_files(finding, checker, arguments.backend);
+  };
+  hooks.found = [&](const Finding& finding, const Progress& now) {
+    const std::string report =
+        describe(finding, ops()) +
+        replay_line(folder.paths().case_file(now.families.back()).string(), arguments.backend, arguments.against);
+    // It is shown even if it cannot be written.
+    const auto show = [&] {
+      status.clear();
+      detail::write_all(arguments.json ? STDERR_FILENO : STDOUT_FILENO, report + "\n");
+    };
+    try {
+      folder.save(finding, now, ops(), report);
+    } catch (const InputError&) {
+      show();
+      throw;
+    }
+    show();
+  };
+  hooks.varied = [&](const Finding& finding, const Family& family) { folder.save_variant(finding, family, ops()); };
+  hooks.tick = [&, saved_at = Seconds()](const Progress& now) mutable {
+    status.show(now);
+    // A run that is killed again and again still gets on, and a long one spends little on saving.
+    if (status.elapsed() - saved_at < std::min(status.elapsed() / 4, Seconds(5))) return;
+    saved_at = status.elapsed();
+    folder.save(now);
+  };
+  hooks.interrupted = was_interrupted;
+  catch_interrupts();
+  return run_campaign(generate, ops(), settings, hooks, std::move(progress));
 }
 
 }  // namespace
 
 Status fuzz(const FuzzArguments& arguments) {
-  const int prose = arguments.json ? STDERR_FILENO : STDOUT_FILENO;
   const Scope scope = scope_of(arguments);
   CampaignSettings settings = settings_of(arguments);
-  const WorkerSettings worker =
-      with_room_for_huge_cases(worker_settings(arguments.backend, arguments), settings.trials.tier == Tier::huge);
-  std::optional<WorkerSettings> against;
-  if (!arguments.against.empty()) against = worker_settings(arguments.against, arguments);
-  const auto connect_second = [&] { return against ? std::make_unique<Isolated>(*against) : nullptr; };
+  require(!arguments.backend.empty(), "--backend is empty");
+  const CampaignHooks hooks{.connect = connector(arguments.backend, arguments),
+                            .connect_second = connector(arguments.against, arguments),
+                            .connect_baseline = connector(arguments.baseline, arguments)};
 
-  auto scout = std::make_unique<Isolated>(worker);
+  std::unique_ptr<Executor> scout = hooks.connect();
+  std::unique_ptr<Executor> second = hooks.connect_second();
+  // A baseline that cannot start is refused before there is a folder.
+  hooks.connect_baseline();
   const Identity identity = scout->identity({});
-  const Generator generate(ops(), settings_for(*scout, scope));
-  std::vector<Family> known;
-  {
-    const std::unique_ptr<Executor> second = connect_second();
-    const Checker checker(*scout, ops(), settings.case_time_limit, second.get());
-    settings.trials.same = bitwise_properties(arguments, checker);
-    require(settings.trials.tier != Tier::huge || identity.takes_huge_tensors,
-            "--tier huge: {} does not take huge tensors", identity.name);
-    if (!arguments.known.empty()) known = known_families(arguments.known, checker);
-  }
-  scout.reset();
+  const CaseSource generate = case_source(arguments, settings_for(*scout, scope));
+  const Checker checker(*scout, ops(), settings.case_time_limit, second.get());
+  settings.trials.same = bitwise_properties(arguments, checker);
+  require(settings.trials.tier != Tier::huge || identity.takes_huge_tensors,
+          "--tier huge: {} does not take huge tensors", identity.name);
+  Ledger known = arguments.known.empty() ? Ledger() : check_ledger(arguments.known, checker);
 
   detail::CampaignFolder folder(arguments.out.empty() ? fresh_folder(identity.name)
                                                       : std::filesystem::path(arguments.out));
   settings.seed = arguments.seed.value_or(folder.recorded_seed().value_or(std::random_device()()));
-  Progress progress = folder.begin(recorded_settings(arguments, settings, scope, identity, generate));
-  apply_ledger(std::move(known), progress, folder);
-  const std::string resumed = progress.cases == 0 ? "" : ", resuming after " + detail::counted(progress.cases, "case");
-  detail::write_all(
-      prose, detail::printable(fmt::format("fuzzing {} with seed {} on {}{}\n\n", identity.title(), settings.seed,
-                                           detail::counted(settings.jobs, "job"), resumed)));
-  {
-    StatusLine status(settings, progress.cases);
-    Seconds saved_at{};
-    const auto found = [&](const Finding& finding, const Progress& now) {
-      const std::string report = describe(finding, ops()) + replay_line(folder.case_file(finding.id).string(),
-                                                                        arguments.backend, arguments.against);
-      status.clear();
-      detail::write_all(prose, report + "\n");
-      folder.save(finding, ops(), report);
-      folder.save(now);
-    };
-    const auto tick = [&](const Progress& now) {
-      status.show(now);
-      if (status.elapsed() - saved_at < Seconds(5)) return;
-      saved_at = status.elapsed();
-      folder.save(now);
-    };
-    catch_interrupts();
-    progress =
-        run_campaign(generate, ops(), settings,
-                     {[&] { return std::make_unique<Isolated>(worker); }, found, tick, was_interrupted, connect_second},
-                     std::move(progress));
-  }
+  const Json recorded = recorded_settings(arguments, settings, scope, identity, generate);
+  Progress progress = folder.begin(recorded);
+  if (folder.state().format == 1) upgrade(progress, folder.paths(), checker);
+  scout.reset();
+  second.reset();
+  for (const Family& family : known.families)
+    write_file(folder.paths().case_file(family), read_file(family.ledger_file));
+  apply_ledger(std::move(known), progress);
   folder.save(progress);
-  detail::write_all(prose, summary_text(progress, settings.trials, folder));
-  if (arguments.json) detail::write_all(STDOUT_FILENO, detail::json_text(summary_json(progress, settings, folder)));
-  if (progress.new_families() > 0) return fault;
-  return checked_anything(progress, settings.trials) ? no_fault : checked_nothing;
+
+  const std::string resumed = progress.cases == 0 ? "" : ", resuming after " + detail::counted(progress.cases, "case");
+  detail::write_all(arguments.json ? STDERR_FILENO : STDOUT_FILENO,
+                    detail::printable(fmt::format("fuzzing {} with seed {} on {}{}\n\n", identity.title(),
+                                                  settings.seed, detail::counted(settings.jobs, "job"), resumed)));
+  progress = run_into(folder, arguments, generate, settings, hooks, std::move(progress));
+  folder.save(progress);
+  return sum_up(progress, recorded, folder.paths(), arguments.json);
 }
 
 }  // namespace ulphound::cli

@@ -27,6 +27,18 @@ void add_bitwise_options(CLI::App& command, BitwiseArguments& arguments) {
   command.add_option("--against", arguments.against, "Demand the same bits as this second backend gives");
 }
 
+void add_model_options(CLI::App& command, ModelArguments& arguments) {
+  command.add_option("--shape", arguments.shapes, "A model's open extents: batch=2, or image=1x3x224x224")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--input", arguments.inputs, "A model's input: NAME=FILE.npy")->allow_extra_args(false);
+  command.add_option("--fill", arguments.fill, "The data of a model's other inputs")->capture_default_str();
+}
+
+void add_fill_seed(CLI::App& command, ModelArguments& arguments) {
+  command.add_option("--seed", arguments.seed, "The fill's seed")->check(CLI::NonNegativeNumber);
+}
+
 CLI::App* add_fuzz(CLI::App& app, FuzzArguments& arguments) {
   CLI::App* command = app.add_subcommand("fuzz", "Generate cases, and shrink and report each fault");
   command->footer("Example:\n  ulphound fuzz --backend onednn --time 5m --ops conv,add,relu --dtypes f32,bf16");
@@ -42,6 +54,9 @@ CLI::App* add_fuzz(CLI::App& app, FuzzArguments& arguments) {
       ->check(CLI::Range(1, 1024));
   command->add_option("--shard", arguments.shard, "I/N: take the cases whose index is I modulo N");
   command->add_option("--known", arguments.known, "A folder of case files whose faults do not fail the run");
+  command->add_option("--baseline", arguments.baseline, "Label each finding new or old against this other build");
+  command->add_option("--around", arguments.around, "Mutate these case files, .onnx models, or folders of them");
+  add_model_options(*command, arguments.model);
   command->add_option("--out", arguments.out, "The campaign's folder; one that exists is resumed");
   command->add_option("--tier", arguments.tier, "Try invalid arguments, or tensors past 2^31 elements")
       ->check(CLI::IsMember({"ordinary", "invalid", "huge"}));
@@ -49,15 +64,6 @@ CLI::App* add_fuzz(CLI::App& app, FuzzArguments& arguments) {
   add_bitwise_options(*command, arguments);
   add_worker_options(*command, arguments);
   return command;
-}
-
-void add_model_options(CLI::App& command, ModelArguments& arguments) {
-  command.add_option("--shape", arguments.shapes, "A model's open extents: batch=2, or image=1x3x224x224")
-      ->delimiter(',')
-      ->allow_extra_args(false);
-  command.add_option("--input", arguments.inputs, "A model's input: NAME=FILE.npy")->allow_extra_args(false);
-  command.add_option("--fill", arguments.fill, "The data of a model's other inputs")->capture_default_str();
-  command.add_option("--seed", arguments.seed, "The fill's seed")->check(CLI::NonNegativeNumber);
 }
 
 CLI::App* add_export(CLI::App& app, ExportArguments& arguments) {
@@ -69,6 +75,34 @@ CLI::App* add_export(CLI::App& app, ExportArguments& arguments) {
       ->check(CLI::IsMember({"cpp", "benchdnn", "catch2", "markdown", "onnx", "python"}));
   command->add_option("--backend", arguments.backend, "The library that it is for; all formats but onnx need one");
   command->add_option("-o,--output", arguments.output, "Where to write it")->required();
+  return command;
+}
+
+CLI::App* add_merge(CLI::App& app, MergeArguments& arguments) {
+  CLI::App* command = app.add_subcommand("merge", "Join the folders of shards into one campaign");
+  command->footer("Example:\n  ulphound merge out/shard-* --out out/night");
+  command->add_option("folders", arguments.folders, "Campaign folders")->required();
+  command->add_option("-o,--out", arguments.out, "The merged folder; one that exists keeps its shards")->required();
+  command->add_flag("--json", arguments.json, "Print one JSON object on stdout");
+  return command;
+}
+
+CLI::App* add_ledger(CLI::App& app, LedgerArguments& arguments) {
+  CLI::App* command = app.add_subcommand("ledger", "Replay a ledger, and say which faults are fixed");
+  command->footer("Example:\n  ulphound ledger fuzz/ledgers/onednn --backend onednn");
+  command->add_option("folder", arguments.folder, "A folder of case files")->required();
+  command->add_option("--backend", arguments.backend, backend_help)->capture_default_str();
+  command->add_flag("--record", arguments.record, "Write into each file what the backend does with it now");
+  add_worker_options(*command, arguments);
+  return command;
+}
+
+CLI::App* add_report(CLI::App& app, ReportArguments& arguments) {
+  CLI::App* command = app.add_subcommand("report", "Write an HTML page and JUnit XML for campaigns");
+  command->footer("Example:\n  ulphound report out/onednn-1 --html report.html --junit junit.xml");
+  command->add_option("folders", arguments.folders, "Campaign folders")->required();
+  command->add_option("--html", arguments.html, "The page; with neither flag, both go into the first folder");
+  command->add_option("--junit", arguments.junit, "The XML file");
   return command;
 }
 
@@ -86,7 +120,9 @@ CLI::App* add_run(CLI::App& app, RunArguments& arguments) {
   command->footer("Example:\n  ulphound run case.ulp --backend onednn --backend eigen");
   command->add_option("files", arguments.files, "Case files, or .onnx models")->required();
   add_model_options(*command, arguments.model);
+  add_fill_seed(*command, arguments.model);
   command->add_option("--backend", arguments.backends, backend_help)->allow_extra_args(false)->default_str("eigen");
+  command->add_flag("--bisect", arguments.bisect, "Exit with 1 for the file's recorded fault, 0 on a pass, else 125");
   add_bitwise_options(*command, arguments);
   add_worker_options(*command, arguments);
   return command;
@@ -97,6 +133,7 @@ CLI::App* add_shrink(CLI::App& app, ShrinkArguments& arguments) {
   command->footer("Example:\n  ulphound shrink big.ulp --backend onednn -o small.ulp");
   command->add_option("file", arguments.file, "A case file, or a .onnx model")->required();
   add_model_options(*command, arguments.model);
+  add_fill_seed(*command, arguments.model);
   command->add_option("--backend", arguments.backend, backend_help)->capture_default_str();
   command->add_option("-o,--output", arguments.output, "Where to write the shrunk case");
   command->add_option("--time", arguments.time, "Settle for the best so far after this long")->capture_default_str();
@@ -140,6 +177,12 @@ int dispatch(int argc, char** argv) {
   const CLI::App* shrink_command = add_shrink(app, shrinking);
   const CLI::App* export_command = add_export(app, exporting);
   const CLI::App* check_onnx_command = add_check_onnx(app, checking);
+  MergeArguments merging;
+  const CLI::App* merge_command = add_merge(app, merging);
+  ReportArguments reporting;
+  const CLI::App* report_command = add_report(app, reporting);
+  LedgerArguments replaying;
+  const CLI::App* ledger_command = add_ledger(app, replaying);
   DetectionArguments detecting;
   const CLI::App* detection_command = add_detection(app, detecting);
   CLI::App* backends = app.add_subcommand("backends", "List the built-in backends, and whether each can run here");
@@ -157,14 +200,18 @@ int dispatch(int argc, char** argv) {
   try {
     if (*detection_command) return detection(detecting);
     if (*fuzz_command) return fuzz(fuzzing);
-    if (*run_command) return run(running);
+    if (*run_command) return running.bisect ? bisect(running) : run(running);
+    if (*merge_command) return merge(merging);
+    if (*report_command) return report(reporting);
+    if (*ledger_command) return ledger(replaying);
     if (*shrink_command) return shrink(shrinking);
     if (*export_command) return export_case(exporting);
     if (*check_onnx_command) return check_onnx(checking);
     return *backends ? list_backends(json) : list_ops(json, markdown);
   } catch (const Unavailable& reason) {
     std::cerr << reason.what() << '\n';
-    return fuzzing.require || running.require || shrinking.require ? checked_nothing : cannot_run_here;
+    return fuzzing.require || running.require || shrinking.require || replaying.require ? checked_nothing
+                                                                                        : cannot_run_here;
   }
 }
 

@@ -8,20 +8,11 @@
 #include <cstdio>
 #include <optional>
 #include <string>
-#include <vector>
 
+#include "summary.hpp"
 #include "ulphound/run/campaign.hpp"
-#include "ulphound/run/report.hpp"
 
 namespace ulphound::cli {
-
-/// "1,200 pass, 3 mismatch"
-inline std::string verdicts_text(const VerdictCounts& counts) {
-  std::vector<std::string> parts;
-  for (const Verdict verdict : counts.seen())
-    parts.push_back(fmt::format("{} {}", detail::with_commas(counts[verdict]), name_of(verdict)));
-  return fmt::format("{}", fmt::join(parts, ", "));
-}
 
 class StatusLine {
  public:

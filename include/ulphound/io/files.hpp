@@ -39,7 +39,9 @@ inline void write_file(const std::filesystem::path& path, std::string_view conte
   const bool direct = fs::exists(path, ignored) && !fs::is_regular_file(fs::symlink_status(path, ignored));
   const fs::path draft = direct ? path : fs::path(fmt::format("{}.{}.part", path.string(), ::getpid()));
   const detail::Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (file && file.write_all(contents) && (direct || ::rename(draft.c_str(), path.c_str()) == 0)) return;
+  // A network file system may report a full disk only when it is made to write.
+  const auto is_in_place = [&] { return ::fdatasync(file.get()) == 0 && ::rename(draft.c_str(), path.c_str()) == 0; };
+  if (file && file.write_all(contents) && (direct || is_in_place())) return;
   const std::string cause = detail::last_error();
   if (!direct) fs::remove(draft, ignored);
   reject("cannot write {}: {}", path.string(), cause);

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bit>
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
+#include <deque>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -17,8 +17,9 @@
 #include <vector>
 
 #include "ulphound/generate/generator.hpp"
-#include "ulphound/run/finding.hpp"
-#include "ulphound/run/progress.hpp"
+#include "ulphound/run/registry.hpp"
+#include "ulphound/run/regression.hpp"
+#include "ulphound/run/sequence.hpp"
 #include "ulphound/run/trials/plan.hpp"
 
 namespace ulphound {
@@ -41,6 +42,9 @@ inline GeneratorSettings settings_for(Executor& executor, Scope scope = {}) {
   return settings;
 }
 
+/// Case `index` of the campaign with this seed, such as a Generator gives. Several threads call it at once.
+using CaseSource = std::function<Case(std::uint64_t seed, Index index)>;
+
 struct CampaignSettings {
   std::uint64_t seed = 0;
   std::optional<Index> cases;  ///< Of all shards together.
@@ -53,7 +57,7 @@ struct CampaignSettings {
   TrialPlan trials{};
 };
 
-/// The hooks are called one at a time.
+/// The hooks are called one at a time, but for those that connect, and `complete`.
 struct CampaignHooks {
   /// Called on each job's own thread.
   std::function<std::unique_ptr<Executor>()> connect;
@@ -65,6 +69,12 @@ struct CampaignHooks {
   std::function<std::unique_ptr<Executor>()> connect_second{};
   /// Given the index of a case that has failed, on its job's thread, before anything is made of it.
   std::function<void(Index)> failed;
+  /// As `connect`, for the build that findings are labelled new or old against.
+  std::function<std::unique_ptr<Executor>()> connect_baseline{};
+  /// Adds to a finding that may start a family, on its job's thread and with its job's checker.
+  std::function<void(Finding&, const Checker&)> complete{};
+  /// Given another form of a fault that is already filed.
+  std::function<void(const Finding&, const Family&)> varied{};
 };
 
 namespace detail {
@@ -94,14 +104,15 @@ inline Case made_plain(Case which) {
 
 class Campaign {
  public:
-  Campaign(const Generator& generate, const OpTable& ops, const CampaignSettings& settings, const CampaignHooks& hooks,
+  Campaign(const CaseSource& generate, const OpTable& ops, const CampaignSettings& settings, const CampaignHooks& hooks,
            Progress progress)
       : generate_(generate),
         ops_(ops),
         settings_(settings),
         hooks_(hooks),
-        progress_(std::move(progress)),
-        claimed_(progress_.next) {}
+        seconds_before_(progress.seconds),
+        registry_(std::move(progress),
+                  [this](const Finding& finding, const Family& family) { tell(finding, family); }) {}
 
   Progress run() {
     std::vector<std::jthread> jobs;
@@ -109,7 +120,9 @@ class Campaign {
     try {
       for (; running_ < settings_.jobs; ++running_) jobs.emplace_back([this] { work(); });
       while (!ended_.wait_for(lock, std::chrono::milliseconds(100), [&] { return running_ == 0; })) {
-        if (hooks_.tick) hooks_.tick(progress_);
+        keep_time();
+        // After a failure, the books may list a finding that was never written.
+        if (hooks_.tick && !failed_) hooks_.tick(progress_);
       }
     } catch (...) {
       fail();
@@ -117,6 +130,8 @@ class Campaign {
     lock.unlock();
     jobs.clear();
     if (failure_) std::rethrow_exception(failure_);
+    keep_time();
+    registry_.close();
     return std::move(progress_);
   }
 
@@ -142,12 +157,29 @@ class Campaign {
     return claimed_++;
   }
 
+  void keep_time() { progress_.seconds = seconds_before_ + Seconds(Clock::now() - started_).count(); }
+
+  void tell(const Finding& finding, const Family& family) const {
+    if (family.id == finding.id && hooks_.found) hooks_.found(finding, progress_);
+    if (family.id != finding.id && hooks_.varied) hooks_.varied(finding, family);
+  }
+
+  /// What one thread works with.
+  struct Desk {
+    Checker checker;
+    std::optional<Checker> baseline{};
+    std::deque<Index> recent{};  ///< The cases that its workers ran without fault, oldest first.
+  };
+
   void work() {
     try {
+      const auto connected = [](const auto& connect) { return connect ? connect() : nullptr; };
       const std::unique_ptr<Executor> executor = hooks_.connect();
-      const std::unique_ptr<Executor> second = hooks_.connect_second ? hooks_.connect_second() : nullptr;
-      const Checker checker(*executor, ops_, settings_.case_time_limit, second.get());
-      while (const std::optional<Index> turn = claim()) try_case(*turn, checker);
+      const std::unique_ptr<Executor> second = connected(hooks_.connect_second);
+      const std::unique_ptr<Executor> baseline = connected(hooks_.connect_baseline);
+      Desk desk{Checker(*executor, ops_, settings_.case_time_limit, second.get())};
+      if (baseline) desk.baseline.emplace(*baseline, ops_, settings_.case_time_limit, second.get());
+      while (const std::optional<Index> turn = claim()) try_case(*turn, desk);
     } catch (...) {
       const std::scoped_lock lock(mutex_);
       fail();
@@ -157,96 +189,127 @@ class Campaign {
     ended_.notify_one();
   }
 
-  void try_case(Index turn, const Checker& checker) {
-    const Index index = index_of(turn);
+  Case case_at(Index index) const {
     Case drawn = generate_(settings_.seed, index);
     settings_.trials.apply(drawn, index, ops_);
-    const bool inexact = has_inexact_data(drawn.graph);
+    return drawn;
+  }
+
+  void try_case(Index turn, Desk& desk) {
+    Tried tried{index_of(turn), case_at(index_of(turn))};
+    tried.inexact = has_inexact_data(tried.drawn.graph);
     // Most overruns are at the end.
-    const std::uint64_t luck = scramble(static_cast<std::uint64_t>(index));
+    const std::uint64_t luck = scramble(static_cast<std::uint64_t>(tried.index));
     const Placement placement = luck % 4 == 3 ? Placement::front : Placement::end;
-    const Result first = checker.check_sample(drawn, placement, luck);
+    tried.first = desk.checker.check_sample(tried.drawn, placement, luck);
     std::optional<Result> retry;
-    if (first.verdict == Verdict::inconclusive)
-      retry = checker.check_sample(drawn = made_plain(drawn), placement, luck);
-
-    std::optional<std::size_t> family;
-    std::optional<Finding> finding;
-    if (const Result& last = retry ? *retry : first; last.is_fault()) {
-      if (const std::scoped_lock lock(mutex_); hooks_.failed) hooks_.failed(index);
-      family = recognise(drawn, last, checker);
-      // A shrink tries some hundreds of cases, of which about a third need a new kernel.
-      const Seconds compiling(150 * checker.identity().compile_seconds);
-      const ShrinkSettings shrinking{settings_.shrink_time_limit + compiling, [this] { return is_interrupted(); }, true,
-                                     [this](const Explanation& explanation) { return is_familiar(explanation); }};
-      if (!family) finding = investigate(drawn, last, checker, shrinking);
-      // A variant that passed may still have damaged the heap, and the next case would take the blame.
-      if (finding && !is_named_failure(finding->explanation)) checker.executor().forget(finding->shrunk.options);
+    if (tried.first.verdict == Verdict::inconclusive) {
+      retry = desk.checker.check_sample(tried.drawn = made_plain(tried.drawn), placement, luck);
+      tried.retry = retry->verdict;
     }
+    if (const Result& last = retry ? *retry : tried.first; last.is_fault()) {
+      look_into(tried, last, desk);
+    } else {
+      desk.recent.push_back(tried.index);
+      if (desk.recent.size() > longest_history) desk.recent.pop_front();
+    }
+    tried.first.exhibit.reset();
 
     const std::scoped_lock lock(mutex_);
-    ++progress_.cases;
-    progress_.inexact_cases += inexact ? 1 : 0;
-    ++progress_.verdicts[first.verdict];
-    if (retry) ++progress_.retries[retry->verdict];
-    progress_.elements += first.tally;
-    for (const std::string& trial : first.trials) ++progress_.trials[trial];
-    progress_.done_ahead.insert(turn);
-    while (progress_.done_ahead.erase(progress_.next) > 0) ++progress_.next;
-    if (family) ++progress_.families[*family].hits;
-    if (finding) file(*finding, index);
+    if (failed_) return;
+    try {
+      // Half a shrink would be filed for good, and with the wrong needs. The next run makes the whole one.
+      if (tried.finding && is_interrupted()) {
+        progress_.unfinished.insert(tried.index);
+      } else {
+        registry_.add(turn, std::move(tried));
+      }
+    } catch (...) {
+      fail();
+    }
   }
 
-  bool is_familiar(const Explanation& explanation) {
-    const std::scoped_lock lock(mutex_);
-    return std::ranges::any_of(progress_.families,
-                               [&](const Family& family) { return same_family(family.explanation, explanation); });
-  }
-
-  /// A family's 4th, 8th, 16th ... hit is shrunk all the same, lest a second fault hide behind the first.
-  std::optional<std::size_t> recognise(const Case& failing, const Result& fault, const Checker& checker) {
+  /// Gives a failure the pattern that it fits, or else a finding of its own.
+  void look_into(Tried& tried, const Result& fault, const Desk& desk) {
     std::unique_lock lock(mutex_);
-    const std::vector<Family> families = progress_.families;
+    if (hooks_.failed) hooks_.failed(tried.index);
+    const std::vector<std::shared_ptr<Pattern>> patterns = registry_.patterns_before(tried.index);
     lock.unlock();
-    for (std::size_t i = 0; i < families.size(); ++i) {
-      if (!belongs_to(families[i].explanation, failing, fault, checker)) continue;
-      const auto hit = static_cast<std::uint64_t>(families[i].hits + 1);
-      const bool audit = hit >= 4 && std::has_single_bit(hit) && fault.verdict != Verdict::hang &&
-                         !is_named_failure(families[i].explanation);
-      return audit ? std::nullopt : std::optional(i);
+    Suspect suspect(tried.drawn, fault, desk.checker);
+    const auto fit = std::ranges::find_if(patterns, [&](const auto& each) { return suspect.is(each->explanation); });
+    if (fit != patterns.end()) {
+      lock.lock();
+      const bool audited =
+          registry_.is_due_an_audit(**fit) && fault.verdict != Verdict::hang && !is_named_failure((*fit)->explanation);
+      const bool is_old = (*fit)->family && progress_.families[*(*fit)->family].baseline == "old";
+      lock.unlock();
+      if (!audited && !(is_old && passes_on_baseline(tried.drawn, fault, desk))) {
+        tried.pattern = *fit;
+        return;
+      }
     }
-    return std::nullopt;
+    tried.finding = investigated(suspect, desk);
+    tried.finding->original = pinned_to(tried.drawn, fault.pinned_kernel);
   }
 
-  void file(const Finding& finding, Index index) {
-    for (Family& family : progress_.families) {
-      if (family.id != finding.id && !same_family(family.explanation, finding.explanation)) continue;
-      ++family.hits;
-      return;
-    }
-    const Graph& graph = finding.shrunk.graph;
-    progress_.families.push_back({finding.id,
-                                  finding.result.verdict,
-                                  graph.op_count(),
-                                  graph.leaf_elements(),
-                                  1,
-                                  index,
-                                  {},
-                                  finding.explanation,
-                                  finding.diagnosis});
-    if (hooks_.found) hooks_.found(finding, progress_);
+  /// Then it is no hit of an old fault, however much it looks like one.
+  static bool passes_on_baseline(const Case& failing, const Result& fault, const Desk& desk) {
+    return desk.baseline &&
+           desk.baseline->check_one(pinned_to(failing, fault.pinned_kernel), fault.placement).verdict == Verdict::pass;
   }
 
-  const Generator& generate_;
+  Finding investigated(const Suspect& suspect, const Desk& desk) {
+    const Checker& checker = desk.checker;
+    const auto is_familiar = [this](const Explanation& explanation, const std::string& baseline) {
+      const std::scoped_lock lock(mutex_);
+      return registry_.is_familiar(explanation, baseline);
+    };
+    // A shrink tries some hundreds of cases, of which about a third need a new kernel.
+    const Seconds compiling(150 * checker.identity().compile_seconds);
+    const ShrinkSettings shrinking{
+        settings_.shrink_time_limit + compiling, [this] { return is_interrupted(); }, true,
+        [&](const Explanation& each) { return is_interrupted() || is_familiar(each, "new"); }};
+    Finding finding = investigate(suspect.failing(), suspect.fault(), checker, shrinking);
+    if (finding.rate.failures == 0) {
+      const auto latest = [&](Index count) { return history(desk, suspect.failing().options, count); };
+      if (auto traced = investigate_history(latest, suspect.failing(), suspect.fault(), checker, shrinking))
+        finding = std::move(*traced);
+    }
+    if (desk.baseline && !is_interrupted()) finding.baseline = baseline_label(finding, *desk.baseline);
+    if (hooks_.complete && !is_interrupted() && !is_familiar(finding.explanation, finding.baseline))
+      hooks_.complete(finding, checker);
+    // A variant that passed may still have damaged the heap, and the next case would take the blame.
+    if (!is_named_failure(finding.explanation)) checker.executor().forget(suspect.failing().options);
+    return finding;
+  }
+
+  /// The last cases that went to the worker for these options. They are made again, so only their indices are kept.
+  std::vector<Case> history(const Desk& desk, const Options& options, Index count) const {
+    Executor& executor = desk.checker.executor();
+    std::vector<Case> cases;
+    for (auto index = desk.recent.rbegin(); index != desk.recent.rend() && std::ssize(cases) < count; ++index) {
+      Case earlier = generate_(settings_.seed, *index);
+      // Each worker has an identity of its own.
+      if (&executor.identity(earlier.options) == &executor.identity(options)) cases.push_back(std::move(earlier));
+    }
+    std::ranges::reverse(cases);
+    return cases;
+  }
+
+  static constexpr std::size_t longest_history = 4096;
+
+  const CaseSource& generate_;
   const OpTable& ops_;
   const CampaignSettings& settings_;
   const CampaignHooks& hooks_;
   const Clock::time_point started_ = Clock::now();
+  double seconds_before_;
 
   std::mutex mutex_;
   std::condition_variable ended_;
-  Progress progress_;
-  Index claimed_;
+  Registry registry_;
+  Progress& progress_ = registry_.progress();
+  Index claimed_ = 0;
   Index running_ = 0;
   std::exception_ptr failure_;
   std::atomic<bool> failed_ = false;
@@ -255,7 +318,7 @@ class Campaign {
 }  // namespace detail
 
 /// Goes on from `progress`, and returns the sum of that and this run.
-inline Progress run_campaign(const Generator& generate, const OpTable& ops, const CampaignSettings& settings,
+inline Progress run_campaign(const CaseSource& generate, const OpTable& ops, const CampaignSettings& settings,
                              const CampaignHooks& hooks, Progress progress = {}) {
   require(settings.jobs >= 1, "a campaign needs at least one job");
   require(settings.shard >= 0 && settings.shard < settings.shards, "there is no shard {} of {}", settings.shard,

@@ -107,6 +107,9 @@ class Checker {
       job.options[kernel_option] = kernel;
       Result other = run(which, job, false);
       if (other.is_fault()) return other;
+      for (const Step& step : other.steps) {
+        if (step.kernel == kernel && other.verdict == Verdict::pass) first.other_kernels.insert(step.label());
+      }
       if (first.verdict == Verdict::pass && other.verdict == Verdict::inconclusive) {
         first.verdict = other.verdict;
         first.message = fmt::format("on kernel {}, {}", kernel, other.message);

@@ -2,106 +2,51 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "ulphound/run/trail.hpp"
-#include "ulphound/shrink/data_passes.hpp"
-#include "ulphound/shrink/features.hpp"
+#include "ulphound/run/needs.hpp"
 
 namespace ulphound {
-
-struct Explanation {
-  std::vector<std::string> needs;        ///< In words, for this case.
-  std::vector<std::string> indifferent;  ///< Options under whose every value it fails.
-  std::set<std::string> right_kernels;
-  std::set<std::string> wrong_kernels;  ///< As Step::label gives them, under any per-process option.
-
-  /// The needs without which the same kernel runs and is right. The others only steer the library to that kernel.
-  /// Sizes count only for a fault that has no other trigger.
-  std::set<std::string> triggers;
-  std::set<std::string> features;  ///< All that the case has, in the same terms as `triggers`.
-};
-
 namespace detail {
-
-inline constexpr const char* particular_values = "particular values";
 
 inline std::string culprit_of(const Result& fault) {
   return fault.suspects.empty() ? "" : fault.suspects.back().label();
 }
 
-/// Whether the fault is known by the gist of its diagnostic.
-inline bool is_named_failure(const Explanation& fault) {
-  return !fault.wrong_kernels.empty() && std::ranges::all_of(fault.wrong_kernels, [](const std::string& label) {
-    return label.starts_with(failure_primitive);
-  });
+/// Where each op is a kernel of its own, ops of a kind often share one loop. Another op counts as having the fault
+/// if it fails in the same way, and is cured by the same things.
+inline void survey_siblings(const Needs& needs, const Result& fault, const Checker& checker,
+                            std::set<std::string>& wrong) {
+  const OpTable& ops = checker.ops();
+  const std::vector<Node>& nodes = needs.base().graph.nodes;
+  const auto node = std::ranges::find(nodes.rbegin(), nodes.rend(), culprit_of(fault), &Node::op);
+  std::vector<const Feature*> cures = needs.needed();
+  std::erase_if(cures, [](const Feature* feature) { return feature->kind == Feature::Kind::op; });
+  if (node == nodes.rend() || node->is_leaf() || cures.empty()) return;
+  for (const Op& op : ops) {
+    if (op.traits.kind != ops.at(node->op).traits.kind || op.name == node->op) continue;
+    const std::optional<Case> sibling = edited(needs.base(), replace_op(nodes.rend() - node - 1, op), ops);
+    if (!sibling) continue;
+    const Result result = checker.check_one(*sibling, fault.placement, true);
+    if (result.verdict != fault.verdict || culprit_of(result) != op.name) continue;
+    const Trail trail(checker, result, 1, false);
+    const auto cured_by = [&](const Feature* cure) {
+      return sighting_without(*cure, *sibling, trail, ops) != Sighting::seen;
+    };
+    if (std::ranges::all_of(cures, cured_by)) wrong.insert(op.name);
+  }
 }
 
-/// What becomes of the fault without a feature. Nothing, if the feature cannot be taken away.
-inline std::optional<Sighting> sighting_without(const Feature& feature, const Case& which, const Trail& trail,
-                                                const OpTable& ops) {
-  std::optional<Sighting> best;
-  for (const Edit& removal : feature.removals) {
-    const std::optional<Case> varied = edited(which, removal, ops);
-    if (!varied || *varied == which) continue;
-    best = std::min(best.value_or(Sighting::out_of_reach), trail.look(*varied));
-    if (best == Sighting::seen) break;
-  }
-  return best;
-}
-
-/// Says each thing once, after the names of all the values that it holds for: "a, b blocked".
-inline std::vector<std::string> in_words(const std::vector<const Feature*>& features) {
-  std::vector<std::string> phrases;
-  for (const Feature* feature : features) {
-    std::set<std::string> names;
-    for (const Feature* other : features) {
-      if (other->text == feature->text && !other->value.empty()) names.insert(other->value);
-    }
-    const std::string phrase =
-        names.empty() ? feature->text : fmt::format("{} {}", fmt::join(names, ", "), feature->text);
-    if (!contains(phrases, phrase)) phrases.push_back(phrase);
-  }
-  return phrases;
-}
-
-/// A framework may name no kernel but its backward pass, or the run as a whole. Then the ops tell faults apart.
-inline bool blames_whole_graph(const Result& fault) {
-  if (fault.suspects.empty()) return false;
-  const Step& last = fault.suspects.back();
-  return last.primitive.empty() && (last.kernel == "grad" || last.nodes.empty());
-}
-
-inline void find_needs(const Case& shrunk, const Trail& trail, const OpTable& ops, Explanation& into) {
-  // The shrunk data is only just enough to show the fault, and would hide it from many a variation.
-  std::optional<Case> base;
-  for (const Edit& refill : use_ramps(shrunk, {ops, {}, {}})) {
-    if (base) break;
-    base = edited(shrunk, refill, ops);
-    if (base && trail.look(*base) != Sighting::seen) base.reset();
-  }
-  const std::vector<Feature> features = features_of(base.value_or(shrunk), ops);
-  into.features = feature_keys(features);
-  std::vector<const Feature*> needed;
-  std::set<std::string> sizes;
-  std::set<std::string> own_ops;
-  for (const Feature& feature : features) {
-    const std::optional<Sighting> sighting = sighting_without(feature, base.value_or(shrunk), trail, ops);
-    if (feature.is_op && sighting != Sighting::seen) own_ops.insert(feature.key);
-    if (!sighting || sighting == Sighting::seen) continue;
-    if (sighting == Sighting::gone) (feature.is_size ? sizes : into.triggers).insert(feature.key);
-    needed.push_back(&feature);
-  }
-  if (into.triggers.empty()) into.triggers = sizes;
-  if (blames_whole_graph(trail.last())) into.triggers.merge(own_ops);
-  into.needs = in_words(needed);
-  if (base) return;
-  into.needs.emplace_back(particular_values);
-  into.triggers.insert(particular_values);
-  into.features.insert(particular_values);
+/// The name of the buffer that was harmed, if it is the library's own and holds none of the case's values.
+inline std::string harmed_scratch(const Case& which, const Result& fault) {
+  const auto holds = [&](const Value& value) {
+    return fault.buffer == value.name || fault.buffer.starts_with(value.name + " ");
+  };
+  return std::ranges::any_of(which.graph.values, holds) ? "" : fault.buffer;
 }
 
 /// Runs each kernel that the library has for the case. Returns whether any is wrong.
@@ -133,10 +78,14 @@ inline bool survey_kernels(const Case& which, const Result& fault, const Checker
 inline Explanation explain(const Case& shrunk, const Result& fault, const Checker& checker, int tries = 1,
                            const std::function<bool(const Explanation&)>& enough = {}) {
   const detail::Trail trail(checker, fault, tries, false);
-  Explanation explanation;
-  detail::find_needs(detail::pinned_to(shrunk, ""), trail, checker.ops(), explanation);
+  const detail::Needs needs(detail::pinned_to(shrunk, ""), trail, checker.ops());
+  Explanation explanation = needs.explanation();
   explanation.wrong_kernels.insert(detail::culprit_of(fault));
+
+  explanation.scratch = detail::harmed_scratch(shrunk, fault);
+  explanation.raises = fault.verdict == Verdict::error || fault.verdict == Verdict::compile_error;
   if (enough && enough(explanation)) return explanation;
+  if (checker.identity().compile_seconds < 1) detail::survey_siblings(needs, fault, checker, explanation.wrong_kernels);
   detail::survey_kernels(shrunk, fault, checker, explanation.wrong_kernels, &explanation.right_kernels);
   for (const OptionSpec& option : checker.identity().options) {
     bool always = option.values.size() > 1;
@@ -151,14 +100,6 @@ inline Explanation explain(const Case& shrunk, const Result& fault, const Checke
     if (always && !shrunk.options.contains(option.name)) explanation.indifferent.push_back(option.name);
   }
   return explanation;
-}
-
-/// Two findings are one family if they share a wrong kernel, and either's triggers hold in the other.
-inline bool same_family(const Explanation& a, const Explanation& b) {
-  const bool shared =
-      std::ranges::any_of(a.wrong_kernels, [&](const std::string& k) { return b.wrong_kernels.contains(k); });
-  return shared && (detail::is_named_failure(a) || std::ranges::includes(b.features, a.triggers) ||
-                    std::ranges::includes(a.features, b.triggers));
 }
 
 }  // namespace ulphound

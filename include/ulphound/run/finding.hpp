@@ -11,7 +11,7 @@
 
 #include "ulphound/io/print.hpp"
 #include "ulphound/run/diagnosis.hpp"
-#include "ulphound/run/explain.hpp"
+#include "ulphound/run/recognise.hpp"
 #include "ulphound/shrink/reducer.hpp"
 
 namespace ulphound {
@@ -36,6 +36,8 @@ struct Finding {
   FailureRate rate;
   std::string diagnosis{};      ///< Of a wrong value that another contract would explain.
   std::vector<Case> earlier{};  ///< The cases that must run before it, in the same worker.
+  std::string baseline{};  ///< Whether another build has it too: "new", "old" or "unknown". Empty if none was asked.
+  Attachments files{};     ///< What its folder holds beside the case, by name.
 };
 
 struct ShrinkSettings {
@@ -97,6 +99,20 @@ inline bool shrink_into(Finding& finding, const Checker& checker, const ShrinkSe
   return true;
 }
 
+/// A wrong value or shape can make the next op fail in many ways. This gives the first hidden value that is wrong
+/// alone.
+inline std::optional<std::pair<Case, Result>> fault_upstream(const Finding& finding, const Checker& checker) {
+  const Graph& graph = finding.shrunk.graph;
+  for (const Node& node : graph.nodes) {
+    if (!graph.is_hidden(node.result())) continue;
+    std::optional<Case> start = edited(finding.shrunk, [&](Case& c) { c.graph.outputs = node.results; }, checker.ops());
+    if (!start || start->graph.op_count() == graph.op_count()) continue;
+    if (Result result = checker.check_one(*start, finding.result.placement, true); result.is_fault())
+      return std::pair(std::move(*start), std::move(result));
+  }
+  return std::nullopt;
+}
+
 inline std::string finding_id(const Case& shrunk, const OpTable& ops) {
   return fmt::format("{:08x}", hash_text(to_text(shrunk, ops)) >> 32);
 }
@@ -119,6 +135,11 @@ inline Finding investigate(const Case& failing, Result fault, const Checker& che
   } else {
     // Shrinking in a used worker is much quicker, but damage from one candidate can make the next one fail.
     if (!detail::shrink_into(finding, checker, settings, false)) detail::shrink_into(finding, checker, settings, true);
+    if (const auto upstream = detail::fault_upstream(finding, checker)) {
+      Finding cause = investigate(upstream->first, upstream->second, checker, settings);
+      cause.original = finding.original;
+      if (cause.rate.failures > 0) return cause;
+    }
     // A survey of every kernel would take too long over a huge case.
     const auto enough = [&](const Explanation& explanation) {
       return finding.shrunk.options.contains(huge_option) ||
@@ -130,27 +151,6 @@ inline Finding investigate(const Case& failing, Result fault, const Checker& che
   finding.diagnosis = diagnose(finding.result, checker.ops(), fault);
   finding.id = detail::finding_id(finding.shrunk, checker.ops());
   return finding;
-}
-
-/// Whether a new failure is one more hit of a known family: it has the family's triggers, in one of its kernels, and
-/// is cured by taking any of them away. This costs a few runs, where shrinking costs hundreds.
-inline bool belongs_to(const Explanation& family, const Case& failing, const Result& fault, const Checker& checker) {
-  Result narrowed = fault;
-  std::erase_if(narrowed.suspects, [&](const Step& step) { return !family.wrong_kernels.contains(step.label()); });
-  if (fault.suspects.empty() ? !family.wrong_kernels.contains("") : narrowed.suspects.empty()) return false;
-  if (detail::is_named_failure(family)) return true;
-  const std::vector<detail::Feature> features = detail::features_of(failing, checker.ops());
-  if (!std::ranges::includes(detail::feature_keys(features), family.triggers)) return false;
-
-  const detail::Trail trail(checker, narrowed, 1, false);
-  const auto cures = [&](const std::string& trigger) {
-    return std::ranges::any_of(features, [&](const detail::Feature& feature) {
-      return feature.key == trigger &&
-             (feature.is_size ||
-              detail::sighting_without(feature, failing, trail, checker.ops()) != detail::Sighting::seen);
-    });
-  };
-  return std::ranges::all_of(family.triggers, cures);
 }
 
 }  // namespace ulphound

@@ -11,17 +11,11 @@ namespace ulphound::detail {
 
 using Json = nlohmann::ordered_json;
 
-inline constexpr int campaign_format_version = 1;
+inline constexpr int campaign_format_version = 2;
 
 /// Text from a backend need not be UTF-8.
 inline std::string json_text(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-}
-
-inline Verdict parse_verdict(const std::string& name) {
-  const auto* found = std::ranges::find(verdict_names, name);
-  require(found != verdict_names.end(), "unknown verdict '{}'", name);
-  return static_cast<Verdict>(found - verdict_names.begin());
 }
 
 inline Json json_of(const VerdictCounts& counts) {
@@ -56,7 +50,13 @@ inline Json json_of(const Explanation& explanation) {
           {"right_kernels", explanation.right_kernels},
           {"wrong_kernels", explanation.wrong_kernels},
           {"triggers", explanation.triggers},
-          {"features", explanation.features}};
+          {"features", explanation.features},
+          {"gist", explanation.gist},
+          {"site", explanation.site},
+          {"scratch", explanation.scratch},
+          {"extent", explanation.extent},
+          {"by_layout", explanation.by_layout},
+          {"raises", explanation.raises}};
 }
 
 inline Json json_of(const Finding& finding) {
@@ -68,6 +68,8 @@ inline Json json_of(const Finding& finding) {
             {"replays", {{"runs", finding.rate.runs}, {"failures", finding.rate.failures}}}};
   json.update(json_of(finding.result));
   json["diagnosis"] = finding.diagnosis;
+  json["baseline"] = finding.baseline;
+  json["earlier_cases"] = finding.earlier.size();
   json.update(json_of(finding.explanation));
   return json;
 }
@@ -79,7 +81,19 @@ inline Json json_of(const Family& family) {
           {"elements", family.elements},
           {"hits", family.hits},
           {"first_case", family.first_case},
-          {"diagnosis", family.diagnosis}};
+          {"diagnosis", family.diagnosis},
+          {"headline", family.headline},
+          {"baseline", family.baseline},
+          {"seconds", family.seconds}};
+}
+
+inline Json json_of(const std::vector<LedgerEntry>& ledger) {
+  Json json = Json::array();
+  for (const LedgerEntry& entry : ledger) {
+    json.push_back(
+        {{"file", entry.file}, {"note", entry.note}, {"state", name_of(entry.state)}, {"detail", entry.detail}});
+  }
+  return json;
 }
 
 /// The counts, which `fuzz --json` prints too.
@@ -89,39 +103,10 @@ inline Json json_of(const Progress& progress) {
           {"verdicts", json_of(progress.verdicts)},
           {"retries", json_of(progress.retries)},
           {"bounds", json_of(progress.elements)},
-          {"trials", progress.trials}};
-}
-
-inline Progress progress_from(const Json& json) {
-  Progress progress;
-  json.at("cases").get_to(progress.cases);
-  json.at("inexact_cases").get_to(progress.inexact_cases);
-  for (const auto& each : json.at("verdicts").items())
-    each.value().get_to(progress.verdicts[parse_verdict(each.key())]);
-  for (const auto& each : json.at("retries").items()) each.value().get_to(progress.retries[parse_verdict(each.key())]);
-  const Json& bounds = json.at("bounds");
-  progress.elements = {bounds.at("exact"), bounds.at("tight"), bounds.at("wide")};
-  if (json.contains("trials")) json.at("trials").get_to(progress.trials);
-  json.at("next").get_to(progress.next);
-  json.at("done_ahead").get_to(progress.done_ahead);
-  for (const Json& each : json.at("findings")) {
-    Family& family = progress.families.emplace_back();
-    family.verdict = parse_verdict(each.at("verdict"));
-    each.at("id").get_to(family.id);
-    each.at("ops").get_to(family.ops);
-    each.at("elements").get_to(family.elements);
-    each.at("hits").get_to(family.hits);
-    each.at("first_case").get_to(family.first_case);
-    each.at("ledger_file").get_to(family.ledger_file);
-    family.diagnosis = each.value("diagnosis", "");
-    each.at("needs").get_to(family.explanation.needs);
-    each.at("indifferent").get_to(family.explanation.indifferent);
-    each.at("right_kernels").get_to(family.explanation.right_kernels);
-    each.at("wrong_kernels").get_to(family.explanation.wrong_kernels);
-    each.at("triggers").get_to(family.explanation.triggers);
-    each.at("features").get_to(family.explanation.features);
-  }
-  return progress;
+          {"trials", progress.trials},
+          {"shrinks", progress.shrinks},
+          {"seconds", progress.seconds},
+          {"ledger", json_of(progress.ledger)}};
 }
 
 }  // namespace ulphound::detail

@@ -1,39 +1,212 @@
-// A ledger: a folder of case files whose faults are known, and do not fail a campaign.
+// A ledger: a folder of case files whose faults are known, and of cases that must go on passing.
 #pragma once
 
 #include <algorithm>
 #include <filesystem>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "ulphound/io/files.hpp"
-#include "ulphound/run/finding.hpp"
 #include "ulphound/run/progress.hpp"
+#include "ulphound/run/regression.hpp"
+#include "ulphound/run/report.hpp"
 
 namespace ulphound {
 
-/// The families of the ledger's cases that fail on this backend, here and now.
-inline std::vector<Family> known_families(const std::filesystem::path& ledger, const Checker& checker) {
+struct Ledger {
+  std::vector<LedgerEntry> entries;
+  std::vector<Family> families;  ///< Of the faults that are there, here and now.
+};
+
+namespace detail {
+
+/// A campaign's folder can serve as a ledger. There, only one file speaks for each finding.
+inline std::vector<std::filesystem::path> ledger_files(const std::filesystem::path& ledger) {
   namespace fs = std::filesystem;
   require(fs::is_directory(ledger), "the ledger {} is not a folder", ledger.string());
   std::vector<fs::path> files;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(ledger)) {
-    // A campaign's own folder can serve as a ledger, and there each finding has an unshrunk twin.
-    const bool is_twin =
-        entry.path().filename() == "original.ulp" && fs::exists(entry.path().parent_path() / "case.ulp");
-    if (entry.path().extension() == ".ulp" && !is_twin) files.push_back(entry.path());
-  }
-  std::ranges::sort(files);
-  std::vector<Family> families;
-  for (const fs::path& file : files) {
-    for (const Case& known : load_cases(file, checker.ops())) {
-      const Result result = checker.replay(known);
-      if (!result.is_fault()) continue;
-      families.push_back({detail::finding_id(known, checker.ops()), result.verdict, known.graph.op_count(),
-                          known.graph.leaf_elements(), 0, -1, file.string(), explain(known, result, checker)});
-      checker.start_afresh();
+  for (fs::recursive_directory_iterator entry(ledger), end; entry != end; ++entry) {
+    const fs::path& path = entry->path();
+    const auto is_beside = [&](const char* name) { return fs::exists(path.parent_path() / name); };
+    const bool is_twin = (path.filename() == "original.ulp" || path.filename() == "variants") && is_beside("case.ulp");
+    if (is_twin || (path.filename() == "shards" && is_beside("campaign.json")) || path.extension() == ".part") {
+      entry.disable_recursion_pending();
+    } else if (path.extension() == ".ulp") {
+      files.push_back(path);
     }
   }
-  return families;
+  std::ranges::sort(files);
+  return files;
+}
+
+class LedgerFile {
+ public:
+  LedgerFile(const std::filesystem::path& file, const OpTable& ops)
+      : file_(file.string()),
+        text_(read_file(file)),
+        cases_(parse_cases(text_, ops, file_)),
+        record_(parse_record(text_, file_)) {}
+
+  /// Adds the file's entry, and the families of its faults.
+  void check(const Checker& checker, Ledger& into) const {
+    LedgerEntry& entry = into.entries.emplace_back(LedgerEntry{file_, record_.note});
+    if (const std::string& why = checker.executor().identity(cases_.back().options).unavailable; !why.empty()) {
+      entry.detail = why;
+    } else if (record_.verdict == Verdict::pass) {
+      check_passes(checker, entry);
+    } else {
+      check_fails(checker, entry, into.families);
+    }
+    checker.start_afresh();
+  }
+
+  /// As `check`, but writes into the file what the backend does with it now: its fault, or that a new case passes.
+  void record(const Checker& checker, Ledger& into) const {
+    const std::vector<Finding> faults = record_.verdict == Verdict::pass ? std::vector<Finding>() : faults_on(checker);
+    FaultRecord now{.verdict = Verdict::pass};
+    if (!faults.empty()) {
+      now = record_of(faults.back());
+      now.affects.insert(record_.affects.begin(), record_.affects.end());
+      now.isas.insert(record_.isas.begin(), record_.isas.end());
+    } else if (record_.verdict || first_shortfall(checker).verdict != Verdict::pass) {
+      return check(checker, into);
+    }
+    write_file(file_, with_record(text_, now));
+    into.entries.push_back({file_, record_.note, faults.empty() ? LedgerState::passes : LedgerState::fails,
+                            faults.empty() ? "recorded as a case that must pass" : ""});
+  }
+
+ private:
+  /// The result of the first case that does not pass, or else of the last.
+  Result first_shortfall(const Checker& checker) const {
+    Result result;
+    for (std::size_t i = 0; i < cases_.size() && result.verdict == Verdict::pass; ++i) {
+      result = checker.replay(cases_[i], i > 0);
+      // A backend that only compiles or plans can do no better.
+      if (result.verdict == Verdict::unchecked) result.verdict = Verdict::pass;
+    }
+    return result;
+  }
+
+  void check_passes(const Checker& checker, LedgerEntry& entry) const {
+    const Result result = first_shortfall(checker);
+    entry.state = result.verdict == Verdict::pass ? LedgerState::passes : LedgerState::broken;
+    if (entry.state == LedgerState::broken) entry.detail = in_words(result, checker);
+  }
+
+  static std::string in_words(const Result& result, const Checker& checker) {
+    return fmt::format("{}: {}", headline(result, checker.identity().title()), result.message);
+  }
+
+  Finding explained(const Case& which, Result fault, const Checker& checker) const {
+    Finding finding{finding_id(which, checker.ops()), checker.identity().title(), which, which};
+    finding.rate = measure_rate(which, fault, checker);
+    // The failure that brought us here counts too.
+    finding.rate = {finding.rate.failures + 1, finding.rate.runs + 1};
+    finding.explanation = explain(which, fault, checker, std::max(finding.rate.tries(), record_.rate.tries()));
+    finding.result = std::move(fault);
+    checker.start_afresh();
+    return finding;
+  }
+
+  /// Each case that fails alone. Failing any, the last one, if it fails after the others or when it is run often.
+  std::vector<Finding> faults_on(const Checker& checker, Retrial* retrial = nullptr) const {
+    std::vector<Finding> faults;
+    for (const Case& which : cases_) {
+      if (Result result = checker.replay(which); result.is_fault())
+        faults.push_back(explained(which, std::move(result), checker));
+    }
+    if (!faults.empty()) return faults;
+    const Retrial again = retry_recorded(cases_, record_, checker);
+    if (again.result.is_fault())
+      faults.push_back(explained(cases_.back(), again.result, checker.after({cases_.begin(), cases_.end() - 1})));
+    if (retrial != nullptr) *retrial = again;
+    return faults;
+  }
+
+  /// A new fault can break the case of an old one. It must not inherit its excuse.
+  bool excuses(const Finding& fault) const {
+    if (!record_.verdict || cases_.size() > 1) return true;
+    const Explanation& now = fault.explanation;
+    const bool steady = !record_.rate.is_flaky() && !fault.rate.is_flaky();
+    if (record_.triggers.empty() || !steady || is_named_failure(now))
+      return !steady || is_same_symptom(*record_.verdict, fault.result.verdict);
+    return std::ranges::any_of(record_.triggers, [&](const std::string& each) { return now.triggers.contains(each); });
+  }
+
+  void check_fails(const Checker& checker, LedgerEntry& entry, std::vector<Family>& families) const {
+    Retrial retrial;
+    const std::vector<Finding> faults = faults_on(checker, &retrial);
+    const std::string title = checker.identity().title();
+    for (const Finding& fault : faults) {
+      if (!excuses(fault)) {
+        entry.detail = "it fails for another reason, which is not excused: " + in_words(fault.result, checker);
+        continue;
+      }
+      entry.state = LedgerState::fails;
+      if (!record_.affects.empty() && !record_.affects.contains(title)) entry.detail = "in " + title + " too";
+      families.push_back(family_of(fault, -1));
+      families.back().ledger_file = file_;
+    }
+    if (!faults.empty()) return;
+    // One name can stand for a different kernel under each instruction set.
+    const bool same_code =
+        record_.isas.empty() || record_.isas.contains(host_isa()) || cases_.back().options.contains("isa");
+    if (retrial.outcome == Retrial::Outcome::untold) {
+      entry.detail = in_words(retrial.result, checker);
+    } else if (retrial.outcome == Retrial::Outcome::passes_anyway) {
+      entry.detail = record_.kernel.empty()
+                         ? "it passes, but the file does not say which of the library's kernels failed"
+                         : fmt::format("it passes, but not often enough on the kernel {}", record_.kernel);
+    } else if (!same_code) {
+      entry.detail = fmt::format("it passes on {}, but was seen on {}", host_isa(), fmt::join(record_.isas, " and "));
+    } else {
+      entry.state = LedgerState::fixed;
+      entry.detail = fmt::format("{} passed {} runs", title, retrial.runs);
+    }
+  }
+
+  std::string file_;
+  std::string text_;
+  std::vector<Case> cases_;
+  FaultRecord record_;
+};
+
+/// Every file is read before any runs, so that a mistake in one shows at once.
+inline std::vector<LedgerFile> read_ledger(const std::filesystem::path& ledger, const OpTable& ops) {
+  return map_each(ledger_files(ledger), [&](const std::filesystem::path& file) { return LedgerFile(file, ops); });
+}
+
+}  // namespace detail
+
+/// Replays every file under the folder.
+inline Ledger check_ledger(const std::filesystem::path& folder, const Checker& checker) {
+  Ledger ledger;
+  for (const detail::LedgerFile& file : detail::read_ledger(folder, checker.ops())) file.check(checker, ledger);
+  return ledger;
+}
+
+/// The families of the ledger's cases that fail on this backend, here and now.
+inline std::vector<Family> known_families(const std::filesystem::path& ledger, const Checker& checker) {
+  return check_ledger(ledger, checker).families;
+}
+
+/// Marks the families that the ledger knows, and only those: a fault that has left the ledger counts again.
+inline void apply_ledger(Ledger ledger, Progress& progress) {
+  progress.ledger = std::move(ledger.entries);
+  std::erase_if(progress.families, [](const Family& family) { return family.hits == 0; });
+  for (Family& family : progress.families) {
+    const auto same = std::ranges::find_if(ledger.families, [&](const Family& each) {
+      return each.id == family.id || same_family(each.explanation, family.explanation);
+    });
+    family.ledger_file = same == ledger.families.end() ? "" : same->ledger_file;
+  }
+  for (Family& family : ledger.families) {
+    if (std::ranges::count(progress.families, family.id, &Family::id) == 0)
+      progress.families.push_back(std::move(family));
+  }
+  std::ranges::stable_partition(progress.families, &Family::is_known);
 }
 
 }  // namespace ulphound

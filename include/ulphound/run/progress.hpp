@@ -4,26 +4,96 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
-#include "ulphound/run/explain.hpp"
+#include "ulphound/run/coverage.hpp"
+#include "ulphound/run/report.hpp"
 
 namespace ulphound {
 
+/// Another form of a family's fault, with other triggers or in another kernel.
+struct FamilyMember {
+  std::string id;
+  Index first_case = -1;
+  Explanation explanation;
+};
+
 /// The failures that share one cause, as far as the harness can tell, and the finding that stands for them.
 struct Family {
+  static constexpr std::size_t max_variants = 48;
+
   std::string id;
   Verdict verdict = Verdict::mismatch;
   Index ops = 0;
   Index elements = 0;
   Index hits = 0;
-  Index first_case = -1;
+  Index first_case = -1;    ///< Negative for one that came from a ledger.
   std::string ledger_file;  ///< Set if the fault is a known one.
   Explanation explanation;
   std::string diagnosis{};
+  std::string headline{};
+  std::string baseline{};  ///< As Finding::baseline.
+  double seconds = 0;      ///< How long the campaign had run when it was found.
+  std::vector<FamilyMember> variants{};
+
+  bool is_known() const { return !ledger_file.empty(); }
+
+  /// A regression never joins a fault that the baseline has, however alike they are.
+  bool takes(const Explanation& other, const std::string& its_baseline) const {
+    return same_family(explanation, other) && (its_baseline != "new" || baseline != "old");
+  }
+
+  /// Returns false for a form that it has already, or has no room for.
+  bool add_variant(FamilyMember variant) {
+    const auto covers = [&](const Explanation& held) {
+      return held.triggers == variant.explanation.triggers && held.raises == variant.explanation.raises &&
+             detail::share_a_kernel(held, variant.explanation);
+    };
+    const bool is_fresh =
+        variant.id != id && !covers(explanation) && variants.size() < max_variants &&
+        std::ranges::none_of(
+            variants, [&](const FamilyMember& each) { return each.id == variant.id || covers(each.explanation); });
+    if (is_fresh) variants.push_back(std::move(variant));
+    return is_fresh;
+  }
+};
+
+inline Family family_of(const Finding& finding, Index first_case) {
+  return {.id = finding.id,
+          .verdict = finding.result.verdict,
+          .ops = finding.shrunk.graph.op_count(),
+          .elements = finding.shrunk.graph.leaf_elements(),
+          .first_case = first_case,
+          .explanation = finding.explanation,
+          .diagnosis = finding.diagnosis,
+          .headline = headline(finding.result, finding.backend),
+          .baseline = finding.baseline};
+}
+
+enum class LedgerState : std::uint8_t {
+  fails,
+  fixed,
+  not_run,  ///< Nothing can be said of the recorded fault here.
+  passes,
+  broken,  ///< A case that must pass does not.
+};
+
+inline constexpr std::array<std::string_view, 5> ledger_state_names{"fails", "fixed", "not_run", "passes", "broken"};
+
+inline std::string_view name_of(LedgerState state) { return ledger_state_names[static_cast<std::size_t>(state)]; }
+
+/// What became of one of a ledger's files.
+struct LedgerEntry {
+  std::string file;
+  std::string note;
+  LedgerState state = LedgerState::not_run;
+  std::string detail{};
 };
 
 class VerdictCounts {
@@ -57,8 +127,30 @@ struct Progress {
   Index next = 0;
   std::set<Index> done_ahead;
 
-  Index new_families() const {
-    return std::ranges::count_if(families, [](const Family& family) { return family.ledger_file.empty(); });
+  Coverage coverage;
+  Index shrinks = 0;   ///< The failures that were shrunk. The others were recognised.
+  double seconds = 0;  ///< Wall time, of all runs together.
+  std::vector<LedgerEntry> ledger;
+  /// The cases that failed in this run, and were still being shrunk when it was interrupted. They are not done.
+  std::set<Index> unfinished;
+
+  Index new_families() const { return std::ssize(families) - std::ranges::count_if(families, &Family::is_known); }
+  Index broken_cases() const { return std::ranges::count(ledger, LedgerState::broken, &LedgerEntry::state); }
+
+  /// Adds a family, or its hits to the first that takes it. Returns where it went, and whether its case is kept there.
+  std::pair<std::size_t, bool> admit(Family family) {
+    const auto home = std::ranges::find_if(families, [&](const Family& each) {
+      return each.id == family.id || each.takes(family.explanation, family.baseline);
+    });
+    const auto place = static_cast<std::size_t>(home - families.begin());
+    if (home == families.end()) {
+      families.push_back(std::move(family));
+      return {place, true};
+    }
+    home->hits += family.hits;
+    const bool is_kept = home->add_variant({family.id, family.first_case, family.explanation});
+    for (FamilyMember& variant : family.variants) home->add_variant(std::move(variant));
+    return {place, is_kept};
   }
 
   /// Whether any case told something about the backend.

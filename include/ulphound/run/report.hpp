@@ -2,11 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "ulphound/run/finding.hpp"
+#include "ulphound/run/record.hpp"
 
 namespace ulphound {
 namespace detail {
@@ -52,7 +53,11 @@ inline std::string right_kernels_text(const std::set<std::string>& kernels) {
 
 inline std::vector<std::string> statements_of(const Finding& finding, const OpTable& ops) {
   std::vector<std::string> lines;
-  for (const Case& earlier : finding.earlier) {
+  constexpr std::size_t most_earlier = 3;
+  const std::size_t left_out = finding.earlier.size() - std::min(finding.earlier.size(), most_earlier);
+  if (left_out > 0)
+    lines.push_back(fmt::format("# after {}, which the file has", counted(static_cast<Index>(left_out), "more case")));
+  for (const Case& earlier : std::span(finding.earlier).subspan(left_out)) {
     std::ranges::move(statements(earlier, ops), std::back_inserter(lines));
     lines.emplace_back("---");
   }
@@ -98,10 +103,15 @@ inline std::string describe(const Finding& finding, const OpTable& ops) {
                            detail::right_kernels_text(finding.explanation.right_kernels));
   if (finding.rate.is_flaky())
     text += fmt::format("flaky: it failed in {} of {} replays\n", finding.rate.failures, finding.rate.runs);
+  if (!finding.baseline.empty()) {
+    text += finding.baseline == "new"   ? "new: the baseline passes this case\n"
+            : finding.baseline == "old" ? "old: the baseline has this fault too\n"
+                                        : "unknown: the baseline neither passes this case nor fails it in this way\n";
+  }
   return text;
 }
 
-/// The shrunk case as a file, with what went wrong in its opening comment.
+/// The shrunk case as a file, with what went wrong in its opening comment. It is fit for a ledger.
 inline std::string case_text(const Finding& finding, const OpTable& ops) {
   std::vector<Case> cases = finding.earlier;
   cases.push_back(finding.shrunk);
@@ -111,7 +121,7 @@ inline std::string case_text(const Finding& finding, const OpTable& ops) {
                   finding.diagnosis, finding.diagnosis.empty() ? "" : "\n", detail::needs_text(finding.explanation)));
   for (std::size_t i = 1; i < cases.size(); ++i)
     text += fmt::format("---\n{}\n", fmt::join(statements(cases[i], ops), "\n"));
-  return text;
+  return with_record(text, record_of(finding));
 }
 
 /// `against` is the second backend, if there is one.

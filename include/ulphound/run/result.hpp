@@ -35,6 +35,7 @@ struct Result {
   Placement placement = Placement::end;
   std::set<std::string> trials{};            ///< Those that the case asked for, and that could be made.
   std::shared_ptr<const Exhibit> exhibit{};  ///< For a value outside its bounds.
+  std::set<std::string> other_kernels{};  ///< The labels of the kernels that ran beside the first choice, and passed.
 
   bool is_fault() const { return ulphound::is_fault(verdict); }
 

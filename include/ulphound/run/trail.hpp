@@ -5,11 +5,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "ulphound/run/checker.hpp"
+#include "ulphound/shrink/edit.hpp"
 
 namespace ulphound::detail {
 
@@ -46,6 +48,14 @@ class Trail {
   Sighting look(const Case& which) const {
     Result result;
     return look(which, result);
+  }
+
+  /// Whether the fault outlives an edit. If so, the edit is made.
+  bool survives(Case& which, const Edit& edit) const {
+    std::optional<Case> varied = edited(which, edit, checker_.ops());
+    if (!varied || look(*varied) != Sighting::seen) return false;
+    which = std::move(*varied);
+    return true;
   }
 
  private:

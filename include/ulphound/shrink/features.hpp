@@ -2,12 +2,15 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
+#include <cstdint>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "ulphound/shrink/axis_passes.hpp"
+#include "ulphound/shrink/data_passes.hpp"
 #include "ulphound/shrink/graph_passes.hpp"
 #include "ulphound/shrink/shape_passes.hpp"
 #include "ulphound/shrink/storage_passes.hpp"
@@ -15,15 +18,29 @@
 namespace ulphound::detail {
 
 struct Feature {
+  enum class Kind : std::uint8_t {
+    structure,  ///< An attribute, an option, a fusion or a broadcast.
+    layout,
+    dtype,
+    op,      ///< That a node is the op that it is.
+    size,    ///< An extent or a rank. One fault shrinks to many shapes, so these say little of which fault it is.
+    corner,  ///< An empty axis, or a rank that no image has. A library sends all such tensors down one path.
+    values,
+  };
+
+  Kind kind = Kind::structure;
   /// Says the same in any case that has the feature: it speaks of kinds of ops and of operands, never of names.
   std::string key;
+  /// Coarser than the key: it names no op, and no operand's place. Empty for a dtype, and for what refines another.
+  std::string gist;
   std::string text;  ///< For a reader of this case. It follows the name of the value, if it is about one.
-  std::string value;
   Edits removals;
-  /// An extent or a rank. One fault shrinks to many shapes, so these say little of which fault it is.
-  bool is_size = false;
-  bool is_op = false;  ///< That a node is the op that it is.
+  ValueId value = omitted;
+  std::string role{};  ///< The part that the value plays, as the gist has it.
+  Index node = -1;
 };
+
+inline constexpr const char* chosen_layout = "in a layout of the library's choosing";
 
 inline std::string_view family_of(DType dtype) {
   if (dtype == f32 || dtype == f64 || dtype == boolean) return name_of(dtype);
@@ -34,24 +51,42 @@ inline std::string_view family_of(DType dtype) {
 class FeatureFinder {
  public:
   FeatureFinder(const Case& which, const OpTable& ops) : graph_(which.graph), ops_(ops) {
-    for (Index index = 0; index < std::ssize(graph_.nodes); ++index) {
-      if (!graph_.nodes[index].is_leaf()) of_node(index);
+    for (node_ = 0; node_ < std::ssize(graph_.nodes); ++node_) {
+      if (!graph_.nodes[node_].is_leaf()) of_node(node_);
     }
+    node_ = -1;
     for (const auto& [name, value] : which.options) {
-      if (name != kernel_option) add("option " + name, name + "=" + value, {without_option(name)});
+      if (name != kernel_option)
+        add({Kind::structure, "option " + name, "option " + name, name + "=" + value, {without_option(name)}});
     }
+    of_values("a NaN", [](double x) { return std::isnan(x); });
+    of_values("an infinity", [](double x) { return std::isinf(x); });
   }
 
   std::vector<Feature> features;
 
  private:
-  void add(std::string key, std::string text, Edits removals, bool is_size = false) {
-    features.push_back({std::move(key), std::move(text), {}, std::move(removals), is_size});
+  using Kind = Feature::Kind;
+
+  /// A value where it is used: "conv operand 3", whose role is "optional operand".
+  struct Subject {
+    ValueId id = omitted;
+    std::string place;
+    std::string role;
+  };
+
+  void add(Feature feature) {
+    feature.node = node_;
+    features.push_back(std::move(feature));
   }
 
-  void add(ValueId id, std::string key, std::string text, Edits removals, bool is_size = false) {
-    add(std::move(key), std::move(text), std::move(removals), is_size);
-    features.back().value = graph_.values[id].name;
+  /// `feature` has a key and a gist that go on from the subject.
+  void add(const Subject& subject, Feature feature) {
+    feature.key = subject.place + " " + feature.key;
+    if (!feature.gist.empty()) feature.gist = subject.role + " " + feature.gist;
+    feature.value = subject.id;
+    feature.role = subject.role;
+    add(std::move(feature));
   }
 
   void of_node(Index index) {
@@ -59,88 +94,130 @@ class FeatureFinder {
     const Op& op = ops_.at(node.op);
     const bool follows =
         std::ranges::any_of(node.operands, [&](ValueId id) { return id != omitted && graph_.is_hidden(id); });
-    const std::string kind(op.traits.kind);
+    const bool fused = follows && op.traits.elementwise;
     // In a chain, the first op and a fused one of the same kind play different parts.
-    const std::string part = follows && op.traits.elementwise ? "fused " + kind : kind;
+    const std::string part = fmt::format("{}{}", fused ? "fused " : "", op.traits.kind);
 
     Edits plainer;
     for (const Op* other : ops_.plainer_than(op)) plainer.push_back(replace_op(index, *other));
-    add(part + " is " + op.name, op.name, plainer);
-    features.back().is_op = true;
+    add({Kind::op, part + " is " + op.name, op.name, op.name, plainer});
     if (node.operands.size() > op.arity.min && node.operands.back() != omitted) {
-      add(part + " has an optional operand", "operand " + graph_.values[node.operands.back()].name,
-          {drop_last_operand(index)});
+      add({Kind::structure,
+           part + " has an optional operand",
+           "optional operand",
+           "operand " + graph_.values[node.operands.back()].name,
+           {drop_last_operand(index)}});
     }
     for (const auto& [name, attribute] : node.attributes) of_attribute(index, part, name);
     for (std::size_t slot = 0; slot < node.operands.size(); ++slot) {
       if (!node.has_operand(slot)) continue;
       const ValueId id = node.operands[slot];
-      // Which side of a fused op the other operand stands on makes no odds.
-      const std::string subject = part == kind ? fmt::format("{} operand {}", part, slot + 1) : part + " operand";
       if (graph_.is_hidden(id)) {
-        add(id, part + " reads a hidden value", "hidden", {[id](Case& c) { c.graph.outputs.push_back(id); }});
+        const Edit expose = [id](Case& c) { c.graph.outputs.push_back(id); };
+        add({Kind::structure,
+             part + " reads a hidden value",
+             fused ? "fusion" : chosen_layout,
+             "hidden",
+             {expose},
+             id});
         continue;
       }
-      of_storage(subject, id);
-      if (graph_.is_leaf(id)) of_extents(subject, id, op.traits.elementwise ? node.result() : omitted);
+      // Which side of a fused op the other operand stands on makes no odds.
+      const Subject subject = fused ? Subject{id, part + " operand", "fused operand"}
+                                    : Subject{id, fmt::format("{} operand {}", part, slot + 1),
+                                              slot < op.arity.min ? "tensor" : "optional operand"};
+      of_storage(subject);
+      if (graph_.is_leaf(id)) of_extents(subject, op.traits.elementwise ? node.result() : omitted);
     }
-    for (const ValueId id : node.results) of_storage(graph_.is_hidden(id) ? "hidden result" : "result", id);
-    const Shape& shape = graph_.shape(node.result());
+    for (const ValueId id : node.results) of_storage({id, graph_.is_hidden(id) ? "hidden result" : "result", "tensor"});
+    if (const ValueId id = node.result(); graph_.is_output(id) && graph_.use_count(id) > 0) {
+      const Edit alone = [id](Case& c) { c.graph.outputs = {id}; };
+      add({id, "result", "tensor"}, {Kind::structure, "is read again", "is read again", "read again", {alone}});
+    }
+    of_rank(graph_.shape(node.result()));
+  }
+
+  void of_rank(const Shape& shape) {
     const Index rank = std::ssize(shape);
     // Where no axis is 1, the extents already say all that the rank would.
     const Edits lower = contains(shape, 1) ? drop_shared_axes(graph_, ops_) : Edits{};
-    // No image has a rank over 5, and libraries treat such tensors apart.
     for (Index r = 2; r <= rank; ++r) {
-      add(fmt::format("rank {} or more", r), fmt::format("rank {}", r), r == rank ? lower : Edits{}, r <= 5);
+      add({r <= 5 ? Kind::size : Kind::corner, fmt::format("rank {} or more", r), r <= 5 ? "" : "rank over 5",
+           fmt::format("rank {}", r), r == rank ? lower : Edits{}});
     }
   }
 
   void of_attribute(Index index, const std::string& part, const std::string& name) {
     const Node& node = graph_.nodes[index];
     if (ops_.at(node.op).attribute(name)->role != Role::extents) {
-      add(part + " has " + name, name, {without_attribute(graph_, index, name, ops_)});
+      const auto* mode = std::get_if<std::string>(&node.attributes.at(name));
+      const std::string gist = mode == nullptr ? name : name + "=" + *mode;
+      add({Kind::structure, part + " has " + name, gist, name, {without_attribute(graph_, index, name, ops_)}});
       return;
     }
     const Ints& extents = std::get<Ints>(node.attributes.at(name));
     if (element_count(extents) <= 1) return;
-    add(part + " " + name + " > 1", name + " > 1", {with_attribute(index, name, Ints(extents.size(), 1), {}, ops_)},
-        true);
+    const Edit to_ones = with_attribute(index, name, Ints(extents.size(), 1), {}, ops_);
+    add({Kind::size, part + " " + name + " > 1", "", name + " > 1", {to_ones}});
   }
 
   /// `full` is the value that this leaf is broadcast to, if any.
-  void of_extents(const std::string& subject, ValueId id, ValueId full) {
-    const Value& leaf = graph_.values[id];
-    const Index node = graph_.producer(id);
+  void of_extents(const Subject& subject, ValueId full) {
+    const Type& leaf = graph_.type(subject.id);
+    const Index node = graph_.producer(subject.id);
     // Along which axes an operand is broadcast is a matter of its own: kernels have a path for each pattern.
-    const bool broadcast = full != omitted && leaf.type.count() < graph_.type(full).count();
-    for (Index axis = 0; axis < leaf.type.rank(); ++axis) {
-      const Index extent = leaf.type.shape[axis];
-      if (extent == 1) continue;
+    const bool broadcast = full != omitted && leaf.count() < graph_.type(full).count();
+    for (Index axis = 0; axis < leaf.rank(); ++axis) {
       const Edits to_one{with_extent({node, {}, axis}, 1, ops_)};
-      const Index aligned = axis + (full == omitted ? 0 : graph_.type(full).rank() - leaf.type.rank());
-      const std::string where = aligned < 2 ? fmt::format("axis {}", aligned) : "an inner axis";
-      const std::string text = fmt::format("with axis {} {}", axis, extent == 0 ? "empty" : "> 1");
-      add(id, extent == 0 ? "an empty axis" : fmt::format("{} {} > 1", subject, where), text, to_one,
-          extent != 0 && !broadcast);
+      if (leaf.shape[axis] == 0) {
+        add({Kind::corner, "an empty axis", "an empty axis", fmt::format("with axis {} empty", axis), to_one,
+             subject.id});
+      } else if (leaf.shape[axis] > 1) {
+        const Index aligned = axis + (full == omitted ? 0 : graph_.type(full).rank() - leaf.rank());
+        const std::string where = aligned < 2 ? fmt::format("axis {}", aligned) : "an inner axis";
+        add(subject, {broadcast ? Kind::structure : Kind::size, where + " > 1", "",
+                      fmt::format("with axis {} > 1", axis), to_one});
+      }
     }
-    if (broadcast) {
-      add(id, subject + " is broadcast", "broadcast",
-          {[node, shape = graph_.shape(full)](Case& c) { reshape_leaf(c.graph, c.graph.nodes[node], shape); }});
-    }
+    if (!broadcast) return;
+    const Edit expand = [node, shape = graph_.shape(full)](Case& c) {
+      reshape_leaf(c.graph, c.graph.nodes[node], shape);
+    };
+    add(subject, {Kind::structure, "is broadcast", "is broadcast", "broadcast", {expand}});
   }
 
-  void of_storage(const std::string& subject, ValueId id) {
+  void of_values(const char* text, bool (*is_one)(double)) {
+    Edits parts;
+    for (Index index = 0; index < std::ssize(graph_.nodes); ++index) {
+      const Node& node = graph_.nodes[index];
+      if (!node.is_leaf()) continue;
+      const Tensor data = leaf_tensor(graph_.values[node.result()], node.data);
+      if (std::ranges::any_of(first_integers(data.count()), [&](Index i) { return is_one(data.real(i)); }))
+        parts.push_back(with_elements(index, 0, data.count(), [=](double x) { return is_one(x) ? 1 : x; }));
+    }
+    const Edit all = [parts](Case& c) {
+      for (const Edit& part : parts) part(c);
+    };
+    if (!parts.empty()) add({Kind::values, text, "a value that is not finite", text, {all}});
+  }
+
+  void of_storage(const Subject& subject) {
+    const ValueId id = subject.id;
     const Value& value = graph_.values[id];
     const DType dtype = value.type.dtype;
     if (dtype != f32) {
-      add(id, fmt::format("{} is {}", subject, family_of(dtype)), fmt::format("in {}", name_of(dtype)),
-          {with_dtype(id, f32), with_dtypes({dtype}, f32), with_dtypes(DTypeSet::all(), f32)});
+      const std::string key = fmt::format("is {}", family_of(dtype));
+      add(subject, {Kind::dtype,
+                    key,
+                    "",
+                    fmt::format("in {}", name_of(dtype)),
+                    {with_dtype(id, f32), with_dtypes({dtype}, f32), with_dtypes(DTypeSet::all(), f32)}});
     }
-    const auto aspect = [&](const char* text, const Layout& without) {
-      add(id, fmt::format("{} {}", subject, text), text, {with_layout(id, without)});
+    const auto aspect = [&](const char* text, const Layout& without, const char* gist = nullptr) {
+      add(subject, {Kind::layout, text, gist == nullptr ? text : gist, text, {with_layout(id, without)}});
     };
-    if (value.layout.kind == Layout::Kind::any) aspect("in the library's layout", {});
-    if (value.layout.is_blocked()) aspect("blocked", {});
+    if (value.layout.kind == Layout::Kind::any) aspect("in the library's layout", {}, chosen_layout);
+    if (value.layout.is_blocked()) aspect("blocked", {}, reordered);
     if (value.layout.is_strided()) of_strides(value, aspect);
   }
 
@@ -176,16 +253,19 @@ class FeatureFinder {
       for (Axis& level : changed.axes) level = shape[level.axis] == 1 ? Axis{level.axis} : level;
     });
     if (value.layout.strides == channels_last(shape).strides && value.layout.strides != row_major_strides(shape)) {
-      aspect("channels-last", in_order);
+      aspect("channels-last", in_order, reordered);
     } else if (!std::ranges::is_sorted(order)) {
-      aspect("permuted", in_order);
+      aspect("permuted", in_order, reordered);
     } else if (odd_unit_axis) {
       aspect("with an odd stride on an axis of size 1", in_order);
     }
   }
 
+  static constexpr const char* reordered = "reordered";
+
   const Graph& graph_;
   const OpTable& ops_;
+  Index node_ = -1;
 };
 
 inline std::vector<Feature> features_of(const Case& which, const OpTable& ops) {

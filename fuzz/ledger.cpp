@@ -1,0 +1,73 @@
+// ulphound ledger, and ulphound run --bisect: the commands that replay what a file records.
+#include "ulphound/run/ledger.hpp"
+
+#include "summary.hpp"
+#include "trial_flags.hpp"
+
+namespace ulphound::cli {
+namespace {
+
+Status bisect_or_throw(const RunArguments& arguments) {
+  require(arguments.files.size() == 1 && arguments.backends.size() == 1, "--bisect takes one file and one --backend");
+  const std::string& file = arguments.files.front();
+  const std::string text = read_file(file);
+  const std::vector<Case> cases = parse_cases(text, ops(), file);
+  const FaultRecord record = parse_record(text, file);
+  if (!record.verdict) fmt::print(stderr, "note: {} records no fault, so any fault counts\n", detail::printable(file));
+
+  const bool huge = Trials::of(cases.back().options).huge > 0;
+  Isolated executor(with_room_for_huge_cases(worker_settings(arguments.backends.front(), arguments), huge));
+  const std::unique_ptr<Executor> second = second_backend(arguments, arguments);
+  const Checker checker(executor, ops(), parse_duration("--case-timeout", arguments.case_timeout), second.get());
+  const Retrial retrial = retry_recorded(cases, record, checker);
+
+  using enum Retrial::Outcome;
+  const bool passes = retrial.outcome == cleared || retrial.outcome == passes_anyway;
+  const Status status = retrial.outcome == recurs ? fault : passes ? no_fault : cannot_tell;
+  const char* judgement = status == fault ? "bad" : passes ? "good" : "skip";
+  const Result& result = retrial.result;
+  if (arguments.json) {
+    detail::Json json{{"file", file}, {"backend", arguments.backends.front()}, {"bisect", judgement}};
+    json.update(detail::json_of(result));
+    fmt::print("{}", detail::json_text({{"results", detail::Json::array({json})}}));
+  } else {
+    fmt::print("{}\n", detail::printable(fmt::format("{}: {}: {}{}{}", judgement, file,
+                                                     headline(result, checker.identity().title()), passes ? "" : ": ",
+                                                     passes ? "" : result.message)));
+  }
+  return status;
+}
+
+}  // namespace
+
+Status bisect(const RunArguments& arguments) {
+  // A build whose worker is missing or does not start is neither good nor bad.
+  try {
+    return bisect_or_throw(arguments);
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "skip: {}\n", error.what());
+    return cannot_tell;
+  }
+}
+
+Status ledger(const LedgerArguments& arguments) {
+  Isolated executor(worker_settings(arguments.backend, arguments));
+  const Checker checker(executor, ops(), parse_duration("--case-timeout", arguments.case_timeout));
+  Ledger found;
+  for (const detail::LedgerFile& file : detail::read_ledger(arguments.folder, ops())) {
+    if (arguments.record) {
+      file.record(checker, found);
+    } else {
+      file.check(checker, found);
+    }
+  }
+  fmt::print(arguments.json ? stderr : stdout, "{}", ledger_text(found.entries));
+  if (arguments.json) fmt::print("{}", detail::json_text({{"ledger", detail::json_of(found.entries)}}));
+  const auto count = [&](LedgerState state) { return std::ranges::count(found.entries, state, &LedgerEntry::state); };
+  if (count(LedgerState::broken) > 0) return fault;
+  if (count(LedgerState::not_run) < std::ssize(found.entries)) return no_fault;
+  fmt::print(stderr, "nothing was checked\n");
+  return checked_nothing;
+}
+
+}  // namespace ulphound::cli

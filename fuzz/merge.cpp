@@ -1,0 +1,15 @@
+// ulphound merge
+#include "ulphound/run/merge.hpp"
+
+#include "summary.hpp"
+
+namespace ulphound::cli {
+
+Status merge(const MergeArguments& arguments) {
+  detail::Merger merger({arguments.folders.begin(), arguments.folders.end()}, arguments.out);
+  const detail::CampaignState merged = merger.write();
+  for (const std::string& shard : merger.missing()) fmt::print(stderr, "warning: {} is missing\n", shard);
+  return sum_up(merged.progress, merged.settings, {arguments.out}, arguments.json);
+}
+
+}  // namespace ulphound::cli

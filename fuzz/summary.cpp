@@ -1,0 +1,108 @@
+// The summary of a campaign.
+#include "summary.hpp"
+
+#include <sys/resource.h>
+
+#include "setup.hpp"
+
+namespace ulphound::cli {
+namespace {
+
+using detail::counted;
+using detail::Json;
+
+Json summary_json(const Progress& progress, const Json& settings, const detail::CampaignPaths& paths) {
+  Json json = detail::json_of(progress);
+  json["seed"] = settings.at("seed");
+  json["out"] = paths.root.string();
+  json["cpu_seconds"] = {{"harness", cpu_seconds(RUSAGE_SELF)}, {"backend", cpu_seconds(RUSAGE_CHILDREN)}};
+  json["unfinished"] = progress.unfinished;
+  json["findings"] = json["known"] = Json::array();
+  for (const Family& family : progress.families) {
+    Json& entry = json[family.is_known() ? "known" : "findings"].emplace_back(detail::json_of(family));
+    entry["file"] = family.is_known() ? family.ledger_file : paths.case_file(family).string();
+    entry["needs"] = family.explanation.needs;
+    entry["variants"] = map_each(
+        family.variants, [&](const FamilyMember& each) { return paths.variant_file(family, each.id).string(); });
+  }
+  return json;
+}
+
+/// A campaign that was asked for trials has checked nothing until it has made one.
+bool checked_anything(const Progress& progress, const Json& settings) {
+  const bool asked = settings.contains("tier") || settings.contains("same");
+  const bool made = std::ranges::any_of(progress.trials, [](const auto& each) { return each.first != after_option; });
+  return progress.checked_anything() && (made || !asked);
+}
+
+std::string counts_text(const Progress& progress) {
+  std::string text = fmt::format("{}: {}\n", counted(progress.cases, "case"), verdicts_text(progress.verdicts));
+  if (const Tally& tally = progress.elements; tally.total() > 0) {
+    const auto percent = [&](Index n) { return 100.0 * static_cast<double>(n) / static_cast<double>(tally.total()); };
+    text += fmt::format("bounds on the elements checked: {:.1f}% exact, {:.1f}% tight, {:.1f}% wide\n",
+                        percent(tally.exact), percent(tally.tight), percent(tally.wide));
+  }
+  std::vector<std::string> trials;
+  for (const auto& [trial, cases] : progress.trials)
+    trials.push_back(fmt::format("{} in {}", trial, counted(cases, "case")));
+  if (!trials.empty()) text += fmt::format("trials: {}\n", fmt::join(trials, ", "));
+  Index known_hits = 0;
+  for (const Family& family : progress.families) known_hits += family.is_known() ? family.hits : 0;
+  if (known_hits > 0) text += fmt::format("{} of known faults\n", counted(known_hits, "hit"));
+  return text;
+}
+
+/// ": 2 new, 5 old against the baseline", or nothing without one.
+std::string baseline_text(const Progress& progress) {
+  std::map<std::string, Index> labels;
+  for (const Family& family : progress.families) {
+    if (!family.is_known() && !family.baseline.empty()) ++labels[family.baseline];
+  }
+  std::vector<std::string> parts;
+  for (const auto& [label, count] : labels) parts.push_back(fmt::format("{} {}", count, label));
+  return parts.empty() ? "" : fmt::format("; against the baseline, {}", fmt::join(parts, ", "));
+}
+
+}  // namespace
+
+std::string verdicts_text(const VerdictCounts& counts) {
+  std::vector<std::string> parts;
+  for (const Verdict verdict : counts.seen())
+    parts.push_back(fmt::format("{} {}", detail::with_commas(counts[verdict]), name_of(verdict)));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string ledger_text(const std::vector<LedgerEntry>& ledger) {
+  std::map<LedgerState, Index> counts;
+  std::string lines;
+  for (const LedgerEntry& entry : ledger) {
+    ++counts[entry.state];
+    if (!entry.detail.empty()) lines += fmt::format("  {}: {}: {}\n", name_of(entry.state), entry.file, entry.detail);
+  }
+  std::vector<std::string> parts;
+  for (const auto& [state, count] : counts) parts.push_back(fmt::format("{} {}", count, name_of(state)));
+  return ledger.empty() ? "" : detail::printable(fmt::format("ledger: {}\n{}", fmt::join(parts, ", "), lines));
+}
+
+Status sum_up(const Progress& progress, const Json& settings, const detail::CampaignPaths& paths, bool json) {
+  std::string text = counts_text(progress) + ledger_text(progress.ledger);
+  for (const Index index : progress.unfinished) {
+    text += fmt::format("case {} failed, and was being shrunk; the same command with --out {} goes on from it\n", index,
+                        detail::shell_word(paths.root.string()));
+  }
+  Status status = fault;
+  if (progress.new_families() > 0) {
+    text += fmt::format("{} in {}{}\n", counted(progress.new_families(), "finding"), (paths.root / "findings").string(),
+                        baseline_text(progress));
+  } else if (progress.broken_cases() > 0) {
+    text += fmt::format("{} of the ledger must pass, and did not\n", counted(progress.broken_cases(), "case"));
+  } else if (progress.unfinished.empty()) {
+    status = checked_anything(progress, settings) ? no_fault : checked_nothing;
+    text += status == no_fault ? "no new fault\n" : "nothing was checked\n";
+  }
+  detail::write_all(json ? STDERR_FILENO : STDOUT_FILENO, detail::printable(text));
+  if (json) detail::write_all(STDOUT_FILENO, detail::json_text(summary_json(progress, settings, paths)));
+  return status;
+}
+
+}  // namespace ulphound::cli

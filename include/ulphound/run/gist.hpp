@@ -1,0 +1,149 @@
+// Sums up a fault's triggers in terms that its other forms share, and that another fault does not.
+//
+// One fault shrinks to many cases: a kernel that ignores strides fails with gaps here and with blocks there. How far a
+// trigger generalises is found by trying, and not assumed.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "ulphound/run/explanation.hpp"
+#include "ulphound/run/trail.hpp"
+#include "ulphound/shrink/features.hpp"
+
+namespace ulphound::detail {
+
+class Gist {
+ public:
+  /// `failing` shows the fault that the trail follows.
+  Gist(const Case& failing, const Trail& trail, const OpTable& ops) : failing_(failing), trail_(trail), ops_(ops) {}
+
+  /// Sets `gist`, `site`, `extent` and `by_layout`. `particular` says that ordinary data does not show the fault.
+  void sum_up(const std::vector<const Feature*>& causes, bool particular, Explanation& into) const {
+    if (const std::optional<std::string> overlooked = overlooked_by_cache(into.triggers)) {
+      // A library's cache serves all its primitives, and whatever else the case needs only makes two keys collide.
+      into.gist = {"a cache that overlooks " + *overlooked};
+      into.site = primitive().empty() ? "" : whole_library;
+      into.by_layout = true;
+      return;
+    }
+    if (const auto corner = std::ranges::find(causes, Kind::corner, &Feature::kind); corner != causes.end()) {
+      into.gist = {(*corner)->gist};
+      into.by_layout = true;
+      return;
+    }
+    const auto hides_layout = [](const Feature* f) { return f->gist.ends_with(chosen_layout); };
+    const bool all_ops = std::ranges::count(causes, Kind::op, &Feature::kind) == std::ssize(causes);
+    for (const Feature* cause : causes) {
+      if (hides_layout(cause) || (cause->kind == Kind::op && !all_ops)) continue;
+      if (const std::string gist = gist_of(*cause); !gist.empty()) into.gist.insert(gist);
+      into.by_layout = into.by_layout || cause->kind == Kind::layout;
+    }
+    if (into.gist.empty() && std::ranges::any_of(causes, hides_layout)) {
+      into.gist = {unseen_layout};
+      return;
+    }
+    // Sibling ops are tried where that can tell, but values that trip one op seldom trip another.
+    if (!all_ops && !into.gist.empty()) into.site = primitive().empty() && particular ? op_kind() : primitive();
+    if (particular && !into.by_layout && std::ranges::count(causes, Kind::dtype, &Feature::kind) == 0)
+      into.gist.insert(particular_values);
+    // An overrun shows or not by where the buffer happens to end.
+    if (!into.by_layout && (into.gist.empty() || trail_.last().verdict != Verdict::memory))
+      into.extent = longest_axis();
+    // A kernel that is right with gaps has no trouble with strides. The library miscounts the tensor's size for it.
+    if (into.gist.contains("tensor with a zero stride") && !primitive().empty()) {
+      into.gist = {"tensor with a zero stride"};
+      into.site = whole_library;
+    }
+  }
+
+ private:
+  using Kind = Feature::Kind;
+  static constexpr const char* whole_library = "the whole library";
+
+  std::string primitive() const {
+    return trail_.last().suspects.empty() ? "" : trail_.last().suspects.back().primitive;
+  }
+
+  std::string op_kind() const {
+    const Op* op = trail_.last().suspects.empty() ? nullptr : ops_.find(trail_.last().suspects.back().kernel);
+    return op == nullptr ? "" : std::string(op->traits.kind);
+  }
+
+  Index longest_axis() const {
+    Index longest = 1;
+    for (const Value& value : failing_.graph.values) {
+      for (const Index extent : value.type.shape) longest = std::max(longest, extent);
+    }
+    return longest;
+  }
+
+  /// For a fault of a cache, what differs between the two problems that it confuses, in the words of `option after`.
+  /// They may be two nodes of one case: shrinking would have dropped either, had the other not met what it left behind.
+  std::optional<std::string> overlooked_by_cache(const std::set<std::string>& triggers) const {
+    if (triggers.contains(fmt::format("option {}", after_option))) return failing_.options.at(after_option);
+    const Graph& graph = failing_.graph;
+    const auto alike = [&](ValueId a, ValueId b) {
+      return a != omitted && b != omitted && graph.is_leaf(a) && graph.is_leaf(b) && graph.type(a) == graph.type(b);
+    };
+    for (const Node& a : graph.nodes) {
+      for (const Node& b : graph.nodes) {
+        if (&a < &b && !a.is_leaf() && a.op == b.op && std::ranges::equal(a.operands, b.operands, alike) &&
+            graph.op_count() <= 4)
+          return a.attributes == b.attributes ? "strides" : "attributes";
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::string gist_of(const Feature& cause) const {
+    if (cause.kind == Kind::dtype) return dtype_gist(cause);
+    if (cause.kind != Kind::layout || cause.gist.ends_with("with gaps")) return cause.gist;
+    // A negative stride comes with an offset.
+    if (cause.gist.ends_with("negative stride") && fails_laid_out(cause.value, std::nullopt))
+      return cause.role + " with an offset";
+    for (Index axis = 0; axis < failing_.graph.type(cause.value).rank(); ++axis) {
+      if (fails_laid_out(cause.value, axis)) return cause.role + " with gaps";
+    }
+    return cause.gist;
+  }
+
+  /// The dtype itself, unless the other one of its family fails too.
+  std::string dtype_gist(const Feature& cause) const {
+    const DType dtype = failing_.graph.type(cause.value).dtype;
+    const std::string subject = failing_.graph.is_leaf(cause.value) ? "operand" : "result";
+    for (const DType other : all_dtypes) {
+      if (other == dtype || family_of(other) != family_of(dtype)) continue;
+      const std::optional<Case> varied = edited(failing_, with_dtypes({dtype}, other), ops_);
+      if (varied && trail_.look(*varied) == Sighting::gone) return fmt::format("{} in {}", subject, name_of(dtype));
+    }
+    return fmt::format("{} is {}", subject, family_of(dtype));
+  }
+
+  /// Whether the fault shows with a value row-major but for a gap along one axis or, with none, an offset.
+  bool fails_laid_out(ValueId id, std::optional<Index> gapped) const {
+    Case roomy = failing_;
+    for (const Knob& knob : knobs_of(roomy.graph, ops_)) {
+      if (roomy.graph.type(id).count() == 1 && knob.in(roomy.graph) == 1)
+        trail_.survives(roomy, with_extent(knob, 2, ops_));
+    }
+    Value plain = roomy.graph.values[id];
+    plain.layout = {};
+    if (gapped && plain.type.shape[*gapped] == 1) return false;
+    return trail_.survives(roomy, with_layout(id, varied(plain, [&](LayoutRecipe& recipe) {
+                                                recipe.sort_row_major();
+                                                recipe.offset = gapped ? 0 : 1;
+                                                for (LayoutRecipe::Axis& level : recipe.axes)
+                                                  level = {level.axis, level.axis == gapped ? 1 : 0};
+                                              })));
+  }
+
+  const Case& failing_;
+  const Trail& trail_;
+  const OpTable& ops_;
+};
+
+}  // namespace ulphound::detail
