@@ -23,7 +23,7 @@ struct Kind {
 /// Those that often find no place, or are often refused, weigh more than their share.
 inline constexpr std::array<Kind, 14> kinds{{{change_extent, 36},
                                              {change_rank, 4},
-                                             {change_attribute, 22},
+                                             {change_attribute, 30},
                                              {change_dtype, 18},
                                              {change_layout, 13},
                                              {change_data, 7},

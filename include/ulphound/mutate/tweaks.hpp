@@ -49,13 +49,18 @@ inline void change_extent(Case& which, const Bench& bench) {
   require(old >= 0 && old <= max_elements, "this is no extent");
   const Index extent = draw_extent_near(old, bench);
   require(extent > 0 || (extent == 0 && bench.draw.uses("empty axes", 0.03)), "the extent is too low");
-  require(static_cast<double>(extent) <= static_cast<double>(std::max<Index>(old, 1)) * bench.room, "there is no room");
+  const double growth = static_cast<double>(extent) / static_cast<double>(std::max<Index>(old, 1));
+  require(growth <= bench.room, "there is no room");
   if (!bench.random.chance(0.25)) return move_extent(graph, bench.ops, knob, extent);
   // Squares stay square, and an axis of 1 grows without becoming a broadcast.
   std::vector<Knob> alike = knobs;
   std::erase_if(alike, [&](const Knob& other) {
     return other.in(graph) != old || (old <= 1 && other.position != knob.position);
   });
+  // The cost is checked only later, and by then a literal would have been written out at its new size.
+  std::vector<double> growths(graph.nodes.size(), 1);
+  for (const Knob& each : alike) growths[each.node] *= growth;
+  require(std::ranges::max(growths) <= bench.room, "there is no room");
   set_extents(graph, bench.ops, alike, extent);
 }
 
