@@ -6,9 +6,22 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${ULPHOUND_BUILD:-$root/build}
+preset=
 
 fail() {
   echo "$1" >&2
+  exit 2
+}
+
+# Status 77 tells ctest and ci/nightly that the check cannot run here.
+skip() {
+  echo "skipped: $1" >&2
+  exit 77
+}
+
+# Prints the comment that opens the calling script.
+usage() {
+  sed -n '2,/^set /s/^# \?//p' "$0" >&2
   exit 2
 }
 
@@ -42,6 +55,24 @@ install_from_apt() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2
 }
 
+# unpack_from_apt FOLDER LIST: unpacks the packages in the list, with what they need and the system lacks, unless the
+# folder holds them. Installing a daemon's package would add users and keys, and start it.
+unpack_from_apt() {
+  local folder=$1 list=$2 packages archive
+  local private=(-qq -o "Dir::State::Lists=$folder/apt/lists" -o "Dir::Cache=$folder/apt" -o Debug::NoLocking=1
+    -o "APT::Sandbox::User=$(id --user --name)")
+  cmp -s "$list" "$folder/.packages" && return
+  mapfile -t packages <"$list"
+  echo "unpacking with apt into $folder" >&2
+  rm -rf "$folder"
+  mkdir -p "$folder"/apt/{lists,archives}/partial
+  apt-get "${private[@]}" update >&2
+  apt-get "${private[@]}" install --yes --download-only --reinstall --no-install-recommends "${packages[@]}" >&2
+  for archive in "$folder"/apt/archives/*.deb; do dpkg-deb --extract "$archive" "$folder"; done
+  rm -r "$folder/apt"
+  cp "$list" "$folder/.packages"
+}
+
 # install_from_pip FOLDER LIST: makes the folder a virtual environment with the packages in the list, unless it is one.
 install_from_pip() {
   local folder=$1 list=$2 python=${ULPHOUND_PYTHON:-python3}
@@ -52,8 +83,9 @@ install_from_pip() {
   cp "$list" "$folder/.packages"
 }
 
+# configure: with the CMake preset that `preset` names, if that is set.
 configure() {
-  local route=${ULPHOUND_ROUTE:-} flags=(-DULPHOUND_WARNINGS_AS_ERRORS=ON)
+  local route=${ULPHOUND_ROUTE:-} flags=(${preset:+--preset "$preset"} -DULPHOUND_WARNINGS_AS_ERRORS=ON)
   if [[ -z $route ]]; then
     route=apt
     if find_conda >/dev/null; then route=conda; fi
