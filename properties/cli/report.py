@@ -78,7 +78,7 @@ class Reports(unittest.TestCase):
         with edited(folder / "campaign.json") as state:
             real = state["findings"][0]
             state["findings"] = [real | {"id": f"f{i}"} | changes for i, changes in enumerate(findings)]
-            state.update({"format": 2} | fields)
+            state.update(fields)
         for family in state["findings"]:
             source = self.real / "findings" / real["id"]
             if family["first_case"] < 0:
@@ -195,9 +195,20 @@ class Command(Reports):
             for part in (state, state["findings"][0]):
                 for name in ("coverage", "seconds", "ledger", "baseline", "headline"):
                     part.pop(name, None)
+        with edited(folder / "findings/f0/finding.json") as finding:
+            del finding["wrong_map"]
         self.assertEqual(self.report(folder).get("failures"), "1")
         lacks = re.findall(r"The (\w+)[^.<]* was not recorded", self.html.read_text())
         self.assertEqual(lacks, ["map", "ledger", "time", "coverage"])
+
+    def test_a_resumed_folder_of_format_1_says_what_it_lacks(self):
+        folder = self.campaign({"seconds": 0})
+        with edited(folder / "findings/f0/finding.json") as finding:
+            finding.update(format=1, wrong_map=None)
+        self.report(folder)
+        self.assertEqual(
+            re.findall(r"The (\w+)[^.<]* was not recorded", self.html.read_text()), ["map", "time", "coverage"]
+        )
 
     def test_a_damaged_file_is_a_note_in_its_place(self):
         folder = self.campaign({}, {}, {}, coverage={"ops": 7})
@@ -219,6 +230,12 @@ class Command(Reports):
             self.assertIn(note, page)
         self.assertNotIn("not for the page", page)
 
+    def test_a_finding_that_a_kill_left_as_a_draft_is_whole(self):
+        folder = self.campaign({"variants": [{"id": "a1"}]})
+        (folder / "findings/f0").rename(folder / "findings/f0.part")
+        self.assertIn("shrunk from", self.report(folder).find(".//failure").text)
+        self.assertIn("findings/f0/variants/a1.ulp", self.html.read_text())
+
     def test_an_unreadable_campaign_is_an_error_that_spares_the_others(self):
         cut = self.campaign(name="cut")
         (cut / "campaign.json").write_text('{"format": 2, "sett')
@@ -226,7 +243,7 @@ class Command(Reports):
             cut: "cut/campaign.json is damaged",
             self.work / "absent": "absent/campaign.json: No such file",
             self.campaign(name="later", format=99): "has format 99",
-            self.campaign({"id": "../f0"}, name="astray"): "is not the id of a finding",
+            self.campaign({"id": "../f0"}, name="astray"): "is no finding's id",
         }
         for folder, cause in causes.items():
             run = ulphound("report", folder, "--html", self.html)
@@ -254,6 +271,17 @@ class Page(Reports):
     def assert_fits_when_open(self):
         self.browser.each("details", "e.open = true")
         self.assertEqual(self.browser.each("html", "e.scrollWidth - e.clientWidth"), [0])
+
+    def test_a_real_campaign_shows_all_that_it_recorded(self):
+        self.show(self.real)
+        each = self.browser.each
+        passes = json.loads((self.real / "campaign.json").read_text())["verdicts"]["pass"]
+        self.assertEqual(each(".note"), [])
+        self.assertEqual(each("#new .finding b")[0], "reduce_max")
+        self.assertIn(each(".map td")[0] + " is " + each(".map td")[1], each("#new pre")[0])
+        self.assertEqual(each("#new pre")[1], next(self.real.glob("findings/*/report.md")).read_text())
+        self.assertEqual(each(".matrix .cell"), [str(passes)])
+        self.assertEqual(each(".x-title"), ["seconds"])
 
     def test_what_is_new_comes_first(self):
         self.show(self.mixed_campaign())

@@ -63,6 +63,7 @@ inline Markup coverage_card(const CampaignRecord& campaign, const std::vector<st
   }
   for (const std::string& cause : campaign.damage) body += note(cause, "warn");
   if (campaign.coverage) {
+    if (campaign.began_untimed()) body += not_recorded("The coverage of the first cases", campaign);
     body += coverage_view(*campaign.coverage, all_ops, open);
   } else if (campaign.damage.empty()) {
     body += not_recorded("The coverage of ops and kernels", campaign);

@@ -29,7 +29,8 @@ inline std::string anchor_of(const FindingRecord& finding, std::size_t campaign)
 }
 
 inline Markup not_recorded(const std::string& what, const CampaignRecord& campaign) {
-  return note(fmt::format("{} was not recorded: {} has format {}.", what, campaign.folder, campaign.format));
+  const char* verb = campaign.format == 1 ? "has" : "was begun in";
+  return note(fmt::format("{} was not recorded: {} {} format 1.", what, campaign.folder, verb));
 }
 
 inline Markup file_text(const FileRecord& file) {
@@ -80,8 +81,12 @@ inline Markup finding_body(const FindingRecord& finding, const CampaignRecord& c
     (is_report ? body : files) += fold(is_report ? "The bug report, ready to paste" : file.name, file_text(file));
   }
   if (finding.map) body += map_view(*finding.map);
-  if (campaign.format == 1 && finding.verdict == name_of(Verdict::mismatch))
+  if (!finding.map && !finding.seconds && finding.verdict == name_of(Verdict::mismatch))
     body += not_recorded("The map of wrong elements", campaign);
+  Markup variants;
+  for (const std::string& file : finding.variant_files) variants += file + "\n";
+  if (!variants.empty())
+    files += fold(counted(std::ssize(finding.variant_files), "other form") + " of this fault", tag("pre", variants));
   return body + finding_facts(finding, campaign) + files;
 }
 
@@ -152,8 +157,7 @@ inline Markup timeline(const CampaignRecord& campaign, std::size_t place) {
     if (finding.first_case >= 0) found.push_back(&finding);
   }
   if (found.empty()) return {};
-  const bool timed =
-      campaign.seconds && std::ranges::all_of(found, [](auto* each) { return each->seconds.has_value(); });
+  const bool timed = campaign.seconds && !campaign.began_untimed();
   const double seconds = campaign.seconds.value_or(0);
   const auto [unit, title] = !timed            ? std::pair(1, "case number")
                              : seconds < 300   ? std::pair(1, "seconds")

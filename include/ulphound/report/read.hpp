@@ -12,7 +12,7 @@
 
 #include "ulphound/io/files.hpp"
 #include "ulphound/report/record.hpp"
-#include "ulphound/run/json.hpp"
+#include "ulphound/run/folder.hpp"
 #include "ulphound/run/trials/options.hpp"
 
 namespace ulphound::detail::reporting {
@@ -85,6 +85,8 @@ inline void read_findings_folder(const std::filesystem::path& folder, FindingRec
   salvage(folder / "report.txt", finding.damage, [&] { finding.printed = read_shown(folder / "report.txt"); });
   salvage(folder / "finding.json", finding.damage, [&] {
     const Json json = read_json(folder / "finding.json");
+    // Once its campaign has been resumed, a finding of format 1 is listed with a time of 0 that means nothing.
+    if (json.at("format") == 1) finding.seconds.reset();
     json.at("message").get_to(finding.message);
     json.at("replays").at("runs").get_to(finding.replays);
     json.at("replays").at("failures").get_to(finding.failed_replays);
@@ -98,7 +100,7 @@ inline void read_findings_folder(const std::filesystem::path& folder, FindingRec
 
 inline FindingRecord read_finding(const Json& family, const CampaignRecord& campaign) {
   FindingRecord finding;
-  family.at("id").get_to(finding.id);
+  finding.id = id_from(family);
   family.at("verdict").get_to(finding.verdict);
   family.at("hits").get_to(finding.hits);
   family.at("first_case").get_to(finding.first_case);
@@ -109,21 +111,25 @@ inline FindingRecord read_finding(const Json& family, const CampaignRecord& camp
   family.at("wrong_kernels").get_to(finding.explanation.wrong_kernels);
   finding.explanation.wrong_kernels.erase("");
   finding.baseline = family.value("baseline", "");
-  finding.seconds = seconds_in(family);
   finding.headline = family.value("headline", "");
+  finding.seconds = seconds_in(family);
   if (finding.headline.empty()) finding.headline = fmt::format("{} in {}", finding.verdict, campaign.title);
-  // The id names a file, which must be inside the folder.
-  require(!finding.id.empty() && std::ranges::all_of(finding.id, [](char c) { return is_letter(c) || is_digit(c); }),
-          "'{:.40}' is not the id of a finding", finding.id);
 
-  const std::filesystem::path root = campaign.folder;
+  const CampaignPaths paths{campaign.folder};
+  const Family place{.id = finding.id, .first_case = finding.first_case};
+  for (const Json& variant : family.value("variants", Json::array()))
+    finding.variant_files.push_back(paths.variant_file(place, id_from(variant)));
+  // A campaign lists a finding just before it renames the draft, and may have been killed between the two.
+  std::error_code ignored;
   const bool filed = finding.first_case >= 0;
-  finding.case_file = filed ? root / "findings" / finding.id / "case.ulp" : root / "known" / (finding.id + ".ulp");
+  const bool drafted = filed && std::filesystem::exists(paths.draft(finding.id), ignored);
+  const std::filesystem::path file = drafted ? paths.draft(finding.id) / "case.ulp" : paths.case_file(place);
+  finding.case_file = file;
   salvage(finding.case_file, finding.damage, [&] {
     finding.files.push_back(read_shown(finding.case_file));
     finding.ops = ops_named_in(finding.files.back().text);
   });
-  if (filed) read_findings_folder(root / "findings" / finding.id, finding);
+  if (filed) read_findings_folder(file.parent_path(), finding);
   if (finding.printed.text.empty()) {
     finding.printed = {"", fmt::format("{}\n{}\n{}", finding.headline, needs_text(finding.explanation),
                                        replay_line(finding.case_file, campaign.backend, campaign.against))};
@@ -164,8 +170,9 @@ inline void read_counts(const Json& state, CampaignRecord& campaign) {
 inline CampaignRecord campaign_from(const Json& state, const std::filesystem::path& file, const std::string& folder) {
   CampaignRecord campaign{folder};
   state.at("format").get_to(campaign.format);
-  require(campaign.format == 1 || campaign.format == 2, "{} has format {}; this ulphound reads formats 1 and 2",
-          file.string(), campaign.format);
+  require(campaign.format >= 1 && campaign.format <= campaign_format_version,
+          "{} has format {}; this ulphound reads formats 1 to {}", file.string(), campaign.format,
+          campaign_format_version);
   read_settings(state.at("settings"), campaign);
   read_counts(state, campaign);
   campaign.seconds = seconds_in(state);
@@ -183,7 +190,7 @@ inline CampaignRecord campaign_from(const Json& state, const std::filesystem::pa
 
 /// Whatever is wrong with the folder is in the record.
 inline CampaignRecord read_campaign(const std::string& folder) {
-  const std::filesystem::path file = std::filesystem::path(folder) / "campaign.json";
+  const std::filesystem::path file = CampaignPaths{folder}.state();
   CampaignRecord campaign{folder};
   std::vector<std::string> damage;
   salvage(file, damage, [&] { campaign = campaign_from(read_json(file), file, folder); });

@@ -34,6 +34,7 @@ struct FindingRecord {
   std::string baseline;  ///< "new", "old" or "unknown", or empty if there was none.
   std::string ledger_file;
   std::string case_file;
+  std::vector<std::string> variant_files;  ///< The cases of the fault's other forms.
   Explanation explanation;
   Index hits = 0;
   Index first_case = -1;
@@ -78,6 +79,11 @@ struct CampaignRecord {
   std::optional<std::vector<LedgerRecord>> ledger;
   std::vector<std::string> damage;
 
+  /// Whether a format with no times or coverage began it, as far as its findings show.
+  bool began_untimed() const {
+    return std::ranges::any_of(findings,
+                               [](const FindingRecord& each) { return each.first_case >= 0 && !each.seconds; });
+  }
   Index count(Standing standing) const { return std::ranges::count(findings, standing, &FindingRecord::standing); }
   Index broken() const { return ledger ? std::ranges::count(*ledger, "broken", &LedgerRecord::state) : 0; }
 };
