@@ -134,7 +134,7 @@ kill_at_call() {
 }
 
 # A job starts worker after worker only as it replays and shrinks a failure.
-kill_while_shrinking() { kill_at_call vfork $((3 + RANDOM % 6)); }
+kill_while_shrinking() { kill_at_call vfork $((2 + RANDOM % 20)); }
 kill_while_writing() { kill_at_call write $((1 + RANDOM % 12)); }
 kill_while_renaming() { kill_at_call /^rename $((1 + RANDOM % 8)); }
 
