@@ -19,8 +19,9 @@ add_custom_command(
 
 # The three modes, for our kernels and for a user's.
 add_library(ulphound_cuda STATIC ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp emulation/build.cpp emulation/emulator.cpp
-            emulation/translate.cpp runtime/backend.cpp runtime/command_line.cpp runtime/compile.cpp runtime/compilers.cpp
-            runtime/device.cpp runtime/host.cpp runtime/kernels.cpp runtime/toolchain.cpp)
+            emulation/translate.cpp export/declarations.cpp export/program.cpp runtime/backend.cpp
+            runtime/command_line.cpp runtime/compile.cpp runtime/compilers.cpp runtime/device.cpp runtime/host.cpp
+            runtime/kernels.cpp runtime/toolchain.cpp)
 add_library(ulphound::cuda ALIAS ulphound_cuda)
 target_include_directories(ulphound_cuda PRIVATE .)
 target_link_libraries(ulphound_cuda PUBLIC ulphound::cuda_device PRIVATE CUDA::nvrtc CLI11::CLI11 ${CMAKE_DL_LIBS}

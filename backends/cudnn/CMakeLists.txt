@@ -17,9 +17,9 @@ if(NOT describes_devices OR NOT CUDNN_LIBRARY OR NOT CUBLASLT_INCLUDE_DIR OR NOT
   return()
 endif()
 
-add_library(ulphound_cudnn STATIC api.cpp attention.cpp backend.cpp blas.cpp contracts.cpp convolution.cpp fusion.cpp
-                                  library.cpp matmul.cpp norms.cpp operation_graph.cpp plan.cpp pointwise.cpp
-                                  pooling.cpp probe.cpp shapes.cpp view.cpp)
+add_library(ulphound_cudnn STATIC api.cpp attention.cpp backend.cpp blas.cpp contracts.cpp convolution.cpp
+                                  enumerators.cpp fusion.cpp library.cpp matmul.cpp norms.cpp operation_graph.cpp
+                                  plan.cpp pointwise.cpp pooling.cpp probe.cpp shapes.cpp transcript.cpp view.cpp)
 target_include_directories(ulphound_cudnn SYSTEM PUBLIC ${CUDNN_INCLUDE_DIR} ${CUBLASLT_INCLUDE_DIR})
 target_link_libraries(ulphound_cudnn PUBLIC ulphound::cuda_device ulphound_warnings ${CUDNN_LIBRARY} ${CUBLASLT_LIBRARY}
                                             ${CMAKE_DL_LIBS})
@@ -34,16 +34,36 @@ file(READ h100.json description)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS h100.json)
 find_file(CUDA_DRIVER_STUB stubs/libcuda.so HINTS ${CUDAToolkit_LIBRARY_DIR} NO_DEFAULT_PATH)
 file(CONFIGURE OUTPUT generated/built_in.hpp @ONLY CONTENT [[
-// What CMake builds in, for planning with no device.
+// What CMake builds in, for planning with no device and for exported programs.
 #pragma once
 
 namespace ulphound::cudnn {
 
 inline constexpr const char* built_in_description = R"(@description@)";
 inline constexpr const char* driver_stub = R"(@CUDA_DRIVER_STUB@)";
+inline constexpr const char* cudnn_include = R"(@CUDNN_INCLUDE_DIR@)";
+inline constexpr const char* cublaslt_include = R"(@CUBLASLT_INCLUDE_DIR@)";
 
 }  // namespace ulphound::cudnn
 ]])
+
+# An exported program calls each enumerator by the name that these headers give it.
+find_file(CUDA_LIBRARY_TYPES library_types.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
+set(prefixes CUDNN CUBLASLT_MATMUL_DESC CUBLASLT_MATMUL_PREF CUBLASLT_MATRIX_LAYOUT CUBLASLT_EPILOGUE CUBLAS_OP
+             CUBLAS_COMPUTE CUDA_R)
+list(JOIN prefixes "|" prefixes)
+set(name "(${prefixes})_[A-Za-z0-9_]+( +CUDNN_DEPRECATED_ENUM)?")
+set(enumerators)
+foreach(header ${CUDNN_INCLUDE_DIR}/cudnn_graph.h ${CUBLASLT_INCLUDE_DIR}/cublasLt.h
+               ${CUBLASLT_INCLUDE_DIR}/cublas_api.h ${CUDA_LIBRARY_TYPES})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+  file(READ ${header} text)
+  string(REGEX MATCHALL "\n +${name} *[=,\n]|[{,] +${name} *= " found "${text}")
+  list(APPEND enumerators ${found})
+endforeach()
+list(TRANSFORM enumerators REPLACE "^. +([A-Za-z0-9_]+).*$" "{\\1, \"\\1\"},\n")
+string(JOIN "" enumerators ${enumerators})
+file(CONFIGURE OUTPUT generated/enumerators.inc @ONLY CONTENT "@enumerators@")
 target_include_directories(ulphound_cudnn PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 if(ULPHOUND_BUILD_TESTS)

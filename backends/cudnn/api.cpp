@@ -3,6 +3,8 @@
 
 #include <array>
 
+#include "transcript.hpp"
+
 namespace ulphound::cudnn {
 namespace {
 
@@ -90,13 +92,21 @@ Descriptor::Descriptor(Kind kind) {
   cudnnBackendDescriptor_t made = nullptr;
   check(cudnnBackendCreateDescriptor(kind, &made), "a new descriptor");
   state_->raw.reset(made);
+  state_->kind = kind;
 }
 
-Descriptor& Descriptor::set_bytes(Name name, cudnnBackendAttributeType_t tag, Index count, const void* data,
-                                  std::size_t size) {
-  const std::string label = fmt::format("attribute {}", static_cast<int>(name));
-  check(cudnnBackendSetAttribute(raw(), name, tag, count, data), label);
-  state_->fingerprint += fmt::format("{}:{}:", label, size).append(static_cast<const char*>(data), size);
+std::optional<Descriptor> Descriptor::origin() const {
+  return state_->origin ? std::optional(Descriptor(state_->origin)) : std::nullopt;
+}
+
+Descriptor& Descriptor::set_bytes(Setting setting, Index count, const void* data, std::size_t size) {
+  const std::string label = fmt::format("attribute {}", static_cast<int>(setting.name));
+  const cudnnStatus_t status = cudnnBackendSetAttribute(raw(), setting.name, setting.tag, count, data);
+  setting.bytes.assign(static_cast<const char*>(data), size);
+  state_->fingerprint += fmt::format("{}:{}:", label, size).append(setting.bytes);
+  state_->settings.push_back(std::move(setting));
+  if (status != CUDNN_STATUS_SUCCESS) draft([&](Transcript& transcript) { transcript.ask(*this); });
+  check(status, label);
   return *this;
 }
 
@@ -104,13 +114,14 @@ Descriptor& Descriptor::set(Name name, const std::vector<Descriptor>& parts) {
   std::vector<cudnnBackendDescriptor_t> raws;
   for (const Descriptor& each : parts) {
     raws.push_back(each.raw());
-    state_->parts.push_back(each.state_);
     state_->fingerprint += "(" + each.fingerprint() + ")";
   }
-  return set_bytes(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, std::ssize(raws), static_cast<const void*>(raws.data()), 0);
+  return set_bytes({name, CUDNN_TYPE_BACKEND_DESCRIPTOR, nullptr, {}, parts}, std::ssize(raws),
+                   static_cast<const void*>(raws.data()), 0);
 }
 
 cudnnStatus_t Descriptor::try_finalize() {
+  draft([&](Transcript& transcript) { transcript.ask(*this); });
   // Not every failure leaves a reason, so that of an earlier one must not linger.
   take_last_reason();
   return cudnnBackendFinalize(raw());
@@ -135,16 +146,16 @@ std::string Descriptor::text(Name name) const {
 
 std::vector<Descriptor> Descriptor::parts(Name name, Kind kind) const {
   const Index count = get_bytes(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, nullptr);
-  return count == 0 ? std::vector<Descriptor>() : filled(name, kind, count);
+  return count == 0 ? std::vector<Descriptor>() : parts(name, kind, count);
 }
 
 /// The library fills descriptors that the caller has made.
-std::vector<Descriptor> Descriptor::filled(Name name, Kind kind, Index most) const {
+std::vector<Descriptor> Descriptor::parts(Name name, Kind kind, Index most) const {
   std::vector<Descriptor> made;
   std::vector<cudnnBackendDescriptor_t> raws;
   for (Index i = 0; i < most; ++i) {
     raws.push_back(made.emplace_back(kind).raw());
-    made.back().state_->parts.push_back(state_);
+    made.back().state_->origin = state_;
   }
   const Index count = get_bytes(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, most, static_cast<void*>(raws.data()));
   made.erase(made.begin() + count, made.end());

@@ -5,8 +5,10 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <typeinfo>
 #include <vector>
 
 #include "ulphound/backend/backend.hpp"
@@ -57,6 +59,7 @@ constexpr auto tag_of(cudnnBackendNormFwdPhase_t /*value*/) { return CUDNN_TYPE_
 constexpr auto tag_of(cudnnBackendHeurMode_t /*value*/) { return CUDNN_TYPE_HEUR_MODE; }
 constexpr auto tag_of(cudnnBackendNumericalNote_t /*value*/) { return CUDNN_TYPE_NUMERICAL_NOTE; }
 constexpr auto tag_of(cudnnBackendBehaviorNote_t /*value*/) { return CUDNN_TYPE_BEHAVIOR_NOTE; }
+constexpr auto tag_of(cudnnBackendKnobType_t /*value*/) { return CUDNN_TYPE_KNOB_TYPE; }
 
 /// Copies share one descriptor, which keeps alive those that were set in it.
 class Descriptor {
@@ -64,16 +67,25 @@ class Descriptor {
   using Kind = cudnnBackendDescriptorType_t;
   using Name = cudnnBackendAttributeName_t;
 
+  /// One call that has set an attribute.
+  struct Setting {
+    Name name;
+    cudnnBackendAttributeType_t tag;
+    const std::type_info* type = nullptr;  ///< Of an element.
+    std::string bytes{};
+    std::vector<Descriptor> parts{};  ///< In place of the bytes.
+  };
+
   explicit Descriptor(Kind kind);
 
   template <class T>
   Descriptor& set(Name name, const T& value) {
-    return set_bytes(name, tag_of(value), 1, static_cast<const void*>(&value), sizeof(T));
+    return set_bytes({name, tag_of(value), &typeid(T)}, 1, static_cast<const void*>(&value), sizeof(T));
   }
 
   template <class T>
   Descriptor& set(Name name, const std::vector<T>& values) {
-    return set_bytes(name, tag_of(T{}), std::ssize(values), static_cast<const void*>(values.data()),
+    return set_bytes({name, tag_of(T{}), &typeid(T)}, std::ssize(values), static_cast<const void*>(values.data()),
                      values.size() * sizeof(T));
   }
 
@@ -95,9 +107,14 @@ class Descriptor {
   std::string text(Name name) const;
   /// The descriptors, of one kind, that an attribute holds.
   std::vector<Descriptor> parts(Name name, Kind kind) const;
-  Descriptor part(Name name, Kind kind) const { return filled(name, kind, 1).at(0); }
+  std::vector<Descriptor> parts(Name name, Kind kind, Index most) const;
+  Descriptor part(Name name, Kind kind) const { return parts(name, kind, 1).at(0); }
 
   cudnnBackendDescriptor_t raw() const { return state_->raw.get(); }
+  Kind kind() const { return state_->kind; }
+  const std::vector<Setting>& settings() const { return state_->settings; }
+  /// For one that the library has filled in: the descriptor that it was asked of.
+  std::optional<Descriptor> origin() const;
   /// All that has been set. Descriptors with equal fingerprints mean the same.
   const std::string& fingerprint() const { return state_->fingerprint; }
 
@@ -107,14 +124,17 @@ class Descriptor {
   };
 
   struct State {
-    std::vector<std::shared_ptr<State>> parts;
+    Kind kind{};
+    std::vector<Setting> settings;
+    std::shared_ptr<State> origin;
     std::unique_ptr<void, Destroy> raw;
     std::string fingerprint;
   };
 
-  Descriptor& set_bytes(Name name, cudnnBackendAttributeType_t tag, Index count, const void* data, std::size_t size);
+  explicit Descriptor(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  Descriptor& set_bytes(Setting setting, Index count, const void* data, std::size_t size);
   Index get_bytes(Name name, cudnnBackendAttributeType_t tag, Index most, void* data) const;
-  std::vector<Descriptor> filled(Name name, Kind kind, Index most) const;
 
   std::shared_ptr<State> state_ = std::make_shared<State>();
 };

@@ -2,6 +2,7 @@
 #include "backend.hpp"
 
 #include "adapters.hpp"
+#include "transcript.hpp"
 
 namespace ulphound::cudnn {
 namespace {
@@ -30,6 +31,7 @@ void Planner::run(Run& run) {
   const std::string kernel = run.option(kernel_option);
   const auto products = has_blas() ? static_cast<Products>(run.choice(matmul_option)) : Products::cudnn;
   Plan plan(library.value(), run.graph(), {kernel, products});
+  std::optional<Drafting> drafting(run);
   plan_graph(plan, [&](const Ints& nodes) {
     run.announce({.primitive = run.graph().nodes[nodes[0]].op,
                   .kernel = "planning",
@@ -37,9 +39,11 @@ void Planner::run(Run& run) {
                   .helper = true,
                   .allowance = planning_seconds});
   });
+  drafting.reset();
   const auto is_pinned = [&](const Launch& launch) { return launch.step.kernel == kernel; };
   if (!kernel.empty() && std::ranges::none_of(plan.launches(), is_pinned))
     unsupported("cuDNN has no kernel {} for this case", kernel);
+  if (transcribes(run)) Transcript(run).carry_out(plan);
   carry_out(plan, run);
 }
 

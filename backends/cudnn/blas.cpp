@@ -3,6 +3,8 @@
 
 #include <array>
 
+#include "enumerators.hpp"
+#include "transcript.hpp"
 #include "ulphound/cuda/status.hpp"
 
 namespace ulphound::cudnn {
@@ -10,6 +12,7 @@ namespace {
 
 /// What the manual recommends for Hopper, and more than other devices need.
 constexpr std::uint64_t most_workspace = 32 << 20;
+constexpr int most_choices = 16;
 
 cudaDataType_t blas_type(DType dtype) {
   switch (dtype) {
@@ -21,14 +24,49 @@ cudaDataType_t blas_type(DType dtype) {
   }
 }
 
-/// A descriptor in memory of our own, which needs no destroying.
+/// With its type, as the library reads so many bytes.
+template <class T>
+std::string literal_of(T value) {
+  if constexpr (std::is_enum_v<T>) {
+    return std::string(enumerator_name(value));
+  } else {
+    return fmt::format("{}int{}_t({})", std::is_signed_v<T> ? "" : "u", 8 * sizeof(T), value);
+  }
+}
+
+/// A descriptor in memory of our own, which needs no destroying. It keeps the text of the calls that made it.
 template <class Opaque, auto set_attribute>
 struct Settings {
   Opaque opaque{};
+  std::string initializer;
+  std::string arguments;
+  std::vector<std::string> attributes;
+
+  template <class... Parameters>
+  cublasStatus_t start(cublasStatus_t (*function)(Opaque*, Parameters...), const char* name,
+                       std::type_identity_t<Parameters>... given) {
+    initializer = name;
+    ((arguments += ", " + literal_of(given)), ...);
+    return function(&opaque, given...);
+  }
 
   template <class Name, class T>
   void set(Name name, const T& value) {
     check(set_attribute(&opaque, name, static_cast<const void*>(&value), sizeof(T)), "a setting");
+    if constexpr (!std::is_pointer_v<T>) attributes.push_back(literal_of(name) + ", " + literal_of(value));
+  }
+
+  /// Returns its address in the program. Each type is named as its initializer is.
+  std::string declare(Transcript& transcript, const std::string& stem) const {
+    const std::string name = transcript.variable(stem);
+    transcript.say("{}Opaque_t {}{{}};", initializer.substr(0, initializer.rfind("Init")), name);
+    transcript.say("check({0}(&{1}{2}), \"{0}\");", initializer, name, arguments);
+    for (const std::string& attribute : attributes) {
+      if (attribute.find("_POINTER,") != std::string::npos)
+        transcript.comment("The heuristics read only its alignment.");
+      transcript.say("set(&{}, {});", name, attribute);
+    }
+    return "&" + name;
   }
 };
 
@@ -47,8 +85,8 @@ MatrixSettings layout_of(const View& matrix, Index batch) {
   if (!is_column_major(x)) refuse("cuBLASLt needs contiguous rows or columns, not {}", to_string(matrix));
   if (x.strides[0] < 0) refuse("cuBLASLt takes no negative strides, as in {}", to_string(matrix));
   MatrixSettings layout;
-  check(cublasLtMatrixLayoutInit(&layout.opaque, blas_type(x.dtype), x.shape[1], x.shape[2],
-                                 std::max(x.strides[2], x.shape[1])),
+  check(layout.start(cublasLtMatrixLayoutInit, "cublasLtMatrixLayoutInit", blas_type(x.dtype), x.shape[1], x.shape[2],
+                     std::max(x.strides[2], x.shape[1])),
         to_string(matrix));
   layout.set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, static_cast<std::int32_t>(batch));
   layout.set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, x.shape[0] == 1 ? Index{0} : x.strides[0]);
@@ -92,6 +130,7 @@ struct Call {
   double alpha = 1;
   double beta = 0;
   bool is_double = false;
+  SearchSettings search{};
 
   void start(cublasLtHandle_t handle, const cublasLtMatmulHeuristicResult_t& choice, const std::vector<void*>& at,
              void* workspace) {
@@ -112,8 +151,8 @@ Call call_for(const Product& product, const View& d, const Finish& finish, bool 
   Call call{{},           layout_of(product.a, batch), layout_of(product.b, batch), layout_of(d, batch), product.alpha,
             product.beta, product.a.dtype == f64};
   const cublasComputeType_t narrow = tf32 && product.a.dtype == f32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
-  check(cublasLtMatmulDescInit(&call.matmul.opaque, call.is_double ? CUBLAS_COMPUTE_64F : narrow,
-                               call.is_double ? CUDA_R_64F : CUDA_R_32F),
+  check(call.matmul.start(cublasLtMatmulDescInit, "cublasLtMatmulDescInit",
+                          call.is_double ? CUBLAS_COMPUTE_64F : narrow, call.is_double ? CUDA_R_64F : CUDA_R_32F),
         "this matmul");
   call.matmul.set(CUBLASLT_MATMUL_DESC_TRANSA, is_column_major(product.a) ? CUBLAS_OP_N : CUBLAS_OP_T);
   call.matmul.set(CUBLASLT_MATMUL_DESC_TRANSB, is_column_major(product.b) ? CUBLAS_OP_N : CUBLAS_OP_T);
@@ -123,17 +162,34 @@ Call call_for(const Product& product, const View& d, const Finish& finish, bool 
   return call;
 }
 
+/// What a program calls the descriptors of a Call, and the choices of the heuristics.
+struct Written {
+  std::string matmul, a, b, d, choices;
+};
+
+Written write_search(Transcript& transcript, const Call& call) {
+  transcript.needs_blas();
+  Written names{call.matmul.declare(transcript, "matmul"), call.a.declare(transcript, "layout_a"),
+                call.b.declare(transcript, "layout_b"), call.d.declare(transcript, "layout_d"),
+                transcript.variable("choices")};
+  const std::string search = call.search.declare(transcript, "search");
+  transcript.say("const Choices {} = suggest({}, {}, {}, {}, {}, {});", names.choices, names.matmul, names.a, names.b,
+                 names.d, search, most_choices);
+  return names;
+}
+
 std::vector<cublasLtMatmulHeuristicResult_t> choices_for(cublasLtHandle_t handle, Call& call,
                                                          const std::vector<View>& views) {
   constexpr std::array alignments{
       CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
       CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES};
-  SearchSettings search;
-  check(cublasLtMatmulPreferenceInit(&search.opaque), "a search");
+  SearchSettings& search = call.search;
+  check(search.start(cublasLtMatmulPreferenceInit, "cublasLtMatmulPreferenceInit"), "a search");
   search.set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, most_workspace);
   for (std::size_t i = 0; i < alignments.size(); ++i)
     search.set(alignments[i], static_cast<std::uint32_t>(views[i].storage.alignment));
-  std::vector<cublasLtMatmulHeuristicResult_t> choices(16);
+  draft([&](Transcript& transcript) { write_search(transcript, call); });
+  std::vector<cublasLtMatmulHeuristicResult_t> choices(most_choices);
   int count = 0;
   const std::string problem =
       fmt::format("{} by {} into {}", to_string(views[0]), to_string(views[1]), to_string(views[3]));
@@ -160,6 +216,27 @@ std::string algorithm_name(const cublasLtMatmulAlgo_t& algorithm) {
   return fmt::format("algo{}-tile{}{}", setting_of(algorithm, CUBLASLT_ALGO_CONFIG_ID),
                      setting_of(algorithm, CUBLASLT_ALGO_CONFIG_TILE_ID),
                      scheme == CUBLASLT_REDUCTION_SCHEME_NONE ? "" : fmt::format("-split{}", scheme));
+}
+
+/// As `Call::start`.
+void write_call(const Call& call, const cublasLtMatmulAlgo_t& algorithm, const std::vector<View>& views,
+                Transcript& transcript) {
+  const auto [matmul, a, b, d, choices] = write_search(transcript, call);
+  const auto at = [&](std::size_t i) { return transcript.address(views[i]); };
+  const std::string choice = transcript.variable("choice");
+  transcript.say("const auto {} = pick({}, /*id*/ {}, /*tile*/ {}, /*reduction scheme*/ {});", choice, choices,
+                 setting_of(algorithm, CUBLASLT_ALGO_CONFIG_ID), setting_of(algorithm, CUBLASLT_ALGO_CONFIG_TILE_ID),
+                 setting_of(algorithm, CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME));
+  if (views.size() > 4) transcript.say("set({}, CUBLASLT_MATMUL_DESC_BIAS_POINTER, {});", matmul, at(4));
+  const std::string workspace = transcript.device_scratch("the workspace", choice + ".workspaceSize", "workspace");
+  const std::string alpha = transcript.variable("alpha");
+  const std::string beta = transcript.variable("beta");
+  transcript.say("const {} {} = {}, {} = {};", call.is_double ? "double" : "float", alpha, cpp_number(call.alpha), beta,
+                 cpp_number(call.beta));
+  transcript.say(
+      "check(cublasLtMatmul(blas(), {0}, &{1}, {2}, {3}, {4}, {5}, &{6}, {7}, {8}, {9}, {8}, &{10}.algo, {11}.at(), "
+      "{11}.size, nullptr), \"cublasLtMatmul\");",
+      matmul, alpha, at(0), a, at(1), b, beta, at(2), d, at(3), choice, workspace);
 }
 
 /// An algorithm's arithmetic, in cuDNN's words.
@@ -210,6 +287,7 @@ void launch_blas(Plan& plan, Product product, const Epilogue& epilogue) {
   launch.step.kernel = names[index];
   launch.workspace_size = choices[index].workspaceSize;
   launch.start = std::bind_front(&Call::start, call, plan.library().blas(), choices[index]);
+  launch.transcribe = std::bind_front(write_call, call, choices[index].algo, launch.views);
   plan.add(std::move(launch), names, notes_of(choices[index].algo, d.dtype), Work::products);
 }
 

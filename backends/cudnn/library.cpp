@@ -118,21 +118,26 @@ std::vector<Engine>& Library::engines(const OperationGraph& graph) {
   refuse("cuDNN has no engine for this {} on {}{}", graph.primitive(), fmt::join(tensors, ", "), known->second.refusal);
 }
 
+Descriptor Library::plan_for(const Descriptor& config) const {
+  Descriptor plan = targeted(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP);
+  if (handle_) plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, handle());
+  return plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config);
+}
+
 bool Library::build(Engine& engine) const {
   if (engine.compiles && !compiles_) return true;
-  for (; !engine.is_built && !engine.configs.empty(); engine.configs.erase(engine.configs.begin())) {
-    Descriptor plan = targeted(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP);
-    if (handle_) plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, handle());
-    const cudnnStatus_t status = plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, engine.configs[0]).try_finalize();
+  for (; !engine.built_config && !engine.configs.empty(); engine.configs.erase(engine.configs.begin())) {
+    Descriptor plan = plan_for(engine.configs[0]);
+    const cudnnStatus_t status = plan.try_finalize();
     if (is_refusal(status)) continue;
     // With no device, the kernel has been compiled by the time that the driver fails to load it.
     if (handle_ || !engine.compiles || status != CUDNN_STATUS_EXECUTION_FAILED_CUDA_DRIVER) {
       check(status, "the plan of " + engine.name);
       engine.plan = plan;
     }
-    engine.is_built = true;
+    engine.built_config = engine.configs[0];
   }
-  return engine.is_built;
+  return engine.built_config.has_value();
 }
 
 }  // namespace ulphound::cudnn

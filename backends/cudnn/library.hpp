@@ -18,8 +18,8 @@ struct Engine {
   Notes notes;
   bool compiles = false;            ///< Its kernel is generated, and compiled with NVRTC, when a plan is built.
   std::vector<Descriptor> configs;  ///< Its settings of knobs that are yet to be tried, the best first.
-  bool is_built = false;
-  std::optional<Descriptor> plan;  ///< With no device, an engine that compiles never gets one.
+  std::optional<Descriptor> plan;   ///< With no device, an engine that compiles never gets one.
+  std::optional<Descriptor> built_config;
 };
 
 class Library {
@@ -43,6 +43,9 @@ class Library {
 
   /// False if, on a closer look, the engine refuses each of its configurations.
   bool build(Engine& engine) const;
+
+  /// Not finalized.
+  Descriptor plan_for(const Descriptor& config) const;
 
  private:
   struct Destroy {

@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "transcript.hpp"
 #include "ulphound/cuda/status.hpp"
 
 namespace ulphound::cudnn {
@@ -63,6 +64,10 @@ void Plan::launch(const OperationGraph& operations, bool is_helper) {
     made.workspace_size = chosen->plan->number(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
     made.start = std::bind_front(execute, library().handle(), *chosen->plan, operations);
   }
+  const Descriptor config = chosen->built_config ? *chosen->built_config : chosen->configs.at(0);
+  made.transcribe = [=, library = library_](Transcript& transcript) {
+    transcript.execute(library->plan_for(config), operations);
+  };
   std::vector<std::string> names;
   for (const Engine& engine : engines) names.push_back(engine.name);
   add(std::move(made), names, chosen->notes, operations.work());

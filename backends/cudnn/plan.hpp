@@ -10,12 +10,16 @@
 
 namespace ulphound::cudnn {
 
+class Transcript;
+
 struct Launch {
   Step step;
   std::vector<View> views;
   std::size_t workspace_size = 0;
   /// Takes the device address of each view, and of the workspace.
   std::function<void(const std::vector<void*>& addresses, void* workspace)> start;
+  /// Writes the same into a program.
+  std::function<void(Transcript&)> transcribe;
 };
 
 struct Scratch {

@@ -1,14 +1,19 @@
 // The search for the extent that cuDNN takes, one axis at a time.
 #include "shapes.hpp"
 
+#include "transcript.hpp"
+
 namespace ulphound::cudnn {
 namespace {
 
-bool takes(const WindowAxis& axis, const Sliding& sliding) {
+Descriptor along(const WindowAxis& axis, const Sliding& sliding) {
   OperationGraph operations("window", f32);
   const Descriptor x = operations.tensor(one_line(axis.input));
-  const cudnnStatus_t status =
-      sliding(operations, {{axis}}, x, operations.tensor(one_line(axis.output))).try_finalize();
+  return sliding(operations, {{axis}}, x, operations.tensor(one_line(axis.output)));
+}
+
+bool takes(const WindowAxis& axis, const Sliding& sliding) {
+  const cudnnStatus_t status = along(axis, sliding).try_finalize();
   if (!is_refusal(status)) check(status, "a window along one axis");
   return status == CUDNN_STATUS_SUCCESS;
 }
@@ -40,6 +45,8 @@ void confirm_extents(const Node& node, const Window& window, const Sliding& slid
   Ints theirs;
   for (const WindowAxis& axis : window.axes) theirs.push_back(extent_by_cudnn(axis, sliding));
   if (const Ints ours = window.each(&WindowAxis::output); theirs != ours) {
+    const WindowAxis& disputed = window.axes[std::ranges::mismatch(theirs, ours).in1 - theirs.begin()];
+    draft([&](Transcript& transcript) { transcript.ask(along(disputed, sliding), false); });
     throw Stop(Verdict::mismatch,
                fmt::format("over {}, the window of this {} has {} places in cuDNN, and {} in the case",
                            fmt::join(window.each(&WindowAxis::input), "x"), node.op, fmt::join(theirs, "x"),

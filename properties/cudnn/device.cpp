@@ -1,4 +1,5 @@
 // Backend `cudnn` on a GPU.
+#include "cuda/exported.hpp"
 #include "workers.hpp"
 
 namespace ulphound::test::cudnn {
@@ -34,6 +35,13 @@ output y)";
     const Result result = on_the_card().first_choice("option kernel=" + engine + "\n" + statements);
     INFO(engine << ": " << result.message);
     CHECK_FALSE(result.is_fault());
+  }
+}
+
+TEST_CASE("the exported program of each family of ops passes on the card", "[cudnn-device]") {
+  for (const Example& example : examples) {
+    INFO(example.statements);
+    CHECK(GpuProgram(on_the_card().checker, example.statements).build_and_run().status == 0);
   }
 }
 

@@ -15,31 +15,6 @@ constexpr std::size_t nowhere = std::string::npos;
 
 bool is_name_part(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
 
-/// The text with its comments, literals and line markers turned to spaces, so that a search finds only code.
-std::string only_code(std::string text) {
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const std::string_view rest = std::string_view(text).substr(at);
-    const bool is_marker = rest.starts_with("# ") && (at == 0 || text[at - 1] == '\n');
-    // An apostrophe between digits separates them.
-    const bool is_quote = rest[0] == '"' || (rest[0] == '\'' &&
-                                             (at == 0 || std::isxdigit(static_cast<unsigned char>(text[at - 1])) == 0));
-    std::size_t length = 0;
-    if (rest.starts_with("//") || is_marker) {
-      length = std::min(rest.find('\n'), rest.size());
-    } else if (rest.starts_with("/*")) {
-      length = std::min(rest.find("*/", 2), rest.size() - 2) + 2;
-    } else if (is_quote) {
-      for (length = 1; length < rest.size() && rest[length] != rest[0] && rest[length] != '\n';)
-        length += rest[length] == '\\' ? 2 : 1;
-      length = std::min(length + 1, rest.size());
-    }
-    if (length == 0) continue;
-    text.replace(at, length, length, ' ');
-    at += length - 1;
-  }
-  return text;
-}
-
 /// Where the kernel's name, with its template arguments, starts. It ends at `end`.
 std::size_t start_of_callee(const std::string& code, std::size_t end) {
   const auto before_spaces = [&](std::size_t at) { return at == 0 ? 0 : code.find_last_not_of(" \t\r\n", at - 1) + 1; };
@@ -95,6 +70,30 @@ void rewrite_dynamic_shared(std::string& text) {
 }
 
 }  // namespace
+
+std::string only_code(std::string text) {
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::string_view rest = std::string_view(text).substr(at);
+    const bool is_marker = rest.starts_with("# ") && (at == 0 || text[at - 1] == '\n');
+    // An apostrophe between digits separates them.
+    const bool is_quote = rest[0] == '"' || (rest[0] == '\'' &&
+                                             (at == 0 || std::isxdigit(static_cast<unsigned char>(text[at - 1])) == 0));
+    std::size_t length = 0;
+    if (rest.starts_with("//") || is_marker) {
+      length = std::min(rest.find('\n'), rest.size());
+    } else if (rest.starts_with("/*")) {
+      length = std::min(rest.find("*/", 2), rest.size() - 2) + 2;
+    } else if (is_quote) {
+      for (length = 1; length < rest.size() && rest[length] != rest[0] && rest[length] != '\n';)
+        length += rest[length] == '\\' ? 2 : 1;
+      length = std::min(length + 1, rest.size());
+    }
+    if (length == 0) continue;
+    text.replace(at, length, length, ' ');
+    at += length - 1;
+  }
+  return text;
+}
 
 std::string translated(std::string text) {
   rewrite_launches(text);

@@ -7,6 +7,9 @@
 
 namespace ulphound::cuda::detail {
 
+/// The text with its comments, literals and line markers turned to spaces, so that a search finds only code.
+std::string only_code(std::string text);
+
 /// The text with those two rewritten for the shim. Every line keeps its number.
 std::string translated(std::string text);
 

@@ -40,7 +40,7 @@ void refuse_what_is_lacking(const Graph& graph) {
 
 class Library : public CudaBackend {
  public:
-  explicit Library(const Fault* fault) : fault_(fault) {}
+  explicit Library(const Fault* fault) : sources_(fault) {}
 
   Support support() override {
     Support support;
@@ -63,7 +63,7 @@ class Library : public CudaBackend {
   void plan(Plan& plan) override {
     const Graph& graph = plan.graph();
     refuse_what_is_lacking(graph);
-    Planner planner(plan, fault_);
+    Planner planner(plan, sources_);
     const Fusion fusion(graph, is_elementwise);
     Ints group;
     Index reads = 0;
@@ -89,7 +89,7 @@ class Library : public CudaBackend {
   }
 
  private:
-  const Fault* fault_;
+  Sources sources_;
 };
 
 }  // namespace

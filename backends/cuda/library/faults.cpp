@@ -23,6 +23,8 @@ constexpr auto faults = std::to_array<Fault>({
      "}\n\n$&"},
     // As in Jittor's issue 328: a one-element tensor gets no strides, but one path of the generator asks for them.
     {"undeclared-stride", R"((x\d+)\[0\](;[^}]*offset\())", "$1[offset(i, shape, $1_strides)]$2"},
+    // NVRTC has none of the host's headers.
+    {"host-header", "using Integer =", "#include <cmath>\n$&"},
 });
 
 }  // namespace

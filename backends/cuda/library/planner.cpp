@@ -89,14 +89,22 @@ void Planner::launch(Step step, std::initializer_list<std::string_view> files, c
   const auto is_sixteen = [](std::string_view text) {
     return text.find("__half") != std::string::npos || text.find("__nv_bfloat16") != std::string::npos;
   };
-  std::string text = fmt::format("{}\n{}\n", detail::embedded("geometry.hpp"), detail::embedded("common.cuh"));
-  if (is_sixteen(function) || is_sixteen(generated)) text += fmt::format("{}\n", detail::embedded("sixteen.cuh"));
-  for (const std::string_view file : files) text += fmt::format("{}\n", detail::embedded(file));
-  text += generated;
-  if (fault_ != nullptr) text = fault_->planted_in(text);
-  const std::string name = generated.empty() ? std::string(*std::prev(files.end())) : "fused.cu";
-  plan_.add({std::move(step), std::make_shared<const Source>(Source{name, std::move(text), {}, true}), function, grid,
-             std::move(arguments)});
+  std::vector<std::string_view> all{"geometry.hpp", "common.cuh"};
+  if (is_sixteen(function) || is_sixteen(generated)) all.emplace_back("sixteen.cuh");
+  all.insert(all.end(), files);
+  plan_.add({std::move(step), sources_.of(all, generated), function, grid, std::move(arguments)});
+}
+
+std::shared_ptr<const Source> Sources::of(const std::vector<std::string_view>& files, const std::string& generated) {
+  constexpr std::size_t most = 400;
+  std::string key = fmt::format("{}\n{}", fmt::join(files, " "), generated);
+  if (const auto known = made_.find(key); known != made_.end()) return known->second;
+  if (made_.size() == most) made_.clear();
+  Source source{generated.empty() ? std::string(files.back()) : "fused.cu", "", {}, true};
+  for (const std::string_view file : files) source.text.append(detail::embedded(file)).append("\n");
+  source.text += generated;
+  if (fault_ != nullptr) source.text = fault_->planted_in(source.text);
+  return made_[std::move(key)] = std::make_shared<const Source>(std::move(source));
 }
 
 }  // namespace ulphound::cuda::library

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "faults.hpp"
-#include "kernels/geometry.hpp"
+#include "initializers.hpp"
 #include "ulphound/backend/check.hpp"
 #include "ulphound/cuda/backend.hpp"
 
@@ -56,9 +56,22 @@ struct Variant {
   Index team = 0;  ///< Threads to a row.
 };
 
+/// The texts of the kernels, each put together once.
+class Sources {
+ public:
+  explicit Sources(const Fault* fault) : fault_(fault) {}
+
+  /// The named files, and then `generated`.
+  std::shared_ptr<const Source> of(const std::vector<std::string_view>& files, const std::string& generated);
+
+ private:
+  const Fault* fault_;
+  std::map<std::string, std::shared_ptr<const Source>> made_;
+};
+
 class Planner {
  public:
-  Planner(Plan& plan, const Fault* fault) : plan_(plan), fault_(fault) {}
+  Planner(Plan& plan, Sources& sources) : plan_(plan), sources_(sources) {}
 
   Plan& plan() const { return plan_; }
   const Graph& graph() const { return plan_.graph(); }
@@ -95,7 +108,7 @@ class Planner {
 
  private:
   Plan& plan_;
-  const Fault* fault_;
+  Sources& sources_;
   Index index_ = 0;
 };
 

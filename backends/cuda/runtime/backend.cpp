@@ -1,6 +1,7 @@
 // Hands a backend's plans to the machine of its mode.
 #include "ulphound/cuda/backend.hpp"
 
+#include "export/program.hpp"
 #include "machine.hpp"
 
 namespace ulphound::cuda {
@@ -19,15 +20,21 @@ Identity CudaBackend::start(const Options& /*options*/) {
   return identity;
 }
 
+std::shared_ptr<const Source> CudaBackend::flagged(const std::shared_ptr<const Source>& source) {
+  constexpr std::size_t most = 400;
+  if (settings.flags.empty()) return source;
+  if (const auto known = flagged_.find(source); known != flagged_.end()) return known->second;
+  if (flagged_.size() == most) flagged_.clear();
+  Source copy = *source;
+  copy.flags.insert(copy.flags.end(), settings.flags.begin(), settings.flags.end());
+  return flagged_[source] = std::make_shared<const Source>(std::move(copy));
+}
+
 void CudaBackend::run(Run& run) {
   Plan planned(run, settings.mode);
   plan(planned);
-  for (Launch& launch : planned.launches()) {
-    if (settings.flags.empty()) break;
-    Source flagged = *launch.source;
-    flagged.flags.insert(flagged.flags.end(), settings.flags.begin(), settings.flags.end());
-    launch.source = std::make_shared<const Source>(std::move(flagged));
-  }
+  for (Launch& launch : planned.launches()) launch.source = flagged(launch.source);
+  if (transcribes(run)) detail::transcribe(run, planned, *machine_);
   machine_->run(run, planned.launches());
   planned.collect();
 }

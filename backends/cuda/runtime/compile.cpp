@@ -25,18 +25,22 @@ class CompileMachine : public Machine {
     }
   }
 
+  void build(const Run& run, const Launch& launch) override {
+    const Key key(launch);
+    if (built_.contains(key)) return;
+    announce_build(run, launch);
+    // Neither stands in for the other: NVRTC accepts a redefined atomicAdd, and nvcc an #include of <cmath>.
+    for (const std::string& architecture : settings_.architectures) {
+      if (launch.source->stands_alone) nvrtc_cubin(launch, architecture);
+      nvcc_check(launch, architecture);
+    }
+    built_.insert(key);
+  }
+
   void run(const Run& run, std::span<const Launch> launches) override {
     if (launches.empty()) unsupported("the case needs no kernel");
     for (const Launch& launch : launches) {
-      if (const std::string key = key_of(launch); !built_.contains(key)) {
-        announce_build(run, launch);
-        // Neither stands in for the other: NVRTC accepts a redefined atomicAdd, and nvcc an #include of <cmath>.
-        for (const std::string& architecture : settings_.architectures) {
-          if (launch.source->stands_alone) nvrtc_cubin(launch, architecture);
-          nvcc_check(launch, architecture);
-        }
-        built_.insert(key);
-      }
+      build(run, launch);
       run.announce(launch.step);
     }
     throw Stop(Verdict::unchecked,
@@ -45,7 +49,7 @@ class CompileMachine : public Machine {
 
  private:
   Settings settings_;
-  std::set<std::string> built_;
+  std::set<Key> built_;
 };
 
 }  // namespace

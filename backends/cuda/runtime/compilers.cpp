@@ -11,8 +11,8 @@ namespace {
 
 [[noreturn]] void fail_to_compile(std::string_view compiler, const std::string& architecture, const Source& source,
                                   const std::string& text, const Refusal& refusal) {
-  throw Stop(Verdict::compile_error, fmt::format("{} for {}: {}", compiler, architecture, refusal.first()), {},
-             {{source.name, text}, {"diagnostics.txt", refusal.diagnostics}});
+  throw CompileFailure(architecture, fmt::format("{} for {}: {}", compiler, architecture, refusal.first()),
+                       {{source.name, text}, {"diagnostics.txt", refusal.diagnostics}});
 }
 
 void check_nvrtc(nvrtcResult status, std::string_view call) {
@@ -84,11 +84,16 @@ std::filesystem::path nvcc_build(const Launch& launch, const std::string& archit
 
 }  // namespace
 
+Command nvrtc_flags(const Source& source, const std::string& architecture) {
+  Command flags = portable_flags(source);
+  flags.insert(flags.end(), {"-arch=" + architecture, "-I" + toolkit_include()});
+  return flags;
+}
+
 Cubin nvrtc_cubin(const Launch& launch, const std::string& architecture) {
   const NvrtcProgram program(*launch.source);
   check_nvrtc(nvrtcAddNameExpression(program.get(), launch.function.c_str()), "nvrtcAddNameExpression");
-  Command flags = portable_flags(*launch.source);
-  flags.insert(flags.end(), {"-arch=" + architecture, "-I" + toolkit_include()});
+  const Command flags = nvrtc_flags(*launch.source, architecture);
   std::vector<const char*> options;
   for (const std::string& flag : flags) options.push_back(flag.c_str());
   const nvrtcResult status = nvrtcCompileProgram(program.get(), static_cast<int>(options.size()), options.data());

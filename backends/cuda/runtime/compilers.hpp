@@ -4,14 +4,29 @@
 #include <filesystem>
 #include <string>
 
+#include "ulphound/backend/backend.hpp"
 #include "ulphound/cuda/launch.hpp"
 
 namespace ulphound::cuda::detail {
+
+class CompileFailure : public Stop {
+ public:
+  CompileFailure(const std::string& architecture, const std::string& message, Attachments attachments = {})
+      : Stop(Verdict::compile_error, message, {}, std::move(attachments)),
+        architecture_(std::make_shared<const std::string>(architecture)) {}
+
+  const std::string& architecture() const { return *architecture_; }
+
+ private:
+  std::shared_ptr<const std::string> architecture_;  ///< Copying an exception must not throw.
+};
 
 struct Cubin {
   std::string image;
   std::string kernel;  ///< Its mangled name.
 };
+
+std::vector<std::string> nvrtc_flags(const Source& source, const std::string& architecture);
 
 /// For a source that stands alone.
 Cubin nvrtc_cubin(const Launch& launch, const std::string& architecture);

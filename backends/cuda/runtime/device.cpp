@@ -47,13 +47,17 @@ class DeviceMachine : public Machine {
     check(cudaSetDevice(0), "cudaSetDevice");
   }
 
+  void build(const Run& run, const Launch& launch) override {
+    if (const Key key(launch); !kernels_.contains(key) && !modules_.contains(key)) load(run, launch, key);
+  }
+
   void run(const Run& run, std::span<const Launch> launches) override {
     if (kernels_.size() > most_loaded) kernels_.clear();
     // A launcher may use a stream that does not wait for the default one.
     await("the upload");
     for (const Launch& launch : launches) {
-      const std::string key = key_of(launch);
-      if (!kernels_.contains(key) && !modules_.contains(key)) load(run, launch, key);
+      build(run, launch);
+      const Key key(launch);
       run.announce(launch.step);
       const auto kernel = kernels_.find(key);
       check(kernel != kernels_.end() ? kernel->second.call(launch)
@@ -66,7 +70,7 @@ class DeviceMachine : public Machine {
  private:
   static constexpr std::size_t most_loaded = 2000;
 
-  void load(const Run& run, const Launch& launch, const std::string& key) {
+  void load(const Run& run, const Launch& launch, const Key& key) {
     announce_build(run, launch);
     if (launch.source->stands_alone) {
       kernels_.try_emplace(key, nvrtc_cubin(launch, architecture_));
@@ -75,13 +79,13 @@ class DeviceMachine : public Machine {
     try {
       modules_.try_emplace(key, nvcc_library(launch, architecture_));
     } catch (const Refusal& refusal) {
-      throw Stop(Verdict::compile_error, fmt::format("{} does not link: {}", launch.source->name, refusal.first()));
+      throw CompileFailure(architecture_, fmt::format("{} does not link: {}", launch.source->name, refusal.first()));
     }
   }
 
   std::string architecture_;
-  std::map<std::string, LoadedKernel> kernels_;
-  std::map<std::string, Module> modules_;
+  std::map<Key, LoadedKernel> kernels_;
+  std::map<Key, Module> modules_;
 };
 
 }  // namespace

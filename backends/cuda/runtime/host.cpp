@@ -60,6 +60,10 @@ class HostMachine : public Machine {
     }
   }
 
+  void build(const Run& run, const Launch& launch) override {
+    if (!load(run, launch).module) fallback_->build(run, launch);
+  }
+
   void run(const Run& run, std::span<const Launch> launches) override {
     const Schedule schedule = schedule_of(run);
     if (modules_.size() > most_loaded) modules_.clear();
@@ -89,7 +93,7 @@ class HostMachine : public Machine {
   };
 
   const Loaded& load(const Run& run, const Launch& launch) {
-    const std::string key = key_of(launch);
+    const Key key(launch);
     if (const auto known = modules_.find(key); known != modules_.end()) return known->second;
     announce_build(run, launch);
     Loaded loaded;
@@ -119,7 +123,7 @@ class HostMachine : public Machine {
 
   std::unique_ptr<Machine> fallback_;
   Emulator emulator_;
-  std::map<std::string, Loaded> modules_;
+  std::map<Key, Loaded> modules_;
 };
 
 }  // namespace

@@ -18,6 +18,8 @@ class Machine {
 
   /// Adds the mode's name, options and pace, and says whether it can work here.
   virtual void describe(Identity& identity) = 0;
+  /// Builds a launch's kernel as `run` would, unless that has been done. Throws CompileFailure.
+  virtual void build(const Run& run, const Launch& launch) = 0;
   virtual void run(const Run& run, std::span<const Launch> launches) = 0;
 };
 

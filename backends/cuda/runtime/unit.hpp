@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <array>
+#include <compare>
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "toolchain.hpp"
@@ -33,10 +35,23 @@ inline std::string unit_of(const Launch& launch) {
       fmt::join(arguments, ",\n      "));
 }
 
-/// Launches with the same key share their machine code.
-inline std::string key_of(const Launch& launch) {
-  return fmt::format("{}\n{}", fmt::join(launch.source->flags, "\n"), unit_of(launch));
-}
+/// Launches with the same key share their machine code. A source that is shared is neither copied nor read.
+class Key {
+ public:
+  explicit Key(const Launch& launch) : call_(launch.function + (launch.grid ? "<<<>>>" : "")), source_(launch.source) {
+    for (const Argument& argument : launch.arguments) call_.append(",").append(argument.type);
+  }
+
+  std::strong_ordering operator<=>(const Key& other) const {
+    if (call_ != other.call_ || source_ == other.source_) return call_ <=> other.call_;
+    if (const auto sizes = source_->text.size() <=> other.source_->text.size(); std::is_neq(sizes)) return sizes;
+    return std::tie(source_->flags, source_->text) <=> std::tie(other.source_->flags, other.source_->text);
+  }
+
+ private:
+  std::string call_;
+  std::shared_ptr<const Source> source_;
+};
 
 /// The flags that every compiler understands. One that is given apart from its value is joined to it.
 inline Command portable_flags(const Source& source) {

@@ -112,7 +112,8 @@ cudnnStatus_t __wrap_cudnnBackendSetAttribute(void* descriptor, Record::Name nam
   Record& record = *records.at(descriptor);
   if (tag == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
     for (void* part : std::span(static_cast<void* const*>(data), count)) record.parts[name].push_back(records.at(part));
-    record.operations = name == CUDNN_ATTR_OPERATIONGRAPH_OPS ? record.parts[name] : record[name].operations;
+    if (name != CUDNN_ATTR_ENGINECFG_KNOB_CHOICES)
+      record.operations = name == CUDNN_ATTR_OPERATIONGRAPH_OPS ? record.parts[name] : record[name].operations;
   } else {
     const std::map<cudnnBackendAttributeType_t, int> sizes{{CUDNN_TYPE_BOOLEAN, 1}, {CUDNN_TYPE_INT64, 8},
                                                            {CUDNN_TYPE_DOUBLE, 8},  {CUDNN_TYPE_VOID_PTR, 8},
@@ -153,8 +154,11 @@ cudnnStatus_t __wrap_cudnnBackendGetAttribute(void* descriptor, Record::Name nam
 }
 
 cudnnStatus_t __wrap_cudnnBackendExecute(void* /*handle*/, void* plan, void* pack) {
-  *records.at(pack)->one<char*>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE) = 0;
-  execute(*records.at(plan), *records.at(pack));
+  // A test may plant a fault: a kernel that writes past its workspace, or one that does nothing.
+  const char* planted = std::getenv("EMULATED_FAULT");  // NOLINT(concurrency-mt-unsafe): nothing sets a variable.
+  const std::string_view fault = planted == nullptr ? "" : planted;
+  records.at(pack)->one<char*>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE)[fault == "overrun" ? 1 : 0] = 0;
+  if (fault != "idle") execute(*records.at(plan), *records.at(pack));
   return CUDNN_STATUS_SUCCESS;
 }
 

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "ulphound/backend/program.hpp"
 #include "ulphound/cuda/device_memory.hpp"
 #include "ulphound/cuda/launch.hpp"
 
@@ -27,8 +30,15 @@ struct Settings {
 /// The buffers and the launches of one run. Nothing is launched until the plan is whole.
 class Plan {
  public:
-  Plan(Run& run, Mode mode) : run_(run) {
-    if (mode == Mode::device) device_.emplace(run);
+  /// Memory that a plan has handed out: the whole buffer of a value, or scratch memory.
+  struct Region {
+    ValueId value = omitted;
+    std::string name;
+    std::span<const std::byte> bytes;
+  };
+
+  Plan(Run& run, Mode mode) : run_(run), transcribes_(transcribes(run)) {
+    if (mode == Mode::device && !transcribes_) device_.emplace(run);
   }
 
   const Run& run() const { return run_; }
@@ -38,14 +48,25 @@ class Plan {
   TensorView tensor(ValueId id) {
     if (device_) return device_->tensor(id);
     const auto& [name, type, layout] = graph().values[id];
+    if (transcribes_) {
+      TensorView view = run_.tensor(id);
+      regions_.push_back({id, name, run_.buffer(id)});
+      return view;
+    }
     const std::size_t size = size_of(type.dtype);
     return run_.tensor(id, aligned(storage_size(type.shape, layout) * size) - layout.offset * size);
   }
 
   /// Poisoned memory that lasts until the run ends.
   void* scratch(std::string name, std::size_t size) {
-    return device_ ? device_->scratch(std::move(name), size) : run_.scratch(std::move(name), aligned(size)).data();
+    if (device_) return device_->scratch(std::move(name), size);
+    const std::span<std::byte> bytes = run_.scratch(name, aligned(size));
+    if (transcribes_) regions_.push_back({omitted, std::move(name), bytes.first(size)});
+    return bytes.data();
   }
+
+  /// Kept only for a run that writes a program, where they stand in for the device's memory.
+  const std::vector<Region>& regions() const { return regions_; }
 
   void add(Launch launch) { launches_.push_back(std::move(launch)); }
   std::vector<Launch>& launches() { return launches_; }
@@ -59,6 +80,8 @@ class Plan {
   static std::size_t aligned(std::size_t size) { return (size + 31) / 32 * 32; }
 
   Run& run_;
+  bool transcribes_;
+  std::vector<Region> regions_;
   std::optional<DeviceMemory> device_;
   std::vector<Launch> launches_;
 };
@@ -86,7 +109,11 @@ class CudaBackend : public Backend {
   virtual void plan(Plan& plan) = 0;
 
  private:
+  /// With the flags of the settings.
+  std::shared_ptr<const Source> flagged(const std::shared_ptr<const Source>& source);
+
   std::unique_ptr<detail::Machine> machine_;
+  std::map<std::shared_ptr<const Source>, std::shared_ptr<const Source>> flagged_;
 };
 
 }  // namespace ulphound::cuda

@@ -1,7 +1,9 @@
 // One call into CUDA source text: a kernel with its grid, or a host function that launches kernels itself.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -45,12 +47,23 @@ constexpr std::string_view type_name(DType dtype) {
 struct Argument {
   std::string type;
   std::vector<std::byte> bytes;
+  /// Writes a struct for an exported program, if its namespace has a `std::string initializer_of(const T&)` that gives
+  /// the braces and what is between them. Any other struct is exported as bytes.
+  std::string (*initializer)(const std::byte*) = nullptr;
 
   template <class T>
     requires std::is_trivially_copyable_v<T>
   Argument(std::string type_in_source, const T& value)
       : type(std::move(type_in_source)),
-        bytes(reinterpret_cast<const std::byte*>(&value), reinterpret_cast<const std::byte*>(&value + 1)) {}
+        bytes(reinterpret_cast<const std::byte*>(&value), reinterpret_cast<const std::byte*>(&value + 1)) {
+    if constexpr (requires { initializer_of(value); }) {
+      initializer = [](const std::byte* data) -> std::string {
+        std::array<std::byte, sizeof(T)> copy{};
+        std::copy_n(data, copy.size(), copy.begin());
+        return initializer_of(std::bit_cast<T>(copy));
+      };
+    }
+  }
 
   // NOLINTBEGIN(*-explicit-constructor): a call lists its arguments as it would in C++.
   Argument(const TensorView& tensor) : Argument(pointer_type(tensor.type.dtype), tensor.data) {}
