@@ -24,6 +24,17 @@ set_tests_properties(onnx/node-tests PROPERTIES SKIP_RETURN_CODE 77 LABELS smoke
 add_test(NAME python COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/cli/python.sh ${PROJECT_BINARY_DIR})
 set_tests_properties(python PROPERTIES SKIP_RETURN_CODE 77)
 
+add_test(NAME kills COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/cli/kills.sh $<TARGET_FILE:ulphound_cli>)
+set_tests_properties(kills PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+
+find_program(PYTHON3 python3)
+if(PYTHON3)
+  set(report_test ${PYTHON3} -B ${CMAKE_CURRENT_SOURCE_DIR}/cli/report.py $<TARGET_FILE:ulphound_cli>)
+  add_test(NAME report/command COMMAND ${report_test} Command)
+  add_test(NAME report/page COMMAND ${report_test} Page)
+  set_tests_properties(report/page PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+endif()
+
 find_package(Catch2 QUIET)
 find_package(rapidcheck QUIET)
 if(NOT Catch2_FOUND OR NOT rapidcheck_FOUND)

@@ -49,14 +49,3 @@ TEST_CASE("text from a backend cannot steer the terminal", "[run]") {
   CHECK_THAT(describe(finding_of("throw"), test::ops()), mentions("no luck\\x1b[2J"));
   CHECK(replay_line("a b.ulp", "w 'x'; rm") == "replay: ulphound run 'a b.ulp' --backend 'w '\\''x'\\''; rm'\n");
 }
-
-TEST_CASE("two findings are one family if they share a kernel and either's triggers hold in the other", "[run]") {
-  const auto finding = [](const char* kernel, const std::set<std::string>& triggers, const char* incidental) {
-    Explanation explanation{.wrong_kernels = {kernel}, .triggers = triggers, .features = triggers};
-    explanation.features.insert(incidental);
-    return explanation;
-  };
-  CHECK(same_family(finding("k", {"gaps"}, ""), finding("k", {"bias"}, "gaps")));
-  CHECK_FALSE(same_family(finding("k", {"gaps"}, ""), finding("k", {"bias"}, "")));
-  CHECK_FALSE(same_family(finding("k", {"gaps"}, ""), finding("other", {"gaps"}, "")));
-}

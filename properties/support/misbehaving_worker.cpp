@@ -32,6 +32,7 @@ std::map<std::string, Deed> deeds(const std::string& file) {
   return {
       {"nothing", [](const Victim&) {}},
       {"wrong", [](const Victim& v) { v.y[size_of(f32) - 1] = 0x55; }},
+      {"spoilt", [](const Victim& v) { v.y[size_of(f32) - 1] = 0x55; }},
       {"abort",
        [](const Victim&) {
          fmt::print(stderr, "an assertion failed\n");
@@ -93,6 +94,7 @@ class Misbehaving : public eigen::EigenBackend {
     if (name_ == "refuse-conv" && run.graph().nodes.back().op == "conv") unsupported("no convolutions");
     if (name_ == "idle") return;
     EigenBackend::run(run);
+    if (name_ == "spoilt" && !std::exchange(spoilt_, spoilt_ || spoils(run.graph()))) return;
     for (Index index = 0; deed_ && index < std::ssize(run.graph().nodes); ++index) {
       const Node& node = run.graph().nodes[index];
       const Type& type = run.graph().type(node.result());
@@ -105,6 +107,12 @@ class Misbehaving : public eigen::EigenBackend {
   }
 
  private:
+  static bool spoils(const Graph& graph) {
+    return std::ranges::any_of(
+        graph.nodes, [&](const Node& node) { return node.op == "add" && graph.type(node.result()).rank() == 5; });
+  }
+
+  bool spoilt_ = false;  ///< Set for good by an earlier run.
   std::string name_;
   Deed deed_;
 };

@@ -182,7 +182,8 @@ class Campaign {
       while (const std::optional<Index> turn = claim()) try_case(*turn, desk);
     } catch (...) {
       const std::scoped_lock lock(mutex_);
-      fail();
+      // The signal that interrupts a campaign can also end a worker as it starts.
+      if (!is_interrupted()) fail();
     }
     const std::scoped_lock lock(mutex_);
     --running_;
@@ -208,6 +209,7 @@ class Campaign {
       tried.retry = retry->verdict;
     }
     if (const Result& last = retry ? *retry : tried.first; last.is_fault()) {
+      if (was_stopped_with_us(last)) return;
       look_into(tried, last, desk);
     } else {
       desk.recent.push_back(tried.index);
@@ -219,7 +221,7 @@ class Campaign {
     if (failed_) return;
     try {
       // Half a shrink would be filed for good, and with the wrong needs. The next run makes the whole one.
-      if (tried.finding && is_interrupted()) {
+      if ((tried.finding || tried.pattern) && is_interrupted()) {
         progress_.unfinished.insert(tried.index);
       } else {
         registry_.add(turn, std::move(tried));
@@ -227,6 +229,13 @@ class Campaign {
     } catch (...) {
       fail();
     }
+  }
+
+  /// A scheduler that ends a job signals each of its processes, in no set order. That is no fault of a kernel.
+  bool was_stopped_with_us(const Result& fault) const {
+    if (fault.evidence.signal != "SIGTERM" && fault.evidence.signal != "SIGINT") return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(is_interrupted() ? 0 : 200));
+    return is_interrupted();
   }
 
   /// Gives a failure the pattern that it fits, or else a finding of its own.
@@ -248,7 +257,7 @@ class Campaign {
         return;
       }
     }
-    tried.finding = investigated(suspect, desk);
+    tried.finding = investigated(tried.drawn, fault, suspect, desk);
     tried.finding->original = pinned_to(tried.drawn, fault.pinned_kernel);
   }
 
@@ -258,7 +267,7 @@ class Campaign {
            desk.baseline->check_one(pinned_to(failing, fault.pinned_kernel), fault.placement).verdict == Verdict::pass;
   }
 
-  Finding investigated(const Suspect& suspect, const Desk& desk) {
+  Finding investigated(const Case& drawn, const Result& fault, const Suspect& suspect, const Desk& desk) {
     const Checker& checker = desk.checker;
     const auto is_familiar = [this](const Explanation& explanation, const std::string& baseline) {
       const std::scoped_lock lock(mutex_);
@@ -268,18 +277,20 @@ class Campaign {
     const Seconds compiling(150 * checker.identity().compile_seconds);
     const ShrinkSettings shrinking{
         settings_.shrink_time_limit + compiling, [this] { return is_interrupted(); }, true,
-        [&](const Explanation& each) { return is_interrupted() || is_familiar(each, "new"); }};
+        [&](const Explanation& each) { return is_interrupted() || is_familiar(each, "new"); }, 6};
     Finding finding = investigate(suspect.failing(), suspect.fault(), checker, shrinking);
+    // The suspect was cut down in a used worker, where it may have failed only through what the whole case did there.
+    if (finding.rate.failures == 0 && suspect.failing() != drawn)
+      finding = investigate(drawn, fault, checker, shrinking);
     if (finding.rate.failures == 0) {
-      const auto latest = [&](Index count) { return history(desk, suspect.failing().options, count); };
-      if (auto traced = investigate_history(latest, suspect.failing(), suspect.fault(), checker, shrinking))
-        finding = std::move(*traced);
+      const auto latest = [&](Index count) { return history(desk, drawn.options, count); };
+      if (auto traced = investigate_history(latest, drawn, fault, checker, shrinking)) finding = std::move(*traced);
     }
     if (desk.baseline && !is_interrupted()) finding.baseline = baseline_label(finding, *desk.baseline);
     if (hooks_.complete && !is_interrupted() && !is_familiar(finding.explanation, finding.baseline))
       hooks_.complete(finding, checker);
     // A variant that passed may still have damaged the heap, and the next case would take the blame.
-    if (!is_named_failure(finding.explanation)) checker.executor().forget(suspect.failing().options);
+    if (!is_named_failure(finding.explanation)) checker.executor().forget(drawn.options);
     return finding;
   }
 

@@ -41,6 +41,22 @@ inline void survey_siblings(const Needs& needs, const Result& fault, const Check
   }
 }
 
+/// An output that is right until a later node reads it was spoilt by that node. Empty for any other fault.
+inline std::set<std::string> spoiling_readers(const Needs& needs, const Result& fault) {
+  const Graph& graph = needs.base().graph;
+  std::set<std::string> labels;
+  for (const Feature* need : needs.needed()) {
+    if (need->key != read_again) continue;
+    const auto reads_it = [&](Index node) {
+      return node < std::ssize(graph.nodes) && contains(graph.nodes[node].operands, need->value);
+    };
+    for (const Step& step : fault.steps) {
+      if (!step.helper && std::ranges::any_of(step.nodes, reads_it)) labels.insert(step.label());
+    }
+  }
+  return labels;
+}
+
 /// The name of the buffer that was harmed, if it is the library's own and holds none of the case's values.
 inline std::string harmed_scratch(const Case& which, const Result& fault) {
   const auto holds = [&](const Value& value) {
@@ -80,11 +96,17 @@ inline Explanation explain(const Case& shrunk, const Result& fault, const Checke
   const detail::Trail trail(checker, fault, tries, false);
   const detail::Needs needs(detail::pinned_to(shrunk, ""), trail, checker.ops());
   Explanation explanation = needs.explanation();
-  explanation.wrong_kernels.insert(detail::culprit_of(fault));
+  if (explanation.triggers.contains(detail::read_again))
+    explanation.wrong_kernels = detail::spoiling_readers(needs, fault);
+  const bool is_later_kernel =
+      !explanation.wrong_kernels.empty() && !explanation.wrong_kernels.contains(detail::culprit_of(fault));
+  if (!is_later_kernel) explanation.wrong_kernels.insert(detail::culprit_of(fault));
 
   explanation.scratch = detail::harmed_scratch(shrunk, fault);
   explanation.raises = fault.verdict == Verdict::error || fault.verdict == Verdict::compile_error;
-  if (enough && enough(explanation)) return explanation;
+  if (is_later_kernel && explanation.site.empty()) explanation.site = "a reader of an output";
+  // The surveys vary the kernel that made the wrong output.
+  if (is_later_kernel || (enough && enough(explanation))) return explanation;
   if (checker.identity().compile_seconds < 1) detail::survey_siblings(needs, fault, checker, explanation.wrong_kernels);
   detail::survey_kernels(shrunk, fault, checker, explanation.wrong_kernels, &explanation.right_kernels);
   for (const OptionSpec& option : checker.identity().options) {

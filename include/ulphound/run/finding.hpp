@@ -46,6 +46,8 @@ struct ShrinkSettings {
   bool renames = false;  ///< Give the values that remain new, short names.
   /// Whether these needs are those of a fault that is already filed, so that its other kernels need no survey.
   std::function<bool(const Explanation&)> is_familiar;
+  /// A shrink that still makes progress may take this many times `time`.
+  double overtime = 1;
 };
 
 namespace detail {
@@ -69,21 +71,29 @@ inline FailureRate measure_rate(const Case& which, Result& fault, const Checker&
 
 /// Shrinks into `finding`. Returns false, and changes nothing, if the result does not fail in a fresh worker.
 inline bool shrink_into(Finding& finding, const Checker& checker, const ShrinkSettings& settings, bool careful) {
-  const OpTable& ops = checker.ops();
-  std::vector<OptionSpec> options = checker.identity().options;
-  options.push_back(same_option_spec(finding.original));
-  const ShrinkContext context{
-      ops, options, [&](const Graph& graph) { return reference_values(graph, ops, checker.identity().contract); }};
+  const ShrinkContext context = shrink_context(finding.original, checker);
   Trail trail(checker, finding.result, finding.rate.tries(), careful);
-  const auto deadline = std::chrono::steady_clock::now() + settings.time;
-  // The backend ran the lowered graph, whose nodes can be taken away one by one.
-  Case start = pinned_to(finding.original, "");
-  Case plain{lowered(start.graph, ops, checker.executor().identity(start.options).whole_ops).graph, start.options};
-  const bool opened = plain.graph != start.graph;
-  prune(plain.graph);
-  Case shrunk = shrink(
-      opened ? plain : start, context, [&](const Case& candidate) { return trail.follow(candidate); },
-      [&] { return std::chrono::steady_clock::now() > deadline || (settings.interrupted && settings.interrupted()); });
+  const auto started = std::chrono::steady_clock::now();
+  auto progressed = started;
+  const auto follow = [&](const Case& candidate) {
+    if (!trail.follow(candidate)) return false;
+    progressed = std::chrono::steady_clock::now();
+    return true;
+  };
+  const auto stop = [&] {
+    const auto now = std::chrono::steady_clock::now();
+    return now - progressed > settings.time || now - started > settings.time * settings.overtime ||
+           (settings.interrupted && settings.interrupted());
+  };
+  const Case start = as_run(finding.original, checker);
+  const bool opened = start.graph != finding.original.graph;
+  Case shrunk = shrink(start, context, follow, stop);
+  // Of several suspects, the trail may have held on to an innocent one, whose node then stayed.
+  if (Result fresh = checker.check_one(pinned_to(shrunk, trail.last().pinned_kernel), trail.last().placement, true);
+      fresh.is_fault() && culprit_of(fresh) != culprit_of(trail.last())) {
+    trail.restart(std::move(fresh));
+    shrunk = shrink(shrunk, context, follow, stop);
+  }
 
   if (settings.renames || opened) name_values(shrunk.graph);
 

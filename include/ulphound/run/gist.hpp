@@ -16,6 +16,16 @@
 
 namespace ulphound::detail {
 
+/// Gives each leaf other data of one kind.
+inline Edit with_seeded_data(Fill::Kind kind, Index seed) {
+  return [=](Case& c) {
+    for (Node& node : c.graph.nodes) {
+      if (node.is_leaf())
+        node.data = Fill{kind, mix(static_cast<std::uint64_t>(seed), static_cast<std::uint64_t>(node.result()))};
+    }
+  };
+}
+
 class Gist {
  public:
   /// `failing` shows the fault that the trail follows.
@@ -42,6 +52,7 @@ class Gist {
       if (const std::string gist = gist_of(*cause); !gist.empty()) into.gist.insert(gist);
       into.by_layout = into.by_layout || cause->kind == Kind::layout;
     }
+    if (into.gist.size() > 1) into.gist.erase(read_again);
     if (into.gist.empty() && std::ranges::any_of(causes, hides_layout)) {
       into.gist = {unseen_layout};
       return;
@@ -117,8 +128,13 @@ class Gist {
     const std::string subject = failing_.graph.is_leaf(cause.value) ? "operand" : "result";
     for (const DType other : all_dtypes) {
       if (other == dtype || family_of(other) != family_of(dtype)) continue;
-      const std::optional<Case> varied = edited(failing_, with_dtypes({dtype}, other), ops_);
-      if (varied && trail_.look(*varied) == Sighting::gone) return fmt::format("{} in {}", subject, name_of(dtype));
+      std::optional<Case> varied = edited(failing_, with_dtypes({dtype}, other), ops_);
+      if (!varied || trail_.look(*varied) != Sighting::gone) continue;
+      // Values that are only just enough for one dtype may not be for the other.
+      const auto shows_with = [&](Index seed) {
+        return trail_.survives(*varied, with_seeded_data(Fill::Kind::normal, seed));
+      };
+      if (std::ranges::none_of(first_integers(4), shows_with)) return fmt::format("{} in {}", subject, name_of(dtype));
     }
     return fmt::format("{} is {}", subject, family_of(dtype));
   }

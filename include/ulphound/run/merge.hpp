@@ -222,9 +222,9 @@ class Merger {
     std::error_code absent;
     const std::vector<fs::path> folders(fs::directory_iterator(out_.root / "findings", absent), {});
     for (const fs::path& folder : folders) {
-      const auto has_it = [&](const auto& each) { return fs::exists(each.second.paths.finding(folder.stem())); };
+      const auto has_it = [&](const auto& each) { return fs::exists(each.second.paths.finding(folder.filename())); };
       const bool listed = std::ranges::count(merged.families, folder.filename().string(), &Family::id) > 0;
-      if (!listed && std::ranges::any_of(shards_, has_it)) fs::remove_all(folder);
+      if (!listed && (folder.extension() == ".part" || std::ranges::any_of(shards_, has_it))) fs::remove_all(folder);
     }
   }
 

@@ -27,13 +27,7 @@ inline std::optional<Sighting> sighting_without(const Feature& feature, const Ca
 /// Gives every leaf ordinary data: ramps, and then small numbers of either sign, which differ from leaf to leaf.
 inline Edits ordinary_data(const Case& which, const OpTable& ops) {
   Edits edits = use_ramps(which, {ops, {}, {}});
-  for (std::uint64_t seed = 0; seed < 6; ++seed) {
-    edits.emplace_back([seed](Case& c) {
-      for (Node& node : c.graph.nodes) {
-        if (node.is_leaf()) node.data = Fill{Fill::Kind::small, mix(seed, static_cast<std::uint64_t>(node.result()))};
-      }
-    });
-  }
+  for (Index seed = 0; seed < 6; ++seed) edits.push_back(with_seeded_data(Fill::Kind::small, seed));
   return edits;
 }
 

@@ -3,11 +3,13 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "ulphound/run/explain.hpp"
+#include "ulphound/shrink/reducer.hpp"
 
 namespace ulphound {
 namespace detail {
@@ -15,7 +17,17 @@ namespace detail {
 /// The graph that the backend ran, whose nodes can be varied one by one.
 inline Case as_run(const Case& which, const Checker& checker) {
   const std::vector<std::string>& whole = checker.executor().identity(which.options).whole_ops;
-  return pinned_to({lowered(which.graph, checker.ops(), whole).graph, which.options}, "");
+  Graph graph = lowered(which.graph, checker.ops(), whole).graph;
+  if (graph != which.graph) prune(graph);
+  return pinned_to({std::move(graph), which.options}, "");
+}
+
+inline ShrinkContext shrink_context(const Case& which, const Checker& checker) {
+  std::vector<OptionSpec> options = checker.identity().options;
+  options.push_back(same_option_spec(which));
+  return {checker.ops(), std::move(options), [&checker](const Graph& graph) {
+            return reference_values(graph, checker.ops(), checker.identity().contract);
+          }};
 }
 
 /// A failure that is held against one known fault after another.
@@ -26,29 +38,53 @@ class Suspect {
 
   /// It has the fault's triggers, in one of its kernels, and is cured by taking any of them away.
   bool is(const Explanation& known) {
+    if (!may_be(known)) return false;
+    if (is_named_failure(known)) return true;
+    if (features_.empty()) look_over();
+    if (!may_be(known)) return false;
+    // Whether an op is one of those at fault is for the kernels to say.
+    std::set<std::string> triggers = known.triggers;
+    if (known.wrong_kernels.size() > 1 && std::ranges::count(failing_.graph.nodes, culprit_of(fault_), &Node::op) > 0)
+      std::erase_if(triggers, [&](const std::string& key) {
+        return known.wrong_kernels.contains(key.substr(key.rfind(' ') + 1));
+      });
+    if (!std::ranges::includes(feature_keys(features_), triggers)) return false;
+
     Result narrowed = fault_;
     std::erase_if(narrowed.suspects, [&](const Step& step) { return !known.wrong_kernels.contains(step.label()); });
-    if (fault_.suspects.empty() ? !known.wrong_kernels.contains("") : narrowed.suspects.empty()) return false;
-    if (is_named_failure(known)) return true;
-    if (known.raises != (fault_.verdict == Verdict::error || fault_.verdict == Verdict::compile_error)) return false;
-    if (features_.empty()) look_over();
-    if (!std::ranges::includes(feature_keys(features_), known.triggers)) return false;
-
-    const Trail trail(checker_, narrowed, 1, false);
+    const Trail trail(checker_, narrowed.suspects.empty() ? fault_ : narrowed, 1, false);
     const auto cures = [&](const std::string& trigger) { return is_cured_without(trigger, trail); };
-    return std::ranges::all_of(known.triggers, cures) && (known.by_layout || !needs_more_than(known, trail));
+    return std::ranges::all_of(triggers, cures) && (known.by_layout || !needs_more_than(known, trail));
   }
 
-  /// The failure, less each trigger of a known fault that it turned out to do without. Shrinking this one cannot
-  /// slide to those faults.
+  /// The failure at its fewest nodes, less each trigger of a known fault that it turned out to do without. Shrinking
+  /// this one cannot slide to those faults.
   const Case& failing() const { return failing_; }
   const Result& fault() const { return fault_; }
 
  private:
+  bool may_be(const Explanation& known) const {
+    const auto is_wrong = [&](const Step& step) { return known.wrong_kernels.contains(step.label()); };
+    const bool raises = fault_.verdict == Verdict::error || fault_.verdict == Verdict::compile_error;
+    return (fault_.suspects.empty()
+                ? known.wrong_kernels.contains("")
+                : std::ranges::any_of(known.triggers.contains(read_again) ? fault_.steps : fault_.suspects,
+                                      is_wrong)) &&
+           (known.raises == raises || is_named_failure(known));
+  }
+
+  /// In a large graph, some node has any feature, and the node at fault reads values that no edit can reach.
   void look_over() {
-    run_ = as_run(failing_, checker_);
-    features_ = features_of(run_, checker_.ops());
-    features_.push_back({Feature::Kind::values, particular_values, "", "", use_ramps(run_, {checker_.ops(), {}, {}})});
+    failing_ = as_run(failing_, checker_);
+    if (failing_.graph.op_count() > 1 && !std::exchange(is_local_, true)) {
+      Trail trail(checker_, fault_, 1, false);
+      failing_ = fewest_nodes(failing_, shrink_context(failing_, checker_),
+                              [&](const Case& candidate) { return trail.follow(candidate); });
+      fault_ = trail.last();
+    }
+    features_ = features_of(failing_, checker_.ops());
+    features_.push_back(
+        {Feature::Kind::values, particular_values, "", "", use_ramps(failing_, {checker_.ops(), {}, {}})});
   }
 
   bool is_cured_without(const std::string& trigger, const Trail& trail) {
@@ -59,8 +95,8 @@ class Suspect {
       Trail onward = trail;
       std::optional<Case> varied;
       const auto is_outlived = [&](const Edit& removal) {
-        varied = edited(run_, removal, checker_.ops());
-        return varied && *varied != run_ && onward.follow(*varied);
+        varied = edited(failing_, removal, checker_.ops());
+        return varied && *varied != failing_ && onward.follow(*varied);
       };
       if (std::ranges::none_of(feature.removals, is_outlived)) return true;
       witness.emplace(std::move(*varied), onward.last());
@@ -73,30 +109,29 @@ class Suspect {
   /// Most cases have the sizes, dtypes or attributes that a fault needs. A failure is then another fault if it
   /// has a trigger that the known one lacks, or needs a far longer axis.
   bool needs_more_than(const Explanation& known, const Trail& trail) const {
-    const auto is_at_fault = [&](Index node) {
-      return node < 0 || std::ranges::any_of(trail.last().suspects, [&](auto& s) { return contains(s.nodes, node); });
-    };
     const OpTable& ops = checker_.ops();
     for (const Feature& feature : features_) {
-      const bool telling = feature.kind != Feature::Kind::size && feature.kind != Feature::Kind::op;
-      if (telling && !known.features.contains(feature.key) && is_at_fault(feature.node) &&
-          sighting_without(feature, run_, trail, ops) == Sighting::gone)
+      // Other data can hide any fault.
+      const bool telling =
+          feature.kind != Feature::Kind::size && feature.kind != Feature::Kind::op && feature.key != particular_values;
+      if (telling && !known.features.contains(feature.key) &&
+          sighting_without(feature, failing_, trail, ops) == Sighting::gone)
         return true;
     }
     // A shorter axis with the same remainder has the same tail.
     if (known.extent == 0) return false;
     const Index block = 64 * (1 + known.extent / 64);
-    return std::ranges::any_of(knobs_of(run_.graph, ops), [&](const Knob& knob) {
-      const Index extent = knob.in(run_.graph);
+    return std::ranges::any_of(knobs_of(failing_.graph, ops), [&](const Knob& knob) {
+      const Index extent = knob.in(failing_.graph);
       const Feature length{.removals = {with_extent(knob, block + extent % 64, ops)}};
-      return extent >= block + 64 && sighting_without(length, run_, trail, ops) == Sighting::gone;
+      return extent >= block + 64 && sighting_without(length, failing_, trail, ops) == Sighting::gone;
     });
   }
 
   const Checker& checker_;
   Case failing_;
   Result fault_;
-  Case run_;
+  bool is_local_ = false;
   std::vector<Feature> features_;
 };
 

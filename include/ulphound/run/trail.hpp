@@ -35,6 +35,7 @@ class Trail {
       : checker_(checker), last_(std::move(fault)), tries_(tries), careful_(careful) {}
 
   const Result& last() const { return last_; }
+  void restart(Result fault) { last_ = std::move(fault); }
 
   /// Whether the case shows the fault. If so, the trail goes on from there.
   bool follow(const Case& which) {

@@ -37,9 +37,9 @@ struct Feature {
   Edits removals;
   ValueId value = omitted;
   std::string role{};  ///< The part that the value plays, as the gist has it.
-  Index node = -1;
 };
 
+inline constexpr const char* read_again = "an output that is read again";
 inline constexpr const char* chosen_layout = "in a layout of the library's choosing";
 
 inline std::string_view family_of(DType dtype) {
@@ -51,10 +51,9 @@ inline std::string_view family_of(DType dtype) {
 class FeatureFinder {
  public:
   FeatureFinder(const Case& which, const OpTable& ops) : graph_(which.graph), ops_(ops) {
-    for (node_ = 0; node_ < std::ssize(graph_.nodes); ++node_) {
-      if (!graph_.nodes[node_].is_leaf()) of_node(node_);
+    for (Index index = 0; index < std::ssize(graph_.nodes); ++index) {
+      if (!graph_.nodes[index].is_leaf()) of_node(index);
     }
-    node_ = -1;
     for (const auto& [name, value] : which.options) {
       if (name != kernel_option)
         add({Kind::structure, "option " + name, "option " + name, name + "=" + value, {without_option(name)}});
@@ -75,10 +74,7 @@ class FeatureFinder {
     std::string role;
   };
 
-  void add(Feature feature) {
-    feature.node = node_;
-    features.push_back(std::move(feature));
-  }
+  void add(Feature feature) { features.push_back(std::move(feature)); }
 
   /// `feature` has a key and a gist that go on from the subject.
   void add(const Subject& subject, Feature feature) {
@@ -132,7 +128,7 @@ class FeatureFinder {
     for (const ValueId id : node.results) of_storage({id, graph_.is_hidden(id) ? "hidden result" : "result", "tensor"});
     if (const ValueId id = node.result(); graph_.is_output(id) && graph_.use_count(id) > 0) {
       const Edit alone = [id](Case& c) { c.graph.outputs = {id}; };
-      add({id, "result", "tensor"}, {Kind::structure, "is read again", "is read again", "read again", {alone}});
+      add({Kind::structure, read_again, read_again, "read again", {alone}, id});
     }
     of_rank(graph_.shape(node.result()));
   }
@@ -265,7 +261,6 @@ class FeatureFinder {
 
   const Graph& graph_;
   const OpTable& ops_;
-  Index node_ = -1;
 };
 
 inline std::vector<Feature> features_of(const Case& which, const OpTable& ops) {

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <vector>
 
+#include "ulphound/shrink/data_passes.hpp"
 #include "ulphound/shrink/edit.hpp"
 
 namespace ulphound::detail {
@@ -72,6 +74,12 @@ inline Edits cut_to_inputs(const Case& which, const ShrinkContext& context) {
           if (values->empty() && context.values) *values = context.values(c.graph);
           replace_by_input(c.graph, id, values->empty() ? Data(Fill{}) : Data((*values)[id]), layout);
         });
+      }
+      if (graph.op_count() > 3 || !is_float(graph.type(id).dtype)) continue;
+      // After an overflow or an invalid step, the reference need not pick the value that the backend made.
+      for (const double special : {infinity, std::nan("")}) {
+        const Tensor number = one_number(graph.type(id).dtype, special);
+        edits.emplace_back([=](Case& c) { replace_by_input(c.graph, id, number, {}); });
       }
     }
   }

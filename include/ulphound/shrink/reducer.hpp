@@ -111,6 +111,18 @@ inline Case shrink(Case failing, const ShrinkContext& context, const StillFails&
   return smallest;
 }
 
+namespace detail {
+
+/// The first and cheapest part of shrinking: the fewest nodes that still fail, at their full size.
+inline Case fewest_nodes(Case failing, const ShrinkContext& context, const StillFails& still_fails) {
+  const std::function<bool()> never;
+  Reducer reducer(std::move(failing), context, still_fails, never);
+  reducer.exhaust(node_passes);
+  return reducer.best();
+}
+
+}  // namespace detail
+
 /// Every valid case that is one edit smaller, boldest first.
 inline std::vector<Case> smaller_cases(const Case& which, const ShrinkContext& context) {
   const CaseSize size = size_of(which, context.ops, context.options);

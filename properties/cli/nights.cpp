@@ -1,0 +1,190 @@
+// What a nightly run does, from outside: ledgers, baselines, bisection, merging, history and old folders.
+#include <nlohmann/json.hpp>
+
+#include "support/support.hpp"
+#include "ulphound/io/files.hpp"
+
+using namespace ulphound;
+
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A command's JSON, with its exit status as the field "status".
+nlohmann::json json_from(std::vector<std::string> arguments) {
+  arguments.emplace_back("--json");
+  const test::Output output = test::command(arguments);
+  INFO(output.err);
+  nlohmann::json json = nlohmann::json::parse(output.out);
+  json["status"] = output.status;
+  return json;
+}
+
+nlohmann::json night(const std::string& backend, const std::string& out, const std::vector<std::string>& more = {}) {
+  std::vector<std::string> arguments{"fuzz",  "--backend", backend,   "--seed", "3",     "--cases", "500",
+                                     "--ops", "relu,add",  "--nodes", "1..2",   "--out", out};
+  arguments.insert(arguments.end(), more.begin(), more.end());
+  return json_from(arguments);
+}
+
+std::string misbehaving(const std::string& deed) {
+  return fmt::format("'{}' {}", test::program("misbehaving-worker"), deed);
+}
+
+std::vector<std::string> each_of(const nlohmann::json& list, const char* field) {
+  std::vector<std::string> values;
+  for (const nlohmann::json& entry : list) values.push_back(entry[field].dump());
+  return values;
+}
+
+std::string relu_file(const std::string& fields, const std::string& options = "") {
+  return fmt::format("ulphound 1\n{}{}x: f32[9] = input(data=1)\ny = relu(x)\noutput y\n", fields, options);
+}
+
+std::map<std::string, std::string> files_under(const std::string& folder) {
+  std::map<std::string, std::string> files;
+  for (const fs::path& path : fs::recursive_directory_iterator(folder)) {
+    if (fs::is_regular_file(path)) files[path] = read_file(path);
+  }
+  return files;
+}
+
+}  // namespace
+
+TEST_CASE("a ledger excuses its faults, without shrinking each hit, and no others", "[cli]") {
+  const test::TemporaryFolder folder;
+  const auto first = night("faulty inner-stride", folder / "first");
+  REQUIRE(first["findings"].size() == 1);
+  write_file(folder / "ledger/strides.ulp", read_file(first["findings"][0]["file"].get<std::string>()));
+
+  const auto known = night("faulty inner-stride", folder / "known", {"--known", folder / "ledger"});
+  CHECK(known["status"] == 0);
+  CHECK(known["ledger"][0]["state"] == "fails");
+  CHECK(known["known"][0]["hits"] == first["findings"][0]["hits"]);
+  CHECK(known["shrinks"].get<int>() < known["known"][0]["hits"].get<int>());
+
+  const auto more = night("faulty inner-stride,narrowed-operand", folder / "more", {"--known", folder / "ledger"});
+  CHECK(more["status"] == 1);
+  REQUIRE_FALSE(more["findings"].empty());
+  for (const auto& finding : more["findings"])
+    CHECK(test::command({"run", finding["file"], "--backend", "faulty inner-stride"}).status == 0);
+
+  CHECK(night("faulty", folder / "mended", {"--known", folder / "ledger"})["ledger"][0]["state"] == "fixed");
+}
+
+TEST_CASE("a fault is fixed only if its kernel ran, often enough, and passed", "[cli]") {
+  const test::TemporaryFolder folder;
+  const auto state = [&](const std::string& fields, const std::string& deed) {
+    write_file(folder / "ledger/case.ulp", relu_file("#: verdict mismatch\n" + fields));
+    return json_from({"ledger", folder / "ledger", "--backend", misbehaving(deed)})["ledger"][0]["state"];
+  };
+  CHECK(state("#: kernel relu fancy\n", "second-kernel") == "fails");
+  CHECK(state("#: kernel relu fancy\n", "nothing") == "fixed");
+  CHECK(state("#: kernel relu absent\n", "nothing") == "not_run");
+  CHECK(state("#: kernel relu plain\n", "refuse") == "not_run");
+  CHECK(state("#: kernel relu plain\n#: isa imaginary\n", "nothing") == "not_run");
+  CHECK(state("#: kernel relu plain\n#: rate 1/100000\n", "nothing") == "not_run");
+  CHECK(state("#: kernel relu plain\n#: rate 4/12\n", "flaky") == "fails");
+  // A crash does not inherit the excuse of a wrong value.
+  CHECK(state("#: kernel relu plain\n", "abort") == "not_run");
+  CHECK(night(misbehaving("abort"), folder / "out", {"--known", folder / "ledger", "--dtypes", "f32"})["status"] == 1);
+}
+
+TEST_CASE("a saved passing case that turns unsupported fails the run", "[cli]") {
+  const test::TemporaryFolder folder;
+  write_file(folder / "ledger/conv.ulp", "ulphound 1\nx: f32[1,1,2] = input(data=1)\ny = conv(x, x)\noutput y\n");
+  CHECK(test::command({"ledger", folder / "ledger", "--record"}).status == 0);
+  CHECK_THAT(read_file(folder / "ledger/conv.ulp"), mentions("#: verdict pass\nx:"));
+  CHECK(night(misbehaving("nothing"), folder / "before", {"--known", folder / "ledger"})["status"] == 0);
+  const auto after = night(misbehaving("refuse-conv"), folder / "after", {"--known", folder / "ledger"});
+  CHECK(after["status"] == 1);
+  CHECK(after["ledger"][0]["state"] == "broken");
+}
+
+TEST_CASE("--bisect gives 1 only for the recorded fault, 0 on a pass, and else 125", "[cli]") {
+  const test::TemporaryFolder folder;
+  write_file(folder / "case.ulp", relu_file("#: verdict mismatch\n#: kernel relu plain\n#: rate 4/12\n"));
+  const auto status = [&](const std::string& backend) {
+    return test::command({"run", "--bisect", folder / "case.ulp", "--backend", backend}).status;
+  };
+  CHECK(status(misbehaving("wrong")) == 1);
+  CHECK(status(misbehaving("flaky")) == 1);
+  CHECK(status(misbehaving("nothing")) == 0);
+  CHECK(status(misbehaving("second-kernel")) == 0);
+  for (const char* deed : {"abort", "throw", "refuse", "unavailable"}) CHECK(status(misbehaving(deed)) == 125);
+  CHECK(status(folder / "not-built") == 125);
+}
+
+TEST_CASE("--baseline tells a regression from a fault that was there before", "[cli]") {
+  const test::TemporaryFolder folder;
+  const auto json = night("faulty inner-stride,zero-stride", folder / "out", {"--baseline", "faulty inner-stride"});
+  std::map<std::string, std::string> labels;
+  for (const auto& finding : json["findings"])
+    labels[finding["headline"].get<std::string>().ends_with("relu") ? "relu" : "add"] = finding["baseline"];
+  CHECK(labels == std::map<std::string, std::string>{{"add", "old"}, {"relu", "new"}});
+}
+
+TEST_CASE("shards merge to what one process finds, in any order and any number of times", "[cli]") {
+  const test::TemporaryFolder folder;
+  const std::string backend = "faulty inner-stride,zero-stride,over-read";
+  const auto whole = night(backend, folder / "whole");
+  REQUIRE(whole["findings"].size() == 3);
+  for (const std::string shard : {"0", "1", "2"}) night(backend, folder / shard, {"--shard", shard + "/3"});
+
+  CHECK_THAT(test::command({"merge", folder / "2", "--out", folder / "all"}).err,
+             mentions("shard 0/3 of seed 3 is missing"));
+  const auto merged = json_from({"merge", folder / "1", folder / "0", "--out", folder / "all"});
+  for (const char* field : {"status", "cases", "verdicts", "bounds"}) CHECK(merged[field] == whole[field]);
+  for (const char* field : {"id", "hits", "first_case"})
+    CHECK(each_of(merged["findings"], field) == each_of(whole["findings"], field));
+  CHECK(std::distance(fs::directory_iterator(folder / "all/findings"), {}) == 3);
+
+  const auto before = files_under(folder / "all");
+  test::command({"merge", folder / "all", folder / "0", folder / "2", folder / "0", "--out", folder / "all"});
+  CHECK(files_under(folder / "all") == before);
+
+  CHECK_THAT(test::command({"merge", folder / "0", folder / "whole", "--out", folder / "x"}).err,
+             mentions("the same cases"));
+  CHECK_THAT(test::command({"merge", folder / "0", "--out", folder / "whole"}).err, mentions("is no merge"));
+}
+
+TEST_CASE("a failure that needs its worker's history is filed with the one case that matters", "[cli]") {
+  const test::TemporaryFolder folder;
+  const auto json =
+      night(misbehaving("spoilt"), folder / "out", {"--dtypes", "f32", "--jobs", "1", "--no-stale-caches"});
+  REQUIRE_FALSE(json["findings"].empty());
+  const std::string file = json["findings"][0]["file"];
+  const std::vector<Case> cases = load_cases(file, test::ops());
+  REQUIRE(cases.size() == 2);
+  CHECK(cases[0].graph.nodes.back().op == "add");
+  CHECK(cases[0].graph.leaf_elements() <= 2);
+  CHECK(test::command({"run", file, "--backend", misbehaving("spoilt")}).status == 1);
+}
+
+TEST_CASE("--around finds the fault beside a passing seed", "[cli]") {
+  const test::TemporaryFolder folder;
+  write_file(folder / "mine.ulp", relu_file(""));
+  const auto json = json_from({"fuzz", "--backend", "faulty over-read", "--around", folder / "mine.ulp", "--seed", "1",
+                               "--cases", "400", "--out", folder / "out"});
+  REQUIRE(json["findings"].size() == 1);
+  CHECK(json["findings"][0]["elements"] == 7);
+}
+
+TEST_CASE("a campaign folder of format 1 resumes, merges and serves as a ledger", "[cli]") {
+  const test::TemporaryFolder folder;
+  const std::string backend = "faulty inner-stride,zero-stride";
+  const auto fresh = night(backend, folder / "fresh");
+  fs::copy(ULPHOUND_SOURCE_DIR "/properties/cases/campaign-format-1", folder / "old", fs::copy_options::recursive);
+  // The backend's version is Eigen's, which differs from build to build.
+  auto state = nlohmann::json::parse(read_file(folder / "old/campaign.json"));
+  REQUIRE(state["format"] == 1);
+  state["settings"]["version"] =
+      nlohmann::json::parse(read_file(folder / "fresh/campaign.json"))["settings"]["version"];
+  write_file(folder / "old/campaign.json", state.dump());
+
+  CHECK(json_from({"merge", folder / "old", "--out", folder / "merged"})["cases"] == state["cases"]);
+  CHECK(night(backend, folder / "excused", {"--known", folder / "old"})["status"] == 0);
+  const auto resumed = night(backend, folder / "old");
+  CHECK(resumed["verdicts"] == fresh["verdicts"]);
+  CHECK(each_of(resumed["findings"], "id") == each_of(state["findings"], "id"));
+}
