@@ -45,8 +45,8 @@ std::string as_benchdnn(const ExportedCase& found, const Checker& checker) {
 
 /// The case is explained as it stands, with no time to shrink it.
 std::string as_markdown(const ExportedCase& found, const Checker& checker, const ExportArguments& arguments) {
-  require(found.result.is_fault(), "{} is {} on {}, so there is no fault to report", arguments.file,
-          name_of(found.result.verdict), checker.identity().title());
+  require(found.result.is_fault(), "{} gives the verdict {}, so there is no fault to report",
+          checker.identity().title(), name_of(found.result.verdict));
   const Finding finding = investigate(found.which, found.result, checker.after(found.earlier), {Seconds(0)});
   return repro_files(finding, checker, arguments.backend).at("report.md");
 }

@@ -1,6 +1,4 @@
 // The buffers and checks of exported programs, and the files beside them, on a backend that only copies.
-#include <cstring>
-
 #include "run/export_support.hpp"
 
 using namespace ulphound;
@@ -24,9 +22,10 @@ class Copier : public Backend {
     for (const Node& node : run.graph().nodes) {
       if (node.is_leaf()) continue;
       const std::string from = program.buffer(node.operands[0]);
-      const std::span<std::byte> bytes = run.buffer(node.operands[0]);
-      program.say("std::memcpy({}, {}, {});", program.buffer(node.result()), from, bytes.size());
-      std::ranges::copy(bytes, run.buffer(node.result()).begin());
+      const std::string to = program.buffer(node.result());
+      const std::size_t size = std::min(run.buffer(node.operands[0]).size(), run.buffer(node.result()).size());
+      program.say("std::memcpy({}, {}, {});", to, from, size);
+      std::ranges::copy(run.buffer(node.operands[0]).first(size), run.buffer(node.result()).begin());
     }
     for (const auto& [victim, byte] : spoiled) {
       program.say("((char*){})[{}] = 0x40;", program.buffer(victim), byte);
@@ -105,6 +104,33 @@ output b, d, f)");
                                "byte 4 of d, which has 12, is in no element: actual 0x40, expected 0xa5\n{}FAILED\n",
                                backend.is_mended ? "element 0 of c: actual 64, expected 1\n" : "",
                                backend.is_mended ? "the padding of f, at offset 3: actual 2, expected 0\n" : ""));
+  CHECK(ran.status == 1);
+}
+
+TEST_CASE("a program shows a fault that only the outputs before it reveal", "[run]") {
+  // The input's low byte is 0x43, so the spoiled result is three steps away, and inside the bounds of tanh.
+  const Case which = test::parse("a: f32[] = input(data=7.629455467e-06)\nt = tanh(a)\ny = identity(t)\noutput t, y");
+  Copier backend;
+  backend.spoiled = {{2, 0}};
+  InProcess executor(backend);
+  const Checker checker(executor, test::ops());
+  const std::string text = cpp_program({}, which, checker.check_one(which, Placement::end), checker).text;
+  CHECK_THAT(text, mentions("if (host::holds(t, "));
+  CHECK_THAT(test::outcome_of(text).out, mentions("element 0 of y") && mentions("FAILED"));
+}
+
+TEST_CASE("a program makes the trial that its case asks for", "[run]") {
+  Copier backend;
+  InProcess executor(backend);
+  const Checker checker(executor, test::ops());
+  Case which = test::parse("a: f32[3] = input(data=1)\nb: f32[3] = input(data=0)\ny = add(a, b)\noutput y");
+  const auto program_with = [&](const Options& options) {
+    which.options = options;
+    return cpp_program({}, which, checker.check_one(which, Placement::end), checker).text;
+  };
+  CHECK_THAT(program_with({{"after", "data"}}), mentions("earlier_1();"));
+  const test::Output ran = test::outcome_of(program_with({{"invalid", "extents"}}));
+  CHECK(ran.out == "expected a refusal, but the call was accepted\nFAILED\n");
   CHECK(ran.status == 1);
 }
 

@@ -59,7 +59,7 @@ void report_overruns() {
     for (const auto& [data, size] : buffers) {
       const long at = (char*)info->si_addr - data;
       if (at >= -(1 << 20) && at < size + (1 << 20))
-        std::printf("FAILED: an access at byte %ld of a buffer; expected none outside its %ld bytes\n", at, size);
+        std::printf("FAILED: an access at byte %ld of a buffer of size %ld; expected none outside it\n", at, size);
     }
   };
   sigaction(SIGSEGV, &action, nullptr);

@@ -53,8 +53,7 @@ inline std::string instruction_sets_text() {
   std::istringstream flags(field_of("/proc/cpuinfo", "flags") + " " + field_of("/proc/cpuinfo", "Features"));
   std::vector<std::string> kept;
   for (std::string flag; flags >> flag;) {
-    for (const std::string_view family :
-         {"sse4_", "avx", "fma", "f16c", "amx", "asimd", "sve", "sme", "bf16", "i8mm"}) {
+    for (const std::string_view family : {"sse4_", "avx", "fma", "f16c", "amx", "asimd", "sve", "bf16", "i8mm"}) {
       if (flag.starts_with(family)) kept.push_back(flag);
     }
   }
