@@ -28,13 +28,6 @@ Json summary_json(const Progress& progress, const Json& settings, const detail::
   return json;
 }
 
-/// A campaign that was asked for trials has checked nothing until it has made one.
-bool checked_anything(const Progress& progress, const Json& settings) {
-  const bool asked = settings.contains("tier") || settings.contains("same");
-  const bool made = std::ranges::any_of(progress.trials, [](const auto& each) { return each.first != after_option; });
-  return progress.checked_anything() && (made || !asked);
-}
-
 std::string counts_text(const Progress& progress) {
   std::string text = fmt::format("{}: {}\n", counted(progress.cases, "case"), verdicts_text(progress.verdicts));
   if (const Tally& tally = progress.elements; tally.total() > 0) {
@@ -97,7 +90,7 @@ Status sum_up(const Progress& progress, const Json& settings, const detail::Camp
   } else if (progress.broken_cases() > 0) {
     text += fmt::format("{} of the ledger must pass, and did not\n", counted(progress.broken_cases(), "case"));
   } else if (progress.unfinished.empty()) {
-    status = checked_anything(progress, settings) ? no_fault : checked_nothing;
+    status = detail::checked_anything(progress, settings) ? no_fault : checked_nothing;
     text += status == no_fault ? "no new fault\n" : "nothing was checked\n";
   }
   detail::write_all(json ? STDERR_FILENO : STDOUT_FILENO, detail::printable(text));

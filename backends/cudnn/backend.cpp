@@ -43,7 +43,7 @@ void Planner::run(Run& run) {
   const auto is_pinned = [&](const Launch& launch) { return launch.step.kernel == kernel; };
   if (!kernel.empty() && std::ranges::none_of(plan.launches(), is_pinned))
     unsupported("cuDNN has no kernel {} for this case", kernel);
-  if (transcribes(run)) Transcript(run).carry_out(plan);
+  if (run.transcribes()) Transcript(run).carry_out(plan);
   carry_out(plan, run);
 }
 

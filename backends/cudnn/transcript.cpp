@@ -26,10 +26,10 @@ std::string flags_for(const char* symbol, const char* header, const char* folder
   const std::string versioned = file.filename();
   const std::string stem = versioned.substr(0, versioned.find(".so"));
   const std::string name = exists(file.parent_path() / (stem + ".so")) ? "-l" + stem.substr(3) : "-l:" + versioned;
-  using cuda::detail::quoted_word;
+  using ulphound::detail::shell_word;
   return fmt::format(" {} {} {} -Xlinker {}",
-                     quoted_word("-I" + (exists(beside / header) ? beside.string() : folder_at_build)),
-                     quoted_word("-L" + folder), quoted_word(name), quoted_word("-rpath=" + folder));
+                     shell_word("-I" + (exists(beside / header) ? beside.string() : folder_at_build)),
+                     shell_word("-L" + folder), shell_word(name), shell_word("-rpath=" + folder));
 }
 
 template <class T>
@@ -252,7 +252,7 @@ void Transcript::carry_out(const Plan& plan) {
   collect();
 }
 
-Drafting::Drafting(Run& run) { drafted_run = transcribes(run) ? &run : nullptr; }
+Drafting::Drafting(Run& run) { drafted_run = run.transcribes() ? &run : nullptr; }
 Drafting::~Drafting() { drafted_run = nullptr; }
 
 void draft(const std::function<void(Transcript&)>& question) {

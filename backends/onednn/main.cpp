@@ -51,7 +51,7 @@ class OneDnnBackend : public Backend {
     const std::string fused_add = run.option(fused_add_option, "binary");
     if (fused_add != "binary" && fused_add != "sum")
       throw BadOption(detail::unknown_name("fused_add", fused_add, {"binary", "sum"}));
-    if (transcribes(run)) transcribe(run, {isa, threads});
+    if (run.transcribes()) transcribe(run, {isa, threads});
     Plan plan(run);
     plan_graph(plan);
     plan.execute();

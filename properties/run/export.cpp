@@ -32,7 +32,7 @@ class Copier : public Backend {
       if (!is_mended) *(run.buffer(victim).data() + byte) = std::byte{0x40};
     }
     run.announce({"copy", name, {}, {}, {}});
-    if (writes_programs && transcribes(run)) program.finish();
+    if (writes_programs && run.transcribes()) program.finish();
   }
 };
 

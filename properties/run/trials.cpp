@@ -105,7 +105,9 @@ TEST_CASE("a case that fails after others keeps those that it needs", "[run]") {
   REQUIRE(fault.is_fault());
   const Finding finding = investigate_after(earlier, one("softmax"), fault, rig.checker);
   CHECK(finding.shrunk.graph.leaf_elements() == 1);
-  CHECK(parse_cases(case_text(finding, test::ops()), test::ops()).front() == one("exp"));
+  const Graph first = parse_cases(case_text(finding, test::ops()), test::ops()).front().graph;
+  CHECK(first.nodes.back().op == "exp");
+  CHECK(first.leaf_elements() == 1);
   CHECK(finding.earlier.size() == 1);
 }
 

@@ -205,9 +205,9 @@ void transcribe(Run& run, Plan& plan, Machine& machine) {
   if (flag_lists.size() > 1) unsupported("its kernels are built with different flags, and so cannot share a file");
 
   program.file = "repro.cu";
-  program.command = "nvcc -arch=" + quoted_word(architecture);
+  program.command = "nvcc -arch=" + ulphound::detail::shell_word(architecture);
   for (const Command& flags : flag_lists) {
-    for (const std::string& flag : flags) program.command += " " + quoted_word(flag);
+    for (const std::string& flag : flags) program.command += " " + ulphound::detail::shell_word(flag);
   }
   program.command += " repro.cu -o repro";
   program.needs_device();

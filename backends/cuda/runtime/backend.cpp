@@ -34,7 +34,7 @@ void CudaBackend::run(Run& run) {
   Plan planned(run, settings.mode);
   plan(planned);
   for (Launch& launch : planned.launches()) launch.source = flagged(launch.source);
-  if (transcribes(run)) detail::transcribe(run, planned, *machine_);
+  if (run.transcribes()) detail::transcribe(run, planned, *machine_);
   machine_->run(run, planned.launches());
   planned.collect();
 }

@@ -15,12 +15,6 @@
 
 namespace ulphound {
 
-/// A job that sets `Job::transcribes` for a program has this option too, which is how a `Run` shows it.
-inline constexpr const char* transcribes_option = "transcribes";
-
-/// Whether the backend is asked to run nothing, and to write a `Program`.
-inline bool transcribes(const Run& run) { return !run.option(transcribes_option).empty(); }
-
 /// A step of this primitive is a draft of a program. Its alternatives are the attachments: a name, its text, and so on.
 inline constexpr std::string_view draft_primitive = "draft";
 

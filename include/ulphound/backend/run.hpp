@@ -48,6 +48,9 @@ class Run {
   /// If false, empty the library's caches first, so that the case gives the same result alone.
   bool has_history() const { return job_.has_history; }
 
+  /// Write a program and run nothing: see program.hpp.
+  bool transcribes() const { return job_.transcribes; }
+
   /// The tensors may have over 2^31 elements. They are all row-major.
   bool is_huge() const { return job_.repeats > 1; }
 

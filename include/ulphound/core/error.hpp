@@ -81,5 +81,16 @@ inline std::string printable(std::string_view text) {
   return out;
 }
 
+/// A word that a shell passes on as it is.
+inline std::string shell_word(std::string_view word) {
+  const auto is_safe = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || contains(std::string_view("0123456789+,-./:=_"), c);
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_safe)) return std::string(word);
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
+  return quoted + "'";
+}
+
 }  // namespace detail
 }  // namespace ulphound

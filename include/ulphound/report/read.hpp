@@ -13,7 +13,6 @@
 #include "ulphound/io/files.hpp"
 #include "ulphound/report/record.hpp"
 #include "ulphound/run/folder.hpp"
-#include "ulphound/run/trials/options.hpp"
 
 namespace ulphound::detail::reporting {
 
@@ -160,11 +159,8 @@ inline void read_counts(const Json& state, CampaignRecord& campaign) {
   const Json& bounds = state.at("bounds");
   campaign.elements = {bounds.at("exact"), bounds.at("tight"), bounds.at("wide")};
 
-  // A campaign that was asked for trials has checked nothing until it has made one.
-  const bool asked = state.at("settings").contains("tier") || state.at("settings").contains("same");
-  Json trials = state.value("trials", Json::object());
-  trials.erase(after_option);
-  campaign.checked_anything = progress.checked_anything() && (!asked || !trials.empty());
+  if (state.contains("trials")) state.at("trials").get_to(progress.trials);
+  campaign.checked_anything = checked_anything(progress, state.at("settings"));
 }
 
 inline CampaignRecord campaign_from(const Json& state, const std::filesystem::path& file, const std::string& folder) {

@@ -57,14 +57,6 @@ inline std::set<std::string> spoiling_readers(const Needs& needs, const Result& 
   return labels;
 }
 
-/// The name of the buffer that was harmed, if it is the library's own and holds none of the case's values.
-inline std::string harmed_scratch(const Case& which, const Result& fault) {
-  const auto holds = [&](const Value& value) {
-    return fault.buffer == value.name || fault.buffer.starts_with(value.name + " ");
-  };
-  return std::ranges::any_of(which.graph.values, holds) ? "" : fault.buffer;
-}
-
 /// Runs each kernel that the library has for the case. Returns whether any is wrong.
 inline bool survey_kernels(const Case& which, const Result& fault, const Checker& checker, std::set<std::string>& wrong,
                            std::set<std::string>* right) {
@@ -102,8 +94,6 @@ inline Explanation explain(const Case& shrunk, const Result& fault, const Checke
       !explanation.wrong_kernels.empty() && !explanation.wrong_kernels.contains(detail::culprit_of(fault));
   if (!is_later_kernel) explanation.wrong_kernels.insert(detail::culprit_of(fault));
 
-  explanation.scratch = detail::harmed_scratch(shrunk, fault);
-  explanation.raises = fault.verdict == Verdict::error || fault.verdict == Verdict::compile_error;
   if (is_later_kernel && explanation.site.empty()) explanation.site = "a reader of an output";
   // The surveys vary the kernel that made the wrong output.
   if (is_later_kernel || (enough && enough(explanation))) return explanation;

@@ -25,6 +25,7 @@ struct Explanation {
   /// The kernels that may share its code: the library's primitive, or the kind of op. Empty if only its own.
   std::string site{};
   std::string scratch{};  ///< The scratch buffer that it overruns, if any.
+  std::string overrun{};  ///< For a `memory` fault, its sort: "a read past a buffer".
   Index extent = 0;       ///< The longest axis of the shrunk case, or 0 where that tells nothing.
   bool by_layout =
       false;  ///< An odd layout, shape or history sets it off. Such a fault brings incidental triggers with it.
@@ -36,6 +37,8 @@ namespace detail {
 inline constexpr const char* particular_values = "particular values";
 /// The gist of a fault that needs a layout which the library chose, and the case does not show.
 inline constexpr const char* unseen_layout = "some layout";
+
+inline bool is_raised(Verdict verdict) { return verdict == Verdict::error || verdict == Verdict::compile_error; }
 
 /// Whether the fault is known by the gist of its diagnostic.
 inline bool is_named_failure(const Explanation& fault) {
@@ -60,6 +63,10 @@ inline bool holds_in(const Explanation& a, const Explanation& b) {
 }
 
 inline bool is_a_form_of(const Explanation& form, const Explanation& fault) {
+  // How far a kernel strays depends on many things, and each form needs a few of them to reach the guard page.
+  if (!fault.overrun.empty() && fault.overrun == form.overrun && std::ranges::includes(form.gist, fault.gist) &&
+      (fault.by_layout || !form.by_layout))
+    return true;
   if (!fault.by_layout) return false;
   if (form.gist.contains(unseen_layout)) return true;
   // Libraries have a path for each order of axes, and each path can have a fault of its own.

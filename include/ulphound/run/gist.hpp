@@ -26,54 +26,101 @@ inline Edit with_seeded_data(Fill::Kind kind, Index seed) {
   };
 }
 
+inline Index longest_axis(const Graph& graph) {
+  Index longest = 1;
+  for (const Value& value : graph.values) {
+    for (const Index extent : value.type.shape) longest = std::max(longest, extent);
+  }
+  return longest;
+}
+
 class Gist {
  public:
   /// `failing` shows the fault that the trail follows.
   Gist(const Case& failing, const Trail& trail, const OpTable& ops) : failing_(failing), trail_(trail), ops_(ops) {}
 
-  /// Sets `gist`, `site`, `extent` and `by_layout`. `particular` says that ordinary data does not show the fault.
+  /// Sets all of an explanation from `gist` on. `particular` says that ordinary data does not show the fault.
   void sum_up(const std::vector<const Feature*>& causes, bool particular, Explanation& into) const {
+    const Result& fault = trail_.last();
+    into.raises = is_raised(fault.verdict);
+    into.scratch = harmed_scratch();
+    into.overrun = overrun();
     if (const std::optional<std::string> overlooked = overlooked_by_cache(into.triggers)) {
       // A library's cache serves all its primitives, and whatever else the case needs only makes two keys collide.
       into.gist = {"a cache that overlooks " + *overlooked};
       into.site = primitive().empty() ? "" : whole_library;
       into.by_layout = true;
-      return;
-    }
-    if (const auto corner = std::ranges::find(causes, Kind::corner, &Feature::kind); corner != causes.end()) {
+    } else if (const auto corner = std::ranges::find(causes, Kind::corner, &Feature::kind); corner != causes.end()) {
       into.gist = {(*corner)->gist};
       into.by_layout = true;
-      return;
-    }
-    const auto hides_layout = [](const Feature* f) { return f->gist.ends_with(chosen_layout); };
-    const bool all_ops = std::ranges::count(causes, Kind::op, &Feature::kind) == std::ssize(causes);
-    for (const Feature* cause : causes) {
-      if (hides_layout(cause) || (cause->kind == Kind::op && !all_ops)) continue;
-      if (const std::string gist = gist_of(*cause); !gist.empty()) into.gist.insert(gist);
-      into.by_layout = into.by_layout || cause->kind == Kind::layout;
-    }
-    if (into.gist.size() > 1) into.gist.erase(read_again);
-    if (into.gist.empty() && std::ranges::any_of(causes, hides_layout)) {
+    } else if (std::ranges::any_of(causes, [&](const Feature* cause) { return is_laid_out_unseen(*cause); })) {
       into.gist = {unseen_layout};
-      return;
-    }
-    // Sibling ops are tried where that can tell, but values that trip one op seldom trip another.
-    if (!all_ops && !into.gist.empty()) into.site = primitive().empty() && particular ? op_kind() : primitive();
-    if (particular && !into.by_layout && std::ranges::count(causes, Kind::dtype, &Feature::kind) == 0)
-      into.gist.insert(particular_values);
-    // An overrun shows or not by where the buffer happens to end.
-    if (!into.by_layout && (into.gist.empty() || trail_.last().verdict != Verdict::memory))
-      into.extent = longest_axis();
-    // A kernel that is right with gaps has no trouble with strides. The library miscounts the tensor's size for it.
-    if (into.gist.contains("tensor with a zero stride") && !primitive().empty()) {
-      into.gist = {"tensor with a zero stride"};
-      into.site = whole_library;
+    } else {
+      sum_up_ordinary(causes, particular, into);
     }
   }
 
  private:
   using Kind = Feature::Kind;
   static constexpr const char* whole_library = "the whole library";
+  static constexpr const char* zero_stride = "tensor with a zero stride";
+
+  void sum_up_ordinary(std::vector<const Feature*> causes, bool particular, Explanation& into) const {
+    const auto has = [&](Kind kind) { return std::ranges::count(causes, kind, &Feature::kind) > 0; };
+    const auto is_fused = [](const Feature* cause) { return cause->role == "fused operand"; };
+    // A layout that the library chose says only which kernel ran.
+    std::erase_if(causes, [](const Feature* f) { return f->kind == Kind::layout && f->gist.ends_with(chosen_layout); });
+    into.by_layout = has(Kind::layout);
+    // What the kernel needs beside these differs from form to form.
+    if (into.by_layout || !into.overrun.empty() || std::ranges::any_of(causes, is_fused)) {
+      std::erase_if(causes, [&](const Feature* cause) {
+        return cause->kind == Kind::dtype || cause->kind == Kind::op || cause->key.starts_with("option isa") ||
+               cause->gist == "tensor is broadcast" || cause->gist == "axis" || cause->gist == "axes";
+      });
+      particular = false;
+    }
+    const bool all_ops = std::ranges::count(causes, Kind::op, &Feature::kind) == std::ssize(causes);
+    for (const Feature* cause : causes) {
+      const std::string gist = cause->kind == Kind::op && !all_ops ? "" : gist_of(*cause);
+      if (!gist.empty()) into.gist.insert(gist);
+    }
+    if (into.gist.size() > 1) into.gist.erase(read_again);
+    // Sibling ops are tried where that can tell, but values that trip one op seldom trip another.
+    if (!all_ops && !into.gist.empty()) into.site = primitive().empty() && particular ? op_kind() : primitive();
+    if (particular && !has(Kind::dtype)) into.gist.insert(particular_values);
+    // An overrun shows or not by where the buffer happens to end.
+    if (!into.by_layout && (into.gist.empty() || into.overrun.empty())) into.extent = longest_axis(failing_.graph);
+    // A kernel that is right with gaps has no trouble with strides. The library miscounts the tensor's size for it.
+    if (into.gist.contains(zero_stride) && !primitive().empty()) {
+      into.gist = {zero_stride};
+      into.site = whole_library;
+    }
+  }
+
+  /// Whether the cause is a hidden value that another kernel made, in a layout of the library's choosing. What the
+  /// case needs upstream then only steers that choice.
+  bool is_laid_out_unseen(const Feature& cause) const {
+    if (cause.gist != hidden_operand || primitive().empty()) return false;
+    return !contains(trail_.last().suspects.back().nodes, failing_.graph.producer(cause.value));
+  }
+
+  /// The name of the buffer that was harmed, if it is the library's own and holds none of the case's values.
+  std::string harmed_scratch() const {
+    const std::string& buffer = trail_.last().buffer;
+    const auto holds = [&](const Value& value) { return buffer == value.name || buffer.starts_with(value.name + " "); };
+    return std::ranges::any_of(failing_.graph.values, holds) ? "" : buffer;
+  }
+
+  std::string overrun() const {
+    const Result& fault = trail_.last();
+    if (fault.verdict != Verdict::memory) return "";
+    const auto says = [&](std::string_view words) { return fault.message.find(words) != std::string::npos; };
+    if (says("padding")) return "padding that is not zero";
+    return fmt::format("a {} {}", says("read") ? "read" : "write",
+                       says("before the start") ? "before a buffer"
+                       : says("past the end")   ? "past a buffer"
+                                                : "where none belongs");
+  }
 
   std::string primitive() const {
     return trail_.last().suspects.empty() ? "" : trail_.last().suspects.back().primitive;
@@ -84,26 +131,18 @@ class Gist {
     return op == nullptr ? "" : std::string(op->traits.kind);
   }
 
-  Index longest_axis() const {
-    Index longest = 1;
-    for (const Value& value : failing_.graph.values) {
-      for (const Index extent : value.type.shape) longest = std::max(longest, extent);
-    }
-    return longest;
-  }
-
   /// For a fault of a cache, what differs between the two problems that it confuses, in the words of `option after`.
   /// They may be two nodes of one case: shrinking would have dropped either, had the other not met what it left behind.
   std::optional<std::string> overlooked_by_cache(const std::set<std::string>& triggers) const {
     if (triggers.contains(fmt::format("option {}", after_option))) return failing_.options.at(after_option);
     const Graph& graph = failing_.graph;
     const auto alike = [&](ValueId a, ValueId b) {
-      return a != omitted && b != omitted && graph.is_leaf(a) && graph.is_leaf(b) && graph.type(a) == graph.type(b);
+      return a != omitted && b != omitted && graph.shape(a) == graph.shape(b);
     };
     for (const Node& a : graph.nodes) {
       for (const Node& b : graph.nodes) {
         if (&a < &b && !a.is_leaf() && a.op == b.op && std::ranges::equal(a.operands, b.operands, alike) &&
-            graph.op_count() <= 4)
+            !contains(b.operands, a.result()) && !primitive().empty() && graph.op_count() <= 6)
           return a.attributes == b.attributes ? "strides" : "attributes";
       }
     }

@@ -54,6 +54,7 @@ inline Json json_of(const Explanation& explanation) {
           {"gist", explanation.gist},
           {"site", explanation.site},
           {"scratch", explanation.scratch},
+          {"overrun", explanation.overrun},
           {"extent", explanation.extent},
           {"by_layout", explanation.by_layout},
           {"raises", explanation.raises}};

@@ -73,6 +73,11 @@ class Needs {
       into.triggers.insert(particular_values);
       into.features.insert(particular_values);
     }
+    // No kernel is kept for tensors with gaps or odd strides, so those are causes even where they change the kernel.
+    std::ranges::copy_if(steering_, std::back_inserter(causes), [&](const Feature* feature) {
+      return feature->kind == Feature::Kind::layout && feature->gist.find(" with ") != std::string::npos &&
+             !contains(causes, feature);
+    });
     Gist(base_, trail_, ops_).sum_up(causes, particular, into);
     if (blames_whole_graph(trail_.last())) {
       for (const Feature* op : own_ops_) {

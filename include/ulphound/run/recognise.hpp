@@ -48,6 +48,11 @@ class Suspect {
       std::erase_if(triggers, [&](const std::string& key) {
         return known.wrong_kernels.contains(key.substr(key.rfind(' ') + 1));
       });
+    // Which axis is the long one changes as a case shrinks, so a long axis is known by its length alone.
+    if (known.extent > 8) {
+      if (2 * longest_axis(failing_.graph) < known.extent) return false;
+      if (known.gist.empty()) triggers.clear();
+    }
     if (!std::ranges::includes(feature_keys(features_), triggers)) return false;
 
     Result narrowed = fault_;
@@ -65,12 +70,12 @@ class Suspect {
  private:
   bool may_be(const Explanation& known) const {
     const auto is_wrong = [&](const Step& step) { return known.wrong_kernels.contains(step.label()); };
-    const bool raises = fault_.verdict == Verdict::error || fault_.verdict == Verdict::compile_error;
+
     return (fault_.suspects.empty()
                 ? known.wrong_kernels.contains("")
                 : std::ranges::any_of(known.triggers.contains(read_again) ? fault_.steps : fault_.suspects,
                                       is_wrong)) &&
-           (known.raises == raises || is_named_failure(known));
+           (known.raises == is_raised(fault_.verdict) || is_named_failure(known));
   }
 
   /// In a large graph, some node has any feature, and the node at fault reads values that no edit can reach.

@@ -27,15 +27,6 @@ inline std::string remarked(const std::string& text, const std::string& remark) 
   return printable(remark.empty() ? text : fmt::format("{:<56}  {}", text, remark)) + "\n";
 }
 
-/// A word that a shell passes on as it is.
-inline std::string shell_word(std::string_view word) {
-  const auto is_safe = [](char c) { return is_word_part(c) || c == '/' || c == ':' || c == '=' || c == ','; };
-  if (!word.empty() && std::ranges::all_of(word, is_safe)) return std::string(word);
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
-  return quoted + "'";
-}
-
 inline std::string needs_text(const Explanation& explanation) {
   std::vector<std::string> parts = explanation.needs;
   if (parts.empty()) parts.emplace_back("nothing special");

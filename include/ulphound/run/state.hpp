@@ -16,6 +16,13 @@ struct CampaignState {
   int format = campaign_format_version;
 };
 
+/// A campaign that was asked for trials has checked nothing until it has made one.
+inline bool checked_anything(const Progress& progress, const Json& settings) {
+  const bool asked = settings.contains("tier") || settings.contains("same");
+  const bool made = std::ranges::any_of(progress.trials, [](const auto& each) { return each.first != after_option; });
+  return progress.checked_anything() && (made || !asked);
+}
+
 inline std::string state_text(const Json& settings, const Progress& progress) {
   Json state{{"format", campaign_format_version}, {"settings", settings}};
   state.update(json_of(progress));
@@ -54,6 +61,7 @@ inline Explanation explanation_from(const Json& json) {
           json.value("gist", std::set<std::string>()),
           json.value("site", ""),
           json.value("scratch", ""),
+          json.value("overrun", ""),
           json.value("extent", Index{0}),
           json.value("by_layout", false),
           json.value("raises", false)};

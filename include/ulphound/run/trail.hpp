@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "ulphound/run/checker.hpp"
+#include "ulphound/run/explanation.hpp"
 #include "ulphound/shrink/edit.hpp"
 
 namespace ulphound::detail {
@@ -98,9 +99,18 @@ class Trail {
       return ran && (last_.suspects.empty() || any_suspect(result.steps)) ? Sighting::gone : Sighting::out_of_reach;
     }
     const bool same = last_.suspects.empty() ? result.suspects.empty() : any_suspect(result.suspects);
+    return same && may_become(result) ? Sighting::seen : Sighting::out_of_reach;
+  }
+
+  /// A stray access has many symptoms. An error, or a failed assertion, is no form of a wrong value.
+  bool may_become(const Result& next) const {
+    if (next.verdict == last_.verdict) return true;
+    const auto stops_itself = [](const Result& fault) {
+      const std::string& signal = fault.evidence.signal;
+      return is_raised(fault.verdict) || (fault.verdict == Verdict::crash && signal != "SIGSEGV" && signal != "SIGBUS");
+    };
     // Each sighting of a hang costs the whole time limit, so a fault does not move on to one.
-    const bool newly_hangs = result.verdict == Verdict::hang && last_.verdict != Verdict::hang;
-    return same && !newly_hangs ? Sighting::seen : Sighting::out_of_reach;
+    return next.verdict != Verdict::hang && stops_itself(next) == stops_itself(last_);
   }
 
   const Checker& checker_;

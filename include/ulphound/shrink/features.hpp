@@ -40,6 +40,7 @@ struct Feature {
 };
 
 inline constexpr const char* read_again = "an output that is read again";
+inline constexpr const char* hidden_operand = "a hidden operand";
 inline constexpr const char* chosen_layout = "in a layout of the library's choosing";
 
 inline std::string_view family_of(DType dtype) {
@@ -112,7 +113,7 @@ class FeatureFinder {
         const Edit expose = [id](Case& c) { c.graph.outputs.push_back(id); };
         add({Kind::structure,
              part + " reads a hidden value",
-             fused ? "fusion" : chosen_layout,
+             fused ? "fusion" : hidden_operand,
              "hidden",
              {expose},
              id});

@@ -33,10 +33,18 @@ inline Edits keep_one_output(const Case& which, const ShrinkContext& /*context*/
 }
 
 /// Layouts that the library may have chosen for a hidden value.
-inline std::vector<Layout> likely_layouts(const Value& value) {
+inline std::vector<Layout> likely_layouts(const Value& value, bool thorough) {
   const Shape& shape = value.type.shape;
   if (value.layout.is_explicit()) return {value.layout};
   std::vector<Layout> layouts{{}, Layout::any()};
+  if (shape.size() < 2) return layouts;
+  // A result often follows an operand that is broadcast, whose strides can put the axes in any order.
+  for (std::size_t i = 1; i < shape.size() && thorough; ++i) {
+    LayoutRecipe swapped = LayoutRecipe::of(shape, {});
+    swapped.sort_row_major();
+    std::swap(swapped.axes[i - 1], swapped.axes[i]);
+    layouts.push_back(plainest_spelling(swapped.apply(shape), shape));
+  }
   if (shape.size() < 3) return layouts;
   layouts.push_back(plainest_spelling(channels_last(shape), shape));
   for (const Index size : {8, 16}) layouts.push_back(Layout::blocked(first_integers(std::ssize(shape)), {{1, size}}));
@@ -69,7 +77,7 @@ inline Edits cut_to_inputs(const Case& which, const ShrinkContext& context) {
     const Node& node = graph.nodes[index];
     for (const ValueId id : node.results) {
       if (node.is_leaf() || graph.use_count(id) == 0) continue;
-      for (const Layout& layout : likely_layouts(graph.values[id])) {
+      for (const Layout& layout : likely_layouts(graph.values[id], graph.op_count() <= 3)) {
         edits.emplace_back([=, &context](Case& c) {
           if (values->empty() && context.values) *values = context.values(c.graph);
           replace_by_input(c.graph, id, values->empty() ? Data(Fill{}) : Data((*values)[id]), layout);

@@ -3,7 +3,6 @@
 
 #include <sys/utsname.h>
 
-#include <fstream>
 #include <sstream>
 #include <string>
 #include <string_view>
@@ -38,21 +37,10 @@ inline std::string fenced(std::string_view language, std::string_view text) {
   return fmt::format("{0}{1}\n{2}{3}{0}\n", fence, language, printable(text), text.ends_with('\n') ? "" : "\n");
 }
 
-/// What follows `key` and its separator, on the first line of a file that starts so.
-inline std::string field_of(const char* file, std::string_view key) {
-  std::ifstream lines(file);
-  for (std::string line; std::getline(lines, line);) {
-    const std::size_t start = line.find_first_not_of(" \t:=\"", key.size());
-    if (line.starts_with(key) && start != std::string::npos) return line.substr(start, line.find('"', start) - start);
-  }
-  return "";
-}
-
 /// The processor's vector extensions, by the kernel's names for them.
 inline std::string instruction_sets_text() {
-  std::istringstream flags(field_of("/proc/cpuinfo", "flags") + " " + field_of("/proc/cpuinfo", "Features"));
   std::vector<std::string> kept;
-  for (std::string flag; flags >> flag;) {
+  for (const std::string& flag : processor_features()) {
     for (const std::string_view family : {"sse4_", "avx", "fma", "f16c", "amx", "asimd", "sve", "bf16", "i8mm"}) {
       if (flag.starts_with(family)) kept.push_back(flag);
     }
@@ -63,7 +51,7 @@ inline std::string instruction_sets_text() {
 inline std::string environment_table(const Finding& finding) {
   utsname system{};
   ::uname(&system);
-  const std::string distribution = field_of("/etc/os-release", "PRETTY_NAME");
+  const std::string distribution = system_field("/etc/os-release", "PRETTY_NAME");
   std::vector<std::string> options;
   for (const auto& [name, value] : finding.shrunk.options) options.push_back(name + "=" + value);
   const auto list = [](const auto& items) { return fmt::format("{}", fmt::join(items, "; ")); };
@@ -72,7 +60,7 @@ inline std::string environment_table(const Finding& finding) {
       {"Kernel", list(map_each(finding.result.suspects, [](const Step& step) { return step.label(); }))},
       {"Kernels that are right", list(finding.explanation.right_kernels)},
       {"Options", list(options)},
-      {"CPU", field_of("/proc/cpuinfo", "model name")},
+      {"CPU", system_field("/proc/cpuinfo", "model name")},
       {"Instruction sets", instruction_sets_text()},
       {"OS", fmt::format("{}{}{} {} {}", distribution, distribution.empty() ? "" : ", ", &system.sysname[0],
                          &system.release[0], &system.machine[0])},

@@ -62,11 +62,8 @@ struct Transcript {
 /// `verdict` is that of a real run. A backend that knows nothing of programs runs the job, and may hang again.
 inline Transcript transcribe(Job job, Verdict verdict, Executor& executor) {
   job.transcribes = true;
-  job.options[transcribes_option] = "1";
   const Patience patience{Seconds(verdict == Verdict::hang ? 3 : 60), false};
   Outcome outcome = executor.execute(job, patience);
-  // A framework takes no option that it did not declare.
-  if (outcome.reply.bad_option && job.options.erase(transcribes_option) > 0) outcome = executor.execute(job, patience);
   Transcript transcript{std::move(job), std::move(outcome.reply.attachments), {}, {}};
   if (outcome.reply.verdict == Verdict::unsupported) transcript.refusal = printable(outcome.reply.message);
   const bool failed = is_fault(outcome.reply.verdict);

@@ -37,7 +37,7 @@ class Plan {
     std::span<const std::byte> bytes;
   };
 
-  Plan(Run& run, Mode mode) : run_(run), transcribes_(transcribes(run)) {
+  Plan(Run& run, Mode mode) : run_(run), transcribes_(run.transcribes()) {
     if (mode == Mode::device && !transcribes_) device_.emplace(run);
   }
 

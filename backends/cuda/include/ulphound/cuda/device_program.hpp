@@ -78,17 +78,6 @@ struct Buffer {
 }  // namespace gpu
 )";
 
-/// As one word of a shell's command line.
-inline std::string quoted_word(const std::string& word) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("+,-./:=_").find(static_cast<char>(c)) != std::string::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
-  return quoted + "'";
-}
-
 }  // namespace detail
 
 class DeviceProgram : public Program {
