@@ -71,7 +71,7 @@ struct MergeArguments {
   bool json = false;
 };
 
-struct LedgerArguments : WorkerArguments {
+struct LedgerArguments : WorkerArguments, BitwiseArguments {
   std::string folder;
   std::string backend = "eigen";
   bool record = false;

@@ -19,7 +19,11 @@ Status bisect_or_throw(const RunArguments& arguments) {
   Isolated executor(with_room_for_huge_cases(worker_settings(arguments.backends.front(), arguments), huge));
   const std::unique_ptr<Executor> second = second_backend(arguments, arguments);
   const Checker checker(executor, ops(), parse_duration("--case-timeout", arguments.case_timeout), second.get());
-  const Retrial retrial = retry_recorded(cases, record, checker);
+  Retrial retrial = retry_recorded(cases, record, checker);
+  for (std::size_t i = 0; i + 1 < cases.size() && !record.verdict && !retrial.result.is_fault(); ++i) {
+    if (Result result = checker.replay(cases[i], i > 0); result.is_fault())
+      retrial = {Retrial::Outcome::recurs, std::move(result)};
+  }
 
   using enum Retrial::Outcome;
   const bool passes = retrial.outcome == cleared || retrial.outcome == passes_anyway;
@@ -51,10 +55,13 @@ Status bisect(const RunArguments& arguments) {
 }
 
 Status ledger(const LedgerArguments& arguments) {
-  Isolated executor(worker_settings(arguments.backend, arguments));
-  const Checker checker(executor, ops(), parse_duration("--case-timeout", arguments.case_timeout));
+  const std::vector<detail::LedgerFile> files = detail::read_ledger(arguments.folder, ops());
+  const bool huge = std::ranges::any_of(files, &detail::LedgerFile::is_huge);
+  Isolated executor(with_room_for_huge_cases(worker_settings(arguments.backend, arguments), huge));
+  const std::unique_ptr<Executor> second = second_backend(arguments, arguments);
+  const Checker checker(executor, ops(), parse_duration("--case-timeout", arguments.case_timeout), second.get());
   Ledger found;
-  for (const detail::LedgerFile& file : detail::read_ledger(arguments.folder, ops())) {
+  for (const detail::LedgerFile& file : files) {
     if (arguments.record) {
       file.record(checker, found);
     } else {

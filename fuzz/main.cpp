@@ -92,6 +92,7 @@ CLI::App* add_ledger(CLI::App& app, LedgerArguments& arguments) {
   command->footer("Example:\n  ulphound ledger fuzz/ledgers/onednn --backend onednn");
   command->add_option("folder", arguments.folder, "A folder of case files")->required();
   command->add_option("--backend", arguments.backend, backend_help)->capture_default_str();
+  command->add_option("--against", arguments.against, "The second backend, for cases with same=backend");
   command->add_flag("--record", arguments.record, "Write into each file what the backend does with it now");
   add_worker_options(*command, arguments);
   return command;
@@ -195,7 +196,9 @@ int dispatch(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? no_fault : bad_input;
+    // To `git bisect`, a status of 2 would mean a bad commit.
+    const bool bisects = std::find(argv, argv + argc, std::string_view("--bisect")) != argv + argc;
+    return app.exit(error) == 0 ? no_fault : bisects ? cannot_tell : bad_input;
   }
   try {
     if (*detection_command) return detection(detecting);

@@ -9,6 +9,8 @@ Status merge(const MergeArguments& arguments) {
   detail::Merger merger({arguments.folders.begin(), arguments.folders.end()}, arguments.out);
   const detail::CampaignState merged = merger.write();
   for (const std::string& shard : merger.missing()) fmt::print(stderr, "warning: {} is missing\n", shard);
+  if (merger.ledgers_differ())
+    fmt::print(stderr, "warning: the shards ran with different ledgers, and each excuses the faults of all\n");
   return sum_up(merged.progress, merged.settings, {arguments.out}, arguments.json);
 }
 

@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <ctime>
 #include <filesystem>
 #include <map>
 
@@ -83,8 +84,13 @@ double cpu_seconds(int who) {
 
 void catch_interrupts() {
   struct sigaction action{};
-  action.sa_handler = [](int) { interrupted = true; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  action.sa_handler = [](int signal) {
+    // `timeout` signals a process and then its group, which is one request and not two.
+    static std::atomic<std::time_t> first = 0;
+    if (!interrupted.exchange(true)) first = std::time(nullptr);
+    if (first != 0 && std::time(nullptr) > first + 1) std::_Exit(128 + signal);
+  };
+  action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
 }
 

@@ -46,7 +46,7 @@ Index usable_cores();
 /// Of RUSAGE_SELF or RUSAGE_CHILDREN.
 double cpu_seconds(int who);
 
-/// From now on, the first Ctrl-C or SIGTERM only makes `was_interrupted` true. A second one ends the program.
+/// From now on, the first Ctrl-C or SIGTERM only makes `was_interrupted` true. A later one ends the program.
 void catch_interrupts();
 bool was_interrupted();
 

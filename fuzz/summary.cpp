@@ -80,8 +80,14 @@ std::string ledger_text(const std::vector<LedgerEntry>& ledger) {
 Status sum_up(const Progress& progress, const Json& settings, const detail::CampaignPaths& paths, bool json) {
   std::string text = counts_text(progress) + ledger_text(progress.ledger);
   for (const Index index : progress.unfinished) {
-    text += fmt::format("case {} failed, and was being shrunk; the same command with --out {} goes on from it\n", index,
-                        detail::shell_word(paths.root.string()));
+    const std::string how = settings.contains("merged")
+                                ? "its shard's command"
+                                : "the same command with --out " + detail::shell_word(paths.root.string());
+    text += fmt::format("case {} failed, and was being shrunk; {} goes on from it\n", index, how);
+  }
+  for (const Family& family : progress.families) {
+    if (family.first_case < 0 && !family.is_known())
+      text += fmt::format("{} has left the ledger, and still fails\n", paths.case_file(family).string());
   }
   Status status = fault;
   if (progress.new_families() > 0) {

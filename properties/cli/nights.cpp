@@ -85,8 +85,9 @@ TEST_CASE("a fault is fixed only if its kernel ran, often enough, and passed", "
   CHECK(state("#: kernel relu plain\n#: isa imaginary\n", "nothing") == "not_run");
   CHECK(state("#: kernel relu plain\n#: rate 1/100000\n", "nothing") == "not_run");
   CHECK(state("#: kernel relu plain\n#: rate 4/12\n", "flaky") == "fails");
-  // A crash does not inherit the excuse of a wrong value.
-  CHECK(state("#: kernel relu plain\n", "abort") == "not_run");
+  // Neither a crash nor another kernel inherits the excuse of a wrong value.
+  for (const char* deed : {"abort", "throw", "write-past", "second-kernel"})
+    CHECK(state("#: kernel relu plain\n#: rate 4/12\n#: triggers unary operand 1 axis 0 > 1\n", deed) == "not_run");
   CHECK(night(misbehaving("abort"), folder / "out", {"--known", folder / "ledger", "--dtypes", "f32"})["status"] == 1);
 }
 
@@ -113,6 +114,13 @@ TEST_CASE("--bisect gives 1 only for the recorded fault, 0 on a pass, and else 1
   CHECK(status(misbehaving("second-kernel")) == 0);
   for (const char* deed : {"abort", "throw", "refuse", "unavailable"}) CHECK(status(misbehaving(deed)) == 125);
   CHECK(status(folder / "not-built") == 125);
+  CHECK(test::command({"run", "--bisect", "--nope"}).status == 125);
+  write_file(folder / "case.ulp", relu_file(""));
+  CHECK(status(misbehaving("second-kernel")) == 1);
+  write_file(folder / "case.ulp", relu_file("") + "---\nx: f32[1] = input(data=1)\ny = relu(x)\noutput y\n");
+  CHECK(status(misbehaving("wrong")) == 1);
+  write_file(folder / "case.ulp", relu_file("", "option same=backend\n"));
+  CHECK(status("eigen") == 125);
 }
 
 TEST_CASE("--baseline tells a regression from a fault that was there before", "[cli]") {
@@ -146,6 +154,17 @@ TEST_CASE("shards merge to what one process finds, in any order and any number o
   CHECK_THAT(test::command({"merge", folder / "0", folder / "whole", "--out", folder / "x"}).err,
              mentions("the same cases"));
   CHECK_THAT(test::command({"merge", folder / "0", "--out", folder / "whole"}).err, mentions("is no merge"));
+}
+
+TEST_CASE("a shard that was stopped in a shrink fails the merge and the report", "[cli]") {
+  const test::TemporaryFolder folder;
+  REQUIRE(night("faulty", folder / "shard")["status"] == 0);
+  auto state = nlohmann::json::parse(read_file(folder / "shard/campaign.json"));
+  state["unfinished"] = {500};
+  write_file(folder / "shard/campaign.json", state.dump());
+  CHECK(test::command({"merge", folder / "shard", "--out", folder / "all"}).status == 1);
+  test::command({"report", folder / "all"});
+  CHECK_THAT(read_file(folder / "all/junit.xml"), mentions("case 500"));
 }
 
 TEST_CASE("a failure that needs its worker's history is filed with the one case that matters", "[cli]") {

@@ -53,3 +53,9 @@ TEST_CASE("the rarer a fault, the more passes it takes to call it fixed", "[run]
   CHECK(FaultRecord{.rate = {2, 2}}.runs_to_clear() == 7);
   CHECK(FaultRecord{.rate = {1, 12}}.runs_to_clear() == 87);
 }
+
+TEST_CASE("fields are read behind a byte-order mark, and other comments are left alone", "[run]") {
+  CHECK(parse_record("\xEF\xBB\xBF#: verdict pass\r\n#: see bug 12\r\nulphound 1\r\n", "f").verdict == Verdict::pass);
+  CHECK(with_record("ulphound 1\r\n#: see bug 12\r\nx\r\n", {.verdict = Verdict::pass}) ==
+        "ulphound 1\r\n#: see bug 12\r\n#: verdict pass\r\nx\r\n");
+}

@@ -32,6 +32,7 @@ struct Judgement {
   ValueId output = omitted;  ///< The first output that is wrong or, failing that, too wide.
   Index wrong_elements = 0;  ///< In that output.
   Tally tally;
+  bool is_slight = false;  ///< Each wrong element is within a hundredth of that output's largest, as from rounding.
 };
 
 namespace detail {
@@ -71,6 +72,18 @@ inline std::string expectation_text(const Bound& bound, Index i, DType dtype) {
   return bound.is_point(i) ? "exactly " + end(false) : fmt::format("between {} and {}", end(false), end(true));
 }
 
+inline bool errs_slightly(const Bound& bound, const Tensor& actual) {
+  double largest = 0;
+  double worst = 0;
+  for (Index i = 0; i < bound.size(); ++i) {
+    const Interval x = bound.interval(i);
+    if (x.is_finite()) largest = std::max(largest, x.magnitude());
+    const double error = bound.admits(actual, i) ? 0 : std::fabs(actual.real(i) - x.middle());
+    worst = std::max(worst, std::isnan(error) ? infinity : error);
+  }
+  return worst <= largest / 100;
+}
+
 /// Adds one output to a judgement that has found nothing wrong so far.
 inline void judge_output(const Graph& graph, ValueId id, const Bound& bound, const Tensor& actual, Judgement& into) {
   const Value& value = graph.values[id];
@@ -90,6 +103,7 @@ inline void judge_output(const Graph& graph, ValueId id, const Bound& bound, con
              fmt::format("{}{} is {}, must be {}", value.name, to_string(coordinates_of(i, value.type.shape)),
                          element_text(actual, i), expectation_text(bound, i, value.type.dtype)));
   }
+  into.is_slight = into.wrong_elements > 0 && errs_slightly(bound, actual);
   const Tally tally = tally_of(bound);
   into.tally += tally;
   if (into.verdict == Verdict::pass && tally.wide * 10 > tally.total()) {

@@ -13,20 +13,23 @@ namespace ulphound::detail::reporting {
 inline Toned campaigns_headline(const std::vector<CampaignRecord>& campaigns) {
   Index fresh = 0;
   Index broken = 0;
+  Index unfinished = 0;
   Index idle = 0;
   Index unreadable = 0;
   for (const CampaignRecord& campaign : campaigns) {
     fresh += campaign.count(Standing::fresh);
     broken += campaign.broken();
+    unfinished += std::ssize(campaign.unfinished);
     if (!campaign.checked_anything) ++(campaign.unreadable.empty() ? idle : unreadable);
   }
   std::vector<std::string> parts;
   if (fresh > 0) parts.push_back(counted(fresh, "new finding"));
   if (broken > 0) parts.push_back(counted(broken, "broken ledger case"));
+  if (unfinished > 0) parts.push_back(counted(unfinished, "failure") + " not yet shrunk");
   if (idle > 0) parts.push_back(counted(idle, "campaign") + " that checked nothing");
   if (unreadable > 0) parts.push_back(counted(unreadable, "unreadable campaign"));
   if (parts.empty()) return {"No new finding", "good"};
-  return {listed(parts), fresh + broken > 0 ? "bad" : "warn"};
+  return {listed(parts), fresh + broken + unfinished > 0 ? "bad" : "warn"};
 }
 
 inline Markup campaign_name(const CampaignRecord& campaign) {
@@ -40,7 +43,8 @@ inline Markup campaign_card(const CampaignRecord& campaign) {
   if (campaign.seconds) size += " in " + duration_text(*campaign.seconds);
   Markup state = tag("span", size);
   if (!campaign.checked_anything) state += badge({"checked nothing", "warn"});
-  if (campaign.checked_anything && campaign.count(Standing::fresh) == 0) state += badge({"nothing new", "good"});
+  if (campaign.checked_anything && campaign.count(Standing::fresh) == 0 && campaign.unfinished.empty())
+    state += badge({"nothing new", "good"});
   for (const Standing standing : {Standing::fresh, Standing::old, Standing::known}) {
     const Toned label = label_of(standing);
     if (const Index count = campaign.count(standing); count > 0)

@@ -49,6 +49,8 @@ inline std::vector<JunitCase> junit_cases(const CampaignRecord& campaign) {
   std::vector<JunitCase> tests{{"campaign", campaign.checked_anything ? "" : "error", "nothing was checked", counts,
                                 campaign.seconds.value_or(0)}};
   for (const FindingRecord& finding : campaign.findings) tests.push_back(junit_case(finding));
+  for (const Index index : campaign.unfinished)
+    tests.push_back({fmt::format("case {}", index), "failure", "it failed, and was still being shrunk", ""});
   if (!campaign.ledger) return tests;
   for (const LedgerRecord& entry : *campaign.ledger) tests.push_back(junit_case(entry));
   return tests;

@@ -160,6 +160,7 @@ inline void read_counts(const Json& state, CampaignRecord& campaign) {
   campaign.elements = {bounds.at("exact"), bounds.at("tight"), bounds.at("wide")};
 
   if (state.contains("trials")) state.at("trials").get_to(progress.trials);
+  campaign.unfinished = state.value("unfinished", Ints());
   campaign.checked_anything = checked_anything(progress, state.at("settings"));
 }
 

@@ -73,6 +73,7 @@ struct CampaignRecord {
   OutcomeCounts cases;
   Tally elements;
   bool checked_anything = false;
+  Ints unfinished;  ///< The cases that failed, and were still being shrunk when the campaign was stopped.
   std::vector<FindingRecord> findings;
   std::optional<double> seconds;
   std::optional<Coverage> coverage;

@@ -276,8 +276,12 @@ class Campaign {
     // A shrink tries some hundreds of cases, of which about a third need a new kernel.
     const Seconds compiling(150 * checker.identity().compile_seconds);
     const ShrinkSettings shrinking{
-        settings_.shrink_time_limit + compiling, [this] { return is_interrupted(); }, true,
-        [&](const Explanation& each) { return is_interrupted() || is_familiar(each, "new"); }, 6};
+        settings_.shrink_time_limit + compiling,
+        [this] { return is_interrupted(); },
+        true,
+        [&](const Explanation& each) { return is_interrupted() || is_familiar(each, "new"); },
+        6,
+        suspect.stays_gross()};
     Finding finding = investigate(suspect.failing(), suspect.fault(), checker, shrinking);
     // The suspect was cut down in a used worker, where it may have failed only through what the whole case did there.
     if (finding.rate.failures == 0 && suspect.failing() != drawn)

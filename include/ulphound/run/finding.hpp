@@ -48,6 +48,7 @@ struct ShrinkSettings {
   std::function<bool(const Explanation&)> is_familiar;
   /// A shrink that still makes progress may take this many times `time`.
   double overtime = 1;
+  bool stays_gross = false;  ///< Pass over cases that are only a little wrong.
 };
 
 namespace detail {
@@ -72,7 +73,7 @@ inline FailureRate measure_rate(const Case& which, Result& fault, const Checker&
 /// Shrinks into `finding`. Returns false, and changes nothing, if the result does not fail in a fresh worker.
 inline bool shrink_into(Finding& finding, const Checker& checker, const ShrinkSettings& settings, bool careful) {
   const ShrinkContext context = shrink_context(finding.original, checker);
-  Trail trail(checker, finding.result, finding.rate.tries(), careful);
+  Trail trail(checker, finding.result, finding.rate.tries(), careful, settings.stays_gross);
   const auto started = std::chrono::steady_clock::now();
   auto progressed = started;
   const auto follow = [&](const Case& candidate) {
@@ -155,7 +156,8 @@ inline Finding investigate(const Case& failing, Result fault, const Checker& che
       return finding.shrunk.options.contains(huge_option) ||
              (settings.is_familiar && settings.is_familiar(explanation));
     };
-    finding.explanation = explain(finding.shrunk, finding.result, checker, finding.rate.tries(), enough);
+    finding.explanation =
+        explain(finding.shrunk, finding.result, checker, finding.rate.tries(), enough, settings.stays_gross);
     if (!finding.earlier.empty()) finding.explanation.needs.emplace_back("the earlier cases");
   }
   finding.diagnosis = diagnose(finding.result, checker.ops(), fault);

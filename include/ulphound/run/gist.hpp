@@ -43,6 +43,7 @@ class Gist {
   void sum_up(const std::vector<const Feature*>& causes, bool particular, Explanation& into) const {
     const Result& fault = trail_.last();
     into.raises = is_raised(fault.verdict);
+    into.slight = fault.is_slight;
     into.scratch = harmed_scratch();
     into.overrun = overrun();
     if (const std::optional<std::string> overlooked = overlooked_by_cache(into.triggers)) {

@@ -57,7 +57,8 @@ inline Json json_of(const Explanation& explanation) {
           {"overrun", explanation.overrun},
           {"extent", explanation.extent},
           {"by_layout", explanation.by_layout},
-          {"raises", explanation.raises}};
+          {"raises", explanation.raises},
+          {"slight", explanation.slight}};
 }
 
 inline Json json_of(const Finding& finding) {

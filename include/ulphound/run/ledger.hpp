@@ -48,6 +48,8 @@ class LedgerFile {
         cases_(parse_cases(text_, ops, file_)),
         record_(parse_record(text_, file_)) {}
 
+  bool is_huge() const { return Trials::of(cases_.back().options).huge > 0; }
+
   /// Adds the file's entry, and the families of its faults.
   void check(const Checker& checker, Ledger& into) const {
     LedgerEntry& entry = into.entries.emplace_back(LedgerEntry{file_, record_.note});
@@ -65,7 +67,7 @@ class LedgerFile {
   void record(const Checker& checker, Ledger& into) const {
     const std::vector<Finding> faults = record_.verdict == Verdict::pass ? std::vector<Finding>() : faults_on(checker);
     FaultRecord now{.verdict = Verdict::pass};
-    if (!faults.empty()) {
+    if (!faults.empty() && excuses(faults.back())) {
       now = record_of(faults.back());
       now.affects.insert(record_.affects.begin(), record_.affects.end());
       now.isas.insert(record_.isas.begin(), record_.isas.end());
@@ -127,12 +129,26 @@ class LedgerFile {
 
   /// A new fault can break the case of an old one. It must not inherit its excuse.
   bool excuses(const Finding& fault) const {
-    if (!record_.verdict || cases_.size() > 1) return true;
+    // The fields speak of the last case.
+    if (!record_.verdict || fault.shrunk != cases_.back()) return true;
     const Explanation& now = fault.explanation;
-    const bool steady = !record_.rate.is_flaky() && !fault.rate.is_flaky();
-    if (record_.triggers.empty() || !steady || is_named_failure(now))
-      return !steady || is_same_symptom(*record_.verdict, fault.result.verdict);
-    return std::ranges::any_of(record_.triggers, [&](const std::string& each) { return now.triggers.contains(each); });
+    const bool shares_a_trigger =
+        std::ranges::any_of(record_.triggers, [&](const std::string& each) { return now.triggers.contains(each); });
+    // Where a kernel misreads a layout, whether it strays as far as a guard page is luck.
+    const bool strays = shares_a_trigger && now.by_layout && !now.raises && !is_raised(*record_.verdict);
+    if (!is_same_symptom(*record_.verdict, fault.result.verdict) && !strays) return false;
+    const auto is_named = [&](const Step& step) { return record_.names(step); };
+    // Another machine has other kernels, and a diagnostic's words change from version to version.
+    const bool same_kernel = record_.kernel.empty() || !is_same_code() || is_named_failure(now) ||
+                             now.wrong_kernels.contains(record_.kernel) ||
+                             std::ranges::any_of(fault.result.suspects, is_named);
+    const bool steady = !record_.rate.is_flaky() && !fault.rate.is_flaky() && !is_named_failure(now);
+    return same_kernel && (shares_a_trigger || record_.triggers.empty() || !steady);
+  }
+
+  /// One name can stand for a different kernel under each instruction set.
+  bool is_same_code() const {
+    return record_.isas.empty() || record_.isas.contains(host_isa()) || cases_.back().options.contains("isa");
   }
 
   void check_fails(const Checker& checker, LedgerEntry& entry, std::vector<Family>& families) const {
@@ -150,16 +166,13 @@ class LedgerFile {
       families.back().ledger_file = file_;
     }
     if (!faults.empty()) return;
-    // One name can stand for a different kernel under each instruction set.
-    const bool same_code =
-        record_.isas.empty() || record_.isas.contains(host_isa()) || cases_.back().options.contains("isa");
     if (retrial.outcome == Retrial::Outcome::untold) {
       entry.detail = in_words(retrial.result, checker);
     } else if (retrial.outcome == Retrial::Outcome::passes_anyway) {
       entry.detail = record_.kernel.empty()
                          ? "it passes, but the file does not say which of the library's kernels failed"
                          : fmt::format("it passes, but not often enough on the kernel {}", record_.kernel);
-    } else if (!same_code) {
+    } else if (!is_same_code()) {
       entry.detail = fmt::format("it passes on {}, but was seen on {}", host_isa(), fmt::join(record_.isas, " and "));
     } else {
       entry.state = LedgerState::fixed;

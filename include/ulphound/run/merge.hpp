@@ -69,6 +69,16 @@ class Merger {
     return merged;
   }
 
+  /// A fault is known if any shard's ledger knows it.
+  bool ledgers_differ() const {
+    const auto files = [](const Shard& shard) {
+      return map_each(shard.state.progress.ledger,
+                      [](const LedgerEntry& each) { return fs::path(each.file).filename(); });
+    };
+    return std::ranges::any_of(shards_,
+                               [&](const auto& each) { return files(each.second) != files(shards_.begin()->second); });
+  }
+
   /// "shard 2/4 of seed 7", for each that was not given. A long list is cut short.
   std::vector<std::string> missing() const {
     std::map<std::uint64_t, std::pair<Index, std::set<Index>>> given;
@@ -156,6 +166,7 @@ class Merger {
     for (const auto& [trial, cases] : part.trials) sum.trials[trial] += cases;
     sum.coverage += part.coverage;
     sum.shrinks += part.shrinks;
+    sum.unfinished.insert(part.unfinished.begin(), part.unfinished.end());
     // Shards run side by side.
     sum.seconds = std::max(sum.seconds, part.seconds);
     for (const LedgerEntry& entry : part.ledger) {

@@ -131,7 +131,7 @@ struct Progress {
   Index shrinks = 0;   ///< The failures that were shrunk. The others were recognised.
   double seconds = 0;  ///< Wall time, of all runs together.
   std::vector<LedgerEntry> ledger;
-  /// The cases that failed in this run, and were still being shrunk when it was interrupted. They are not done.
+  /// The cases that failed, and were still being shrunk when their run was interrupted. They are not done.
   std::set<Index> unfinished;
 
   Index new_families() const { return std::ssize(families) - std::ranges::count_if(families, &Family::is_known); }

@@ -40,6 +40,8 @@ class Suspect {
   bool is(const Explanation& known) {
     if (!may_be(known)) return false;
     if (is_named_failure(known)) return true;
+    if (known.slight && known.gist.empty() && !fault_.is_slight) stays_gross_ = true;
+    if (stays_gross_ && known.slight) return false;
     if (features_.empty()) look_over();
     if (!may_be(known)) return false;
     // Whether an op is one of those at fault is for the kernels to say.
@@ -57,7 +59,7 @@ class Suspect {
 
     Result narrowed = fault_;
     std::erase_if(narrowed.suspects, [&](const Step& step) { return !known.wrong_kernels.contains(step.label()); });
-    const Trail trail(checker_, narrowed.suspects.empty() ? fault_ : narrowed, 1, false);
+    const Trail trail(checker_, narrowed.suspects.empty() ? fault_ : narrowed, 1, false, stays_gross_);
     const auto cures = [&](const std::string& trigger) { return is_cured_without(trigger, trail); };
     return std::ranges::all_of(triggers, cures) && (known.by_layout || !needs_more_than(known, trail));
   }
@@ -66,6 +68,8 @@ class Suspect {
   /// this one cannot slide to those faults.
   const Case& failing() const { return failing_; }
   const Result& fault() const { return fault_; }
+  /// Whether it was too far wrong for a known fault that makes every case a little wrong.
+  bool stays_gross() const { return stays_gross_; }
 
  private:
   bool may_be(const Explanation& known) const {
@@ -82,7 +86,7 @@ class Suspect {
   void look_over() {
     failing_ = as_run(failing_, checker_);
     if (failing_.graph.op_count() > 1 && !std::exchange(is_local_, true)) {
-      Trail trail(checker_, fault_, 1, false);
+      Trail trail(checker_, fault_, 1, false, stays_gross_);
       failing_ = fewest_nodes(failing_, shrink_context(failing_, checker_),
                               [&](const Case& candidate) { return trail.follow(candidate); });
       fault_ = trail.last();
@@ -137,6 +141,7 @@ class Suspect {
   Case failing_;
   Result fault_;
   bool is_local_ = false;
+  bool stays_gross_ = false;
   std::vector<Feature> features_;
 };
 

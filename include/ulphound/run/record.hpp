@@ -46,10 +46,23 @@ inline Verdict parse_verdict(const std::string& name) {
   return static_cast<Verdict>(found - verdict_names.begin());
 }
 
+inline const std::vector<std::string> field_names{"verdict", "kernel", "affects", "isa", "rate", "triggers"};
+
 inline std::string trimmed(std::string_view text) {
+  if (constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF"; text.starts_with(byte_order_mark))
+    text.remove_prefix(byte_order_mark.size());
   const std::size_t start = text.find_first_not_of(" \t\r");
   return start == std::string_view::npos ? ""
                                          : std::string(text.substr(start, text.find_last_not_of(" \t\r") + 1 - start));
+}
+
+/// A comment that only happens to start with the mark is none. A misspelt name is one, so that it is reported.
+inline bool is_field(const std::string& line) {
+  std::string name;
+  if (line.starts_with(field_mark)) std::istringstream(line.substr(field_mark.size())) >> name;
+  return !name.empty() && std::ranges::any_of(field_names, [&](const std::string& known) {
+    return edit_distance(name.substr(0, 20), known) <= known.size() / 4;
+  });
 }
 
 inline void read_field(const std::string& line, FaultRecord& into) {
@@ -81,7 +94,7 @@ inline void read_field(const std::string& line, FaultRecord& into) {
     require(into.rate.failures >= 0 && into.rate.runs >= std::max(into.rate.failures, 1) && into.rate.runs <= 1000000,
             "the rate must be FAILURES/RUNS, such as 3/12, not '{}'", value);
   } else {
-    throw InputError(unknown_name("field", name, {"verdict", "kernel", "affects", "isa", "rate", "triggers"}));
+    throw InputError(unknown_name("field", name, field_names));
   }
 }
 
@@ -109,7 +122,7 @@ inline FaultRecord parse_record(const std::string& text, std::string_view file) 
   for (std::string raw; std::getline(lines, raw);) {
     ++number;
     const std::string line = detail::trimmed(raw);
-    if (line.starts_with(detail::field_mark)) {
+    if (detail::is_field(line)) {
       try {
         detail::read_field(line.substr(detail::field_mark.size()), record);
       } catch (const InputError& error) {
@@ -127,10 +140,12 @@ inline FaultRecord parse_record(const std::string& text, std::string_view file) 
 
 /// The text of a case file with these fields in place of any that it had. They go before its first statement.
 inline std::string with_record(const std::string& text, const FaultRecord& record) {
+  const char* line_end = text.find("\r\n") == std::string::npos ? "\n" : "\r\n";
   std::string fields;
   const auto add = [&](std::string_view name, std::string value) {
     std::ranges::replace(value, '\n', ' ');
-    if (!value.empty()) fields += fmt::format("{} {} {}\n", detail::field_mark, name, detail::printable(value));
+    if (!value.empty())
+      fields += fmt::format("{} {} {}{}", detail::field_mark, name, detail::printable(value), line_end);
   };
   const auto list = [](const std::set<std::string>& items) { return fmt::format("{}", fmt::join(items, "; ")); };
   add("verdict", record.verdict ? std::string(name_of(*record.verdict)) : "");
@@ -145,7 +160,7 @@ inline std::string with_record(const std::string& text, const FaultRecord& recor
   bool past_version = false;
   for (std::string raw; std::getline(lines, raw);) {
     const std::string line = detail::trimmed(raw);
-    if (line.starts_with(detail::field_mark)) continue;
+    if (detail::is_field(line)) continue;
     if (!line.empty() && !line.starts_with('#') && std::exchange(past_version, true))
       changed += std::exchange(fields, "");
     changed += raw + "\n";

@@ -105,6 +105,7 @@ class Registry {
     progress_.elements += tried.first.tally;
     for (const std::string& trial : tried.first.trials) ++progress_.trials[trial];
     progress_.coverage.add(tried.drawn, tried.first, tried.first.other_kernels);
+    progress_.unfinished.erase(tried.index);
     progress_.done_ahead.insert(turn);
     while (progress_.done_ahead.erase(progress_.next) > 0) ++progress_.next;
     if (tried.finding) {

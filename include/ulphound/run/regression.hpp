@@ -39,8 +39,9 @@ inline bool is_recorded_fault(const FaultRecord& record, const Result& fault) {
          (record.kernel.empty() || std::ranges::any_of(fault.suspects, is_named));
 }
 
-/// One run on the recorded kernel, if the library offers it, and else on its first choice.
+/// One run on the recorded kernel, if the library offers it, and else on its first choice. With none, on each.
 inline Result run_recorded(const Case& which, const FaultRecord& record, const Checker& checker, Placement placement) {
+  if (record.kernel.empty()) return checker.check(which, placement);
   Result result = checker.check_one(which, placement);
   if (std::ranges::any_of(result.steps, [&](const Step& step) { return record.names(step); })) return result;
   for (const Step& step : result.steps) {
@@ -71,6 +72,11 @@ inline Retrial retry_recorded(const std::vector<Case>& cases, const FaultRecord&
   constexpr int most_runs = 500;
   const Checker later = checker.after({cases.begin(), cases.end() - 1});
   Retrial retrial;
+  for (const std::string& property : Trials::of(cases.back().options).same) {
+    retrial.result = {Verdict::unsupported,
+                      fmt::format("same={} cannot be tried: {}", property, checker.obstacle_to(property))};
+    if (!checker.obstacle_to(property).empty()) return retrial;
+  }
   bool kernel_ran = true;
   // A fault may show with the guard page at one end only.
   while (retrial.runs < 2 * std::min(record.runs_to_clear(), most_runs)) {

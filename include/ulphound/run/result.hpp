@@ -37,6 +37,8 @@ struct Result {
   std::shared_ptr<const Exhibit> exhibit{};  ///< For a value outside its bounds.
   std::set<std::string> other_kernels{};  ///< The labels of the kernels that ran beside the first choice, and passed.
 
+  bool is_slight = false;  ///< As Judgement::is_slight.
+
   bool is_fault() const { return ulphound::is_fault(verdict); }
 
   /// The kernels that the library offered beside those that it ran.

@@ -27,6 +27,7 @@ inline std::string state_text(const Json& settings, const Progress& progress) {
   Json state{{"format", campaign_format_version}, {"settings", settings}};
   state.update(json_of(progress));
   state["next"] = progress.next;
+  state["unfinished"] = progress.unfinished;
   state["done_ahead"] = progress.done_ahead;
   state["findings"] = Json::array();
   for (const Family& family : progress.families) {
@@ -64,7 +65,8 @@ inline Explanation explanation_from(const Json& json) {
           json.value("overrun", ""),
           json.value("extent", Index{0}),
           json.value("by_layout", false),
-          json.value("raises", false)};
+          json.value("raises", false),
+          json.value("slight", false)};
 }
 
 inline Family family_from(const Json& json) {
@@ -106,6 +108,7 @@ inline Progress progress_from(const Json& json) {
   json.at("done_ahead").get_to(progress.done_ahead);
   for (const Json& each : json.at("findings")) progress.families.push_back(family_from(each));
   if (json.contains("coverage")) json.at("coverage").get_to(progress.coverage);
+  progress.unfinished = json.value("unfinished", std::set<Index>());
   progress.shrinks = json.value("shrinks", Index{0});
   progress.seconds = json.value("seconds", 0.0);
   for (const Json& each : json.value("ledger", Json::array())) progress.ledger.push_back(ledger_entry_from(each));

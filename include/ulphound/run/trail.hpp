@@ -31,9 +31,9 @@ inline Case pinned_to(Case which, const std::string& kernel) {
 class Trail {
  public:
   /// `tries`: how often a case runs before the fault counts as gone. A `careful` trail uses a fresh worker after each
-  /// fault, and confirms hangs.
-  Trail(const Checker& checker, Result fault, int tries, bool careful)
-      : checker_(checker), last_(std::move(fault)), tries_(tries), careful_(careful) {}
+  /// fault, and confirms hangs. To one that `stays_gross`, a slight error is as good as none.
+  Trail(const Checker& checker, Result fault, int tries, bool careful, bool stays_gross = false)
+      : checker_(checker), last_(std::move(fault)), tries_(tries), careful_(careful), stays_gross_(stays_gross) {}
 
   const Result& last() const { return last_; }
   void restart(Result fault) { last_ = std::move(fault); }
@@ -98,6 +98,7 @@ class Trail {
       const bool ran = result.verdict == Verdict::pass || result.verdict == Verdict::unchecked;
       return ran && (last_.suspects.empty() || any_suspect(result.steps)) ? Sighting::gone : Sighting::out_of_reach;
     }
+    if (stays_gross_ && result.is_slight) return Sighting::gone;
     const bool same = last_.suspects.empty() ? result.suspects.empty() : any_suspect(result.suspects);
     return same && may_become(result) ? Sighting::seen : Sighting::out_of_reach;
   }
@@ -117,6 +118,7 @@ class Trail {
   Result last_;
   int tries_;
   bool careful_;
+  bool stays_gross_;
 };
 
 }  // namespace ulphound::detail
