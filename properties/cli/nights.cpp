@@ -207,3 +207,15 @@ TEST_CASE("a campaign folder of format 1 resumes, merges and serves as a ledger"
   CHECK(resumed["verdicts"] == fresh["verdicts"]);
   CHECK(each_of(resumed["findings"], "id") == each_of(state["findings"], "id"));
 }
+
+TEST_CASE("the manual lists each fault of the ledgers", "[cli]") {
+  const std::string page = read_file(ULPHOUND_SOURCE_DIR "/docs/findings.md");
+  Index listed = 0;
+  for (const fs::path& file : fs::recursive_directory_iterator(ULPHOUND_SOURCE_DIR "/fuzz/ledgers")) {
+    if (file.extension() != ".ulp") continue;
+    INFO(file);
+    CHECK(page.find(fmt::format("(../{})", fs::relative(file, ULPHOUND_SOURCE_DIR).string())) != std::string::npos);
+    ++listed;
+  }
+  CHECK(listed > 0);
+}

@@ -111,7 +111,7 @@ TEST_CASE("generated kernels can be compiled with no device", "[cudnn]") {
 
 TEST_CASE("the saved faults of cuDNN 9.19.0 still show", "[cudnn]") {
   if (emulator() == nullptr || planner().checker.identity().version != "9.19.0") return;
-  for (const auto& file : std::filesystem::directory_iterator(ULPHOUND_SOURCE_DIR "/properties/cases/cudnn-faults")) {
+  for (const auto& file : std::filesystem::directory_iterator(ULPHOUND_SOURCE_DIR "/fuzz/ledgers/cudnn-plan")) {
     const Output output = command({"run", file.path(), "--backend", built("ulphound-cudnn-plan") + " --compile"});
     INFO(output.out << output.err);
     CHECK(output.status == 1);

@@ -89,3 +89,19 @@ TEST_CASE("a one-pass variance is admitted only by a contract that declares it",
   CHECK(verdict_for(norm, {y, -y}) == Verdict::mismatch);
   CHECK_FALSE(is_fault(verdict_for(norm, {y, -y}, {.one_pass_variance = true})));
 }
+
+TEST_CASE("without infinities, padding may take the gradient of a window of the lowest number", "[oracle]") {
+  const auto pooled = [](const char* x, const char* pads) {
+    return fmt::format(
+        "x: f32[1,1,2] = input(data={})\nd: f32[1,1,1] = input(data=1)\n"
+        "y = max_pool_grad(x, d, kernel_shape=[2], strides=[2], pads={})",
+        x, pads);
+  };
+  const Contract finite{.special_values = false};
+  for (const char* x : {"-0x1.fffffep127", "nan"}) {
+    CHECK(verdict_for(pooled(x, "[1,0]"), {0, 0}, finite) != Verdict::mismatch);
+    CHECK(verdict_for(pooled(x, "[1,0]"), {0, 0}) == Verdict::mismatch);
+  }
+  CHECK(verdict_for(pooled("-1e38", "[1,0]"), {0, 0}, finite) == Verdict::mismatch);
+  CHECK(verdict_for(pooled("-0x1.fffffep127", "[0,0]"), {0, 0}, finite) == Verdict::mismatch);
+}

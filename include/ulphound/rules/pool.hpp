@@ -97,7 +97,15 @@ struct Rule<MaxPool> : detail::PoolRule<MaxPool, Growth::selects> {
       return groups.map(ranges, [](const auto& window) { return place_of_maximum(window); });
     });
     Wholes y(taps.size(), Whole::undecided());
+    // Without infinities, padding holds the lowest finite number. It may then win a tie, or beat a NaN.
+    const auto may_lose_to_padding = [&](Index source) {
+      const Interval value = in.bound(0).interval(source);
+      return is_float(in.dtype(0)) && !in.contract().special_values &&
+             !(value.lo > -format_of(in.dtype(0)).max && value.is_finite());
+    };
+    const Index window_taps = op.window(x).taps();
     for (Index group = 0; group < groups.count(); ++group) {
+      if (std::ssize(groups[group]) < window_taps && std::ranges::all_of(groups[group], may_lose_to_padding)) continue;
       for (auto tap = static_cast<Index>(taps[group].lo); tap <= taps[group].hi; ++tap) {
         const Whole number = Whole::point(numbers[groups[group][tap]]);
         y[group] = tap == taps[group].lo ? number : hull(y[group], number);
