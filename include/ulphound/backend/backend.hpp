@@ -55,7 +55,7 @@ class Backend {
 inline Reply execute(Backend& backend, const Job& job, detail::BufferPool& pool, const StepListener& listener) {
   try {
     Run run(job, pool, listener);
-    backend.run(run);
+    run.perform([&] { backend.run(run); });
     return run.finish();
   } catch (const Stop& stop) {
     return stop.reply();

@@ -16,6 +16,12 @@ namespace ulphound {
 /// Which end of each buffer touches a guard page.
 enum class Placement : std::uint8_t { end, front };
 
+struct TimingSettings {
+  Index samples = 10;
+  double sample_seconds = 0.002;  ///< A warm sample repeats the kernels for at least this long.
+  bool cold = false;              ///< Each sample is one execution, after the data caches have been emptied.
+};
+
 struct Job {
   Graph graph;
   Options options;
@@ -30,11 +36,15 @@ struct Job {
   /// Asks the backend to run nothing, and to attach the calls that it would make: a Python framework as "script.py",
   /// and a C++ backend as a `Program`.
   bool transcribes = false;
+  TimingSettings timing{.samples = 0};  ///< A job with samples is timed.
 };
 
 /// A framework's kernels have no names. So after an error, its last step is of this primitive, and has the gist of the
 /// diagnostic for a kernel. Failures with one gist are one fault.
 inline constexpr std::string_view failure_primitive = "failure";
+
+/// A step of this primitive runs nothing. It says that a timed job is still making progress.
+inline constexpr std::string_view progress_primitive = "progress";
 
 /// A kernel that is about to run.
 struct Step {
@@ -56,6 +66,14 @@ using StepListener = std::function<void(const Step&)>;
 /// Text files for a finding to keep, by name: the source of a kernel that did not compile, say.
 using Attachments = std::map<std::string, std::string, std::less<>>;
 
+struct Timing {
+  std::vector<double> seconds{};  ///< Of one execution, for each sample. Empty if there is no time to give.
+  double creation_seconds = 0;    ///< Choosing and compiling the kernels, with the library's caches empty.
+  bool includes_setup = false;    ///< The backend marks no part of its run as the execution, so all of it was timed.
+  Index executions = 0;           ///< In all the samples together.
+  std::vector<Step> steps{};      ///< The harness fills these in.
+};
+
 struct Reply {
   Verdict verdict = Verdict::pass;  ///< `pass` means only that the outputs are there to be judged.
   std::string message;
@@ -66,6 +84,7 @@ struct Reply {
   Attachments attachments{};
   /// The results of `grad` that the framework did not give, for which zeros stand in. That is right for some.
   Ints no_gradient{};
+  Timing timing{};
 };
 
 }  // namespace ulphound

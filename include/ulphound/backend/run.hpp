@@ -14,6 +14,7 @@
 
 #include "ulphound/backend/guarded.hpp"
 #include "ulphound/backend/periodic.hpp"
+#include "ulphound/backend/timing.hpp"
 #include "ulphound/graph/support.hpp"
 
 namespace ulphound {
@@ -33,7 +34,11 @@ struct TensorView {
 class Run {
  public:
   Run(const Job& job, detail::BufferPool& pool, const StepListener& listener)
-      : job_(job), pool_(pool), listener_(listener), leaves_(job.graph.values.size()) {
+      : job_(job),
+        pool_(pool),
+        listener_(listener),
+        leaves_(job.graph.values.size()),
+        timer_(job.timing, pool, listener) {
     auto leaf = job.leaves.begin();
     for (const Node& node : job.graph.nodes) {
       if (node.is_leaf()) leaves_[node.result()] = &*leaf++;
@@ -53,6 +58,9 @@ class Run {
 
   /// The tensors may have over 2^31 elements. They are all row-major.
   bool is_huge() const { return job_.repeats > 1; }
+
+  /// A backend whose time would mean nothing, as an emulator's, must call `unsupported` if this is true.
+  bool is_timed() const { return job_.timing.samples > 0; }
 
   std::string option(std::string_view name, std::string_view fallback = {}) const {
     const auto found = job_.options.find(name);
@@ -90,8 +98,11 @@ class Run {
         from.type == to.type && made_explicit(from.layout, from.type.shape) == made_explicit(to.layout, to.type.shape);
     const bool spare = graph().use_count(operand) == 1 && !graph().is_output(operand) &&
                        graph().nodes[graph().producer(operand)].op != "constant";
-    if (!alike || !spare || is_huge() || placed_.contains(result)) return false;
+    if (!alike || !spare || is_huge()) return false;
+    if (placed_.contains(result))
+      return timer_.is_repeating() && placed_.contains(operand) && buffer(operand).data() == buffer(result).data();
     tensor(operand);
+    if (leaves_[operand] != nullptr) consumes(buffer(operand));
     placed_[result] = placed_.at(operand);
     leaves_[operand] = nullptr;
     return true;
@@ -99,11 +110,38 @@ class Run {
 
   /// Poisoned, guarded memory that lasts until the run ends. A finding shows its name.
   std::span<std::byte> scratch(std::string name, std::size_t size) {
-    return pool_.acquire(std::move(name), size, job_.placement, float_poison).bytes;
+    return timer_.scratch(size, [&] { return acquire(std::move(name), size, float_poison).bytes; });
   }
 
   /// Call this before each kernel, so that a crash is laid at its door.
-  void announce(const Step& step) const { listener_(step); }
+  void announce(const Step& step) const {
+    if (!timer_.is_repeating()) listener_(step);
+  }
+
+  /// Calls `create`, which chooses or compiles kernels. A timed run reports that time apart.
+  void creating(const auto& create) { timer_.creation(create); }
+
+  /// Calls `kernels`: once in an ordinary run, and in a timed run many times, each of which must give the results.
+  /// Only the first call's steps are announced, and the later calls get the first one's scratch again.
+  /// The times of several such parts of a run are added up.
+  void timed(const auto& kernels, const Repetition& how = {}) {
+    if (!is_timed() || timer_.is_repeating()) return kernels();
+    timer_.begin_part();
+    kernels();
+    timer_.repeat(kernels, how);
+  }
+
+  /// Says that the timed kernels read these bytes and overwrite them. What they hold now is put back before each
+  /// repetition. `overwrite` does this for a leaf.
+  void consumes(std::span<std::byte> bytes) {
+    if (is_timed()) timer_.restore_each_time(bytes);
+  }
+
+  /// Calls `whole`, which is all of a backend's run. If the run is timed and no part of it was, repeats all of it.
+  void perform(const auto& whole) {
+    whole();
+    if (is_timed() && timer_.timing().seconds.empty()) timer_.repeat_with_setup(whole);
+  }
 
   /// Checks that nothing was written but the results, and collects the outputs.
   Reply finish() {
@@ -125,6 +163,7 @@ class Run {
     Reply reply;
     // A parameter and the result of its assignment are one value, which may be listed twice.
     for (const ValueId id : graph().outputs) reply.outputs.push_back(results[id]);
+    reply.timing = timer_.timing();
     return reply;
   }
 
@@ -166,6 +205,14 @@ class Run {
     return reply;
   }
 
+  detail::GuardedBuffer& acquire(std::string name, std::size_t size, std::byte poison) {
+    if (!is_timed()) return pool_.acquire(std::move(name), size, job_.placement, poison);
+    const std::size_t gap = detail::stagger(pool_.live().size());
+    detail::GuardedBuffer& made = pool_.acquire(std::move(name), gap + size, Placement::front, poison);
+    made.bytes = made.bytes.subspan(gap);
+    return made;
+  }
+
   Placed place(ValueId id, std::size_t bytes_from_data) {
     const auto& [name, type, layout] = graph().values[id];
     const std::size_t size = size_of(type.dtype);
@@ -175,8 +222,7 @@ class Run {
                              : job_.placement == Placement::end ? std::byte{0xa5}
                                                                 : std::byte{0x5a};
     const std::size_t bytes = std::max(stored, layout.offset * size + bytes_from_data);
-    Placed placed{&pool_.acquire(name, bytes, job_.placement, poison),
-                  is_huge() ? Ints() : element_offsets(type.shape, layout)};
+    Placed placed{&acquire(name, bytes, poison), is_huge() ? Ints() : element_offsets(type.shape, layout)};
     if (leaves_[id] == nullptr) return placed;
     if (is_huge()) detail::fill_by_repeating(placed.buffer->bytes.first(stored), leaves_[id]->bytes);
     std::byte* base = placed.buffer->bytes.data();
@@ -227,6 +273,7 @@ class Run {
   const StepListener& listener_;
   std::vector<const Tensor*> leaves_;
   std::map<ValueId, Placed> placed_;
+  detail::Timer timer_;
 };
 
 }  // namespace ulphound

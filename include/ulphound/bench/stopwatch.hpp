@@ -1,0 +1,107 @@
+// Times a case on a backend, if the backend gets it right, and for as long as it does.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ulphound/bench/statistics.hpp"
+#include "ulphound/run/checker.hpp"
+
+namespace ulphound {
+
+/// The checker's executor and op table must outlive it. Trials that the case asks for are not made.
+class Stopwatch {
+ public:
+  /// Runs the case and judges it, and then has it repeated once to learn whether it can be timed.
+  /// `time_limit` is for one execution of a small case. A costly one gets more.
+  Stopwatch(const Case& which, const Checker& checker, Seconds time_limit = Seconds(2))
+      : runner_(checker.executor(), checker.ops(), time_limit), job_(checker.plain_job(which, Placement::front)) {
+    result_ = runner_.judged(job_, runner_.execute(job_, false));
+    if (accepts(result_)) measure({.samples = 1, .sample_seconds = 0});
+  }
+
+  /// The judgement of the case, or of the timed run that went wrong. Both `pass` and `inconclusive` get a time. The
+  /// second means that no value is outside its bounds, but that the bounds are too wide to show much.
+  const Result& result() const { return result_; }
+
+  bool can_time() const { return refusal_.empty(); }
+
+  /// Why there is no time. Empty if `can_time()`.
+  const std::string& refusal() const { return refusal_; }
+
+  /// Takes samples in the worker, and checks the outputs of the last execution. The reference is needed again only if
+  /// their bits differ from those judged before. If anything is amiss, there are no `seconds`, and `can_time()` is
+  /// false from then on.
+  Timing measure(const TimingSettings& settings = {}) const {
+    require(settings.samples >= 1 && settings.samples <= most_samples,
+            "the number of samples must be from 1 to {}, not {}", most_samples, settings.samples);
+    require(settings.sample_seconds >= 0 && settings.sample_seconds <= longest_sample,
+            "the time of a sample must be from 0 to {} seconds, not {}", longest_sample, settings.sample_seconds);
+    if (!can_time()) return {};
+    job_.timing = settings;
+    Outcome outcome = runner_.execute(job_, false);
+    std::erase_if(outcome.steps, [](const Step& step) { return step.primitive == progress_primitive; });
+    if (outcome.reply.verdict == Verdict::unsupported) return refused(outcome.reply.message);
+    if (Result repeated = runner_.judged(job_, outcome); !accepts(repeated, " when repeated")) {
+      result_ = std::move(repeated);
+      return {};
+    }
+    Timing timing = std::move(outcome.reply.timing);
+    if (timing.seconds.empty()) return refused("its worker takes no timings");
+    if (!is_credible(timing, settings)) return refused("its worker sent times that cannot be right");
+    timing.steps = std::move(outcome.steps);
+    return timing;
+  }
+
+ private:
+  static constexpr Index most_samples = 1'000'000;
+  static constexpr double longest_sample = 600;
+
+  static bool is_credible(const Timing& timing, const TimingSettings& settings) {
+    return std::ssize(timing.seconds) == settings.samples && std::isfinite(timing.creation_seconds) &&
+           timing.creation_seconds >= 0 &&
+           std::ranges::all_of(timing.seconds, [](double seconds) { return std::isfinite(seconds) && seconds > 0; });
+  }
+
+  bool accepts(const Result& result, std::string_view when = "") const {
+    if (result.verdict == Verdict::pass || result.verdict == Verdict::inconclusive) return true;
+    refusal_ =
+        fmt::format("{}{}{}{}", name_of(result.verdict), when, result.message.empty() ? "" : ": ", result.message);
+    runner_.start_afresh();
+    return false;
+  }
+
+  Timing refused(const std::string& reason) const {
+    refusal_ = fmt::format("{} cannot be timed: {}", runner_.identity(job_.options).name, reason);
+    return {};
+  }
+
+  detail::Runner runner_;  ///< One of its own, as a runner remembers only the last judgement.
+  mutable Job job_;
+  mutable Result result_;
+  mutable std::string refusal_;
+};
+
+/// The kernels that the library has for a case that pins none: those that it chose, and then the others.
+/// Empty for a library that offers no choice.
+inline std::vector<std::string> kernels_of(const Result& result) {
+  std::vector<std::string> names;
+  const auto add = [&](const std::string& name) {
+    if (!detail::contains(names, name)) names.push_back(name);
+  };
+  for (const Step& step : result.steps) {
+    if (!step.alternatives.empty()) add(step.kernel);
+  }
+  for (const Step& step : result.steps) std::ranges::for_each(step.alternatives, add);
+  return names;
+}
+
+inline Case on_kernel(Case which, std::string kernel) {
+  which.options[kernel_option] = std::move(kernel);
+  return which;
+}
+
+}  // namespace ulphound
