@@ -39,6 +39,14 @@ struct ModelArguments {
   std::uint64_t seed = 0;
 };
 
+/// What the commands that measure speed take.
+struct ProblemArguments {
+  std::vector<std::string> sets;
+  std::vector<std::string> dtypes;
+  std::vector<std::string> options;
+  std::string filter;
+};
+
 struct FuzzArguments : WorkerArguments, BitwiseArguments {
   std::string backend = "eigen";
   std::optional<std::uint64_t> seed;
