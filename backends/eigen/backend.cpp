@@ -58,15 +58,17 @@ void EigenBackend::run(Run& run) {
     }
   }
   const Style style = Style::of(run);
-  Registers registers;
-  for (Index index = 0; index < std::ssize(nodes); ++index) {
-    const Node& node = nodes[index];
-    if (node.is_leaf()) continue;
-    run.announce({{}, node.op, {index}, {}, {}});
-    const Kernel& kernel = kernels().at(node.op);
-    if (style.in_place && kernel.works_in_place) run.overwrite(node.operands[0], node.result());
-    kernel.run(Call(run, node, style, registers));
-  }
+  run.timed([&] {
+    Registers registers;
+    for (Index index = 0; index < std::ssize(nodes); ++index) {
+      const Node& node = nodes[index];
+      if (node.is_leaf()) continue;
+      run.announce({{}, node.op, {index}, {}, {}});
+      const Kernel& kernel = kernels().at(node.op);
+      if (style.in_place && kernel.works_in_place) run.overwrite(node.operands[0], node.result());
+      kernel.run(Call(run, node, style, registers));
+    }
+  });
 }
 
 }  // namespace ulphound::eigen

@@ -34,6 +34,7 @@ const std::vector<Kind>& catalogue() {
 
 FaultyBackend::FaultyBackend(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
+    if (slowness_.take(name)) continue;
     if (const Fault* fault = &fault_named(name); !detail::contains(faults_, fault)) faults_.push_back(fault);
   }
 }
@@ -56,17 +57,23 @@ void FaultyBackend::run(Run& run) {
   const std::vector<Node>& nodes = run.graph().nodes;
   // A tape reads the leaves again.
   const bool in_place = run.option("in_place") == "1" && std::ranges::count(nodes, "grad", &Node::op) == 0;
-  for (Index index = 0; index < std::ssize(nodes); ++index) {
-    const Node& node = nodes[index];
-    if (node.is_leaf()) continue;
-    run.announce({{}, node.op, {index}, {}, {}});
-    if (in_place && works_in_place(node.op)) run.overwrite(node.operands[0], node.result());
-    Call call(run, node, library_);
-    for (const Fault* fault : faults_) {
-      if (detail::contains(fault->ops, node.op) && call.is_valid() != fault->needs_invalid_node) fault->act(call);
+  run.timed([&] {
+    for (Index index = 0; index < std::ssize(nodes); ++index) {
+      const Node& node = nodes[index];
+      if (node.is_leaf()) continue;
+      run.announce({{}, node.op, {index}, {}, {}});
+      if (in_place && works_in_place(node.op)) run.overwrite(node.operands[0], node.result());
+      stretch(slowness_.factor(run.graph(), node), [&] { run_node(run, node); });
     }
-    call.write();
+  });
+}
+
+void FaultyBackend::run_node(Run& run, const Node& node) {
+  Call call(run, node, library_);
+  for (const Fault* fault : faults_) {
+    if (detail::contains(fault->ops, node.op) && call.is_valid() != fault->needs_invalid_node) fault->act(call);
   }
+  call.write();
 }
 
 }  // namespace ulphound::faulty

@@ -5,12 +5,13 @@
 #include <vector>
 
 #include "fault.hpp"
+#include "slowness.hpp"
 
 namespace ulphound::faulty {
 
 class FaultyBackend : public Backend {
  public:
-  /// With no names it is correct. Throws InputError for a name that the catalogue lacks.
+  /// With no names it is correct. Throws InputError for a name that is neither in the catalogue nor a `Slowness`.
   explicit FaultyBackend(const std::vector<std::string>& names);
 
   Identity start(const Options& options) override;
@@ -18,7 +19,10 @@ class FaultyBackend : public Backend {
   void run(Run& run) override;
 
  private:
+  void run_node(Run& run, const Node& node);
+
   std::vector<const Fault*> faults_;
+  Slowness slowness_;
   Library library_;
 };
 

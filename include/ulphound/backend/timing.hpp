@@ -1,13 +1,13 @@
 // Repeats a run's kernels under a clock, inside the worker, with the caches warm or cold.
 #pragma once
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <fstream>
 #include <functional>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -44,13 +44,14 @@ inline constexpr std::size_t cache_line = 64;
 /// the same low 12 bits of address.
 inline std::size_t stagger(std::size_t number) { return (4096 - number * 5 * cache_line % 4096) % 4096; }
 
-/// The size of the last-level cache, or a generous guess where the system does not tell it.
+/// The size of the last-level cache, or a generous guess where the system does not tell it. sysconf would give the sum
+/// over a whole socket, of which a core may reach an eighth.
 inline std::size_t last_level_cache_bytes() {
-  long largest = 0;
-#ifdef _SC_LEVEL3_CACHE_SIZE
-  for (const int level : {_SC_LEVEL2_CACHE_SIZE, _SC_LEVEL3_CACHE_SIZE, _SC_LEVEL4_CACHE_SIZE})
-    largest = std::max(largest, ::sysconf(level));
-#endif
+  std::size_t largest = 0;
+  for (std::size_t index = 0, kibibytes = 0;
+       std::ifstream(fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/size", index)) >> kibibytes; ++index) {
+    largest = std::max(largest, kibibytes << 10);
+  }
   return largest > 0 ? largest : std::size_t{128} << 20;
 }
 

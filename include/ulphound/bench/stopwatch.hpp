@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,6 +12,18 @@
 #include "ulphound/run/checker.hpp"
 
 namespace ulphound {
+
+/// Call this before any worker or thread starts. Workers otherwise put OpenMP's threads to sleep after each kernel, and
+/// waking them would be timed. They now spin for a few milliseconds, and no longer, so that an idle worker takes no
+/// core from the one that is being timed. A policy that the user has set is left alone.
+inline void let_threads_spin() {
+  // NOLINTBEGIN(concurrency-mt-unsafe)
+  if (std::getenv("OMP_WAIT_POLICY") != nullptr) return;
+  ::setenv("OMP_WAIT_POLICY", "active", 0);
+  ::setenv("GOMP_SPINCOUNT", "300000", 0);
+  ::setenv("KMP_BLOCKTIME", "2", 0);
+  // NOLINTEND(concurrency-mt-unsafe)
+}
 
 /// The checker's executor and op table must outlive it. Trials that the case asks for are not made.
 class Stopwatch {
