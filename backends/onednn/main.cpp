@@ -1,6 +1,7 @@
 // Backend `onednn`: the library's real primitives, in version 2.x or 3.x.
 #include <charconv>
 
+#include "execution.hpp"
 #include "fusion.hpp"
 #include "isa.hpp"
 #include "manual.hpp"
@@ -54,7 +55,7 @@ class OneDnnBackend : public Backend {
     if (run.transcribes()) transcribe(run, {isa, threads});
     Plan plan(run);
     plan_graph(plan);
-    plan.execute();
+    execute_plan(plan, run);
   }
 
  private:

@@ -1,9 +1,8 @@
-// Choosing kernels, placing tensors and reorders, and running the result.
+// Choosing kernels, and placing tensors and reorders.
 #include "plan.hpp"
 
 #include <algorithm>
 #include <cstring>
-#include <unordered_map>
 
 #include "manual.hpp"
 
@@ -111,9 +110,11 @@ void Plan::reorder(const Memory& from, const Memory& to, bool is_helper, const s
                 name_of(to.type.dtype), factors.empty() ? "" : ", with these scales and zero points");
   }
   assist("reorder", primitive, std::move(arguments));
-  Step& step = actions_.back().step;
-  step.helper = is_helper;
-  if (!is_helper) step.contract = contract_for(graph(), nodes_, "");
+  Action& action = actions_.back();
+  action.step.helper = is_helper;
+  if (!is_helper) action.step.contract = contract_for(graph(), nodes_, "");
+  action.result = to.data;
+  action.is_avoidable = is_helper && from.is_free && to.is_free && from.type.dtype == to.type.dtype && factors.empty();
 }
 
 void Plan::assist(const std::string& name, const AnyDescribed& primitive, Arguments arguments) {
@@ -161,8 +162,9 @@ Plan::Action Plan::describe_action(const Problem& problem, const Epilogue& epilo
   set_post_ops(attributes, epilogue.ops);
   Arguments arguments;
   add_factors(problem.factors, attributes, arguments);
-  Action action =
-      choose_kernel(problem.primitive, problem.describe(attributes, inputs, stated ? stated->desc : any_layout(type)));
+  std::optional<Described> first;
+  run_.creating([&] { first = problem.describe(attributes, inputs, stated ? stated->desc : any_layout(type)); });
+  Action action = choose_kernel(problem.primitive, *std::move(first));
 
   const Desc chosen = desc_of_argument(action.primitive, problem.result_id);
   if (data_type_of(chosen) != data_type(type.dtype) || (stated && !is_v3 && chosen != stated->desc)) {
@@ -228,7 +230,11 @@ void Plan::compute(const Problem& problem, const Epilogue& epilogue, ValueId res
     action = describe_action(with_matching_layouts(problem, stated), epilogue, type, stated);
   }
   const Memory made = place_result(problem, action, type, result, stated.has_value(), in_place_ && !epilogue.summand);
-  if (epilogue.summand) reorder(view(*epilogue.summand, type.shape), made);
+  if (epilogue.summand) {
+    reorder(view(*epilogue.summand, type.shape), made);
+    actions_.back().is_avoidable = true;
+  }
+  action.result = made.data;
   action.arguments[problem.result_id] = made;
   if (!stated) action.open_arguments.push_back(problem.result_id);
   std::vector<std::pair<Memory, ValueId>> undelivered;
@@ -255,23 +261,6 @@ void Plan::compute(const Problem& problem, const Epilogue& epilogue, ValueId res
 void Plan::require_runnable() const {
   if (!pin_.empty() && !pin_found_) unsupported("oneDNN has no kernel {} for this case", pin_);
   for (const Action& action : actions_) require_room(run_, action.primitive.scratchpad_desc());
-}
-
-void Plan::execute() {
-  require_runnable();
-  dnnl::stream stream(engine());
-  for (const Action& action : actions_) {
-    run_.announce(action.step);
-    std::unordered_map<int, dnnl::memory> arguments;
-    for (const auto& [id, memory] : action.arguments)
-      arguments.emplace(id, dnnl::memory(memory.desc, engine(), memory.data));
-    if (const auto scratchpad = action.primitive.scratchpad_desc(); scratchpad.get_size() > 0) {
-      void* data = run_.scratch("the scratchpad", scratchpad.get_size()).data();
-      arguments.emplace(DNNL_ARG_SCRATCHPAD, dnnl::memory(scratchpad, engine(), data));
-    }
-    dnnl::primitive(action.primitive.get()).execute(stream, arguments);
-    stream.wait();
-  }
 }
 
 }  // namespace ulphound::onednn

@@ -21,6 +21,9 @@ class Plan {
     AnyDescribed primitive;
     Arguments arguments;
     std::vector<int> open_arguments{};  ///< Those whose layout the library chose.
+    const void* result = nullptr;       ///< Where a reorder writes, or a primitive that may work in place.
+    /// A reorder that a caller who kept each tensor where the library wants it would not need.
+    bool is_avoidable = false;
   };
 
   /// The memory of a value, or else scratch for what `desc` describes.
@@ -85,8 +88,6 @@ class Plan {
 
   /// Throws `unsupported` if the pinned kernel is not in the plan, or if there is no room for it.
   void require_runnable() const;
-
-  void execute();
 
  private:
   Memory destination(ValueId id);
