@@ -30,6 +30,7 @@ endif()
 include(ci/cmake/own_build.cmake)
 include(ci/cmake/onnx.cmake)
 find_package(CLI11 REQUIRED)
+find_package(benchmark 1.7 QUIET)
 add_subdirectory(fuzz)
 add_subdirectory(backends/eigen)
 add_subdirectory(backends/faulty)
@@ -46,6 +47,8 @@ if(CUDAToolkit_FOUND)
 else()
   message(STATUS "ulphound: no CUDA Toolkit is in use, so the cuda and cudnn backends are off")
 endif()
+
+add_subdirectory(bench EXCLUDE_FROM_ALL)
 
 add_custom_target(ulphound_programs)
 foreach(program ulphound_cli ulphound-eigen ulphound-faulty ulphound-onednn ulphound-cuda ulphound-cuda-host

@@ -10,6 +10,17 @@ target_compile_definitions(ulphound_cli PRIVATE ULPHOUND_VERSION="${PROJECT_VERS
 # These spend their time in the compiler, not at run time.
 set_source_files_properties(detection/command.cpp main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+if(benchmark_FOUND)
+  target_sources(ulphound_cli PRIVATE bench.cpp)
+  target_link_libraries(ulphound_cli PRIVATE benchmark::benchmark)
+else()
+  message(STATUS "ulphound: Google Benchmark was not found, so `ulphound bench` is off")
+  target_sources(ulphound_cli PRIVATE bench_absent.cpp)
+endif()
+# The program looks beside itself for a problem set that is given by name.
+add_custom_command(TARGET ulphound_cli POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink
+                   ${PROJECT_SOURCE_DIR}/bench/problems $<TARGET_FILE_DIR:ulphound_cli>/problems)
+
 if(TARGET ulphound_onnx)
   target_sources(ulphound_cli PRIVATE onnx.cpp)
   target_link_libraries(ulphound_cli PRIVATE ulphound_onnx)

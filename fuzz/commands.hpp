@@ -111,6 +111,16 @@ struct ShrinkArguments : WorkerArguments, BitwiseArguments {
   std::string time = "2m";
 };
 
+struct BenchArguments : WorkerArguments, ProblemArguments {
+  std::vector<std::string> backends{"eigen"};
+  std::string cache = "warm";
+  std::string time = "10ms";
+  int repetitions = 10;
+  bool all_kernels = false;
+  bool no_peak = false;
+  std::string out;
+};
+
 struct DetectionArguments {
   std::uint64_t seed = 1;
   std::vector<std::string> faults;
@@ -120,6 +130,7 @@ struct DetectionArguments {
   bool json = false;
 };
 
+Status bench(const BenchArguments& arguments);
 Status detection(const DetectionArguments& arguments);
 Status fuzz(const FuzzArguments& arguments);
 Status run(const RunArguments& arguments);

@@ -98,9 +98,9 @@ CLI::App* add_ledger(CLI::App& app, LedgerArguments& arguments) {
 }
 
 CLI::App* add_report(CLI::App& app, ReportArguments& arguments) {
-  CLI::App* command = app.add_subcommand("report", "Write an HTML page and JUnit XML for campaigns");
+  CLI::App* command = app.add_subcommand("report", "Write an HTML page and JUnit XML for campaigns and benchmarks");
   command->footer("Example:\n  ulphound report out/onednn-1 --html report.html --junit junit.xml");
-  command->add_option("folders", arguments.folders, "Campaign folders")->required();
+  command->add_option("folders", arguments.folders, "Campaign folders, and JSON files from `bench`")->required();
   command->add_option("--html", arguments.html, "The page; with neither flag, both go into the first folder");
   command->add_option("--junit", arguments.junit, "The XML file");
   return command;
@@ -138,6 +138,31 @@ CLI::App* add_shrink(CLI::App& app, ShrinkArguments& arguments) {
   command->add_option("-o,--output", arguments.output, "Where to write the shrunk case");
   command->add_option("--time", arguments.time, "Settle for the best so far after this long")->capture_default_str();
   add_bitwise_options(*command, arguments);
+  add_worker_options(*command, arguments);
+  return command;
+}
+
+CLI::App* add_bench(CLI::App& app, BenchArguments& arguments) {
+  CLI::App* command = app.add_subcommand("bench", "Time the cases that a backend gets right");
+  command->footer("Example:\n  ulphound bench resnet50 --backend onednn --backend eigen --dtypes f32,int8");
+  command->add_option("sets", arguments.sets, "Case files, or the names of problem sets")->required();
+  command->add_option("--backend", arguments.backends, backend_help)->allow_extra_args(false)->default_str("eigen");
+  command->add_option("--filter", arguments.filter, "Only the problems whose names match this regular expression");
+  command->add_option("--dtypes", arguments.dtypes, "Retype each problem from f32: f32, bf16, f16, int8")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command->add_option("--option", arguments.options, "A run option for every problem: threads=4")
+      ->allow_extra_args(false);
+  command->add_option("--cache", arguments.cache, "The state of the data caches")
+      ->check(CLI::IsMember({"warm", "cold", "both"}))
+      ->capture_default_str();
+  command->add_flag("--all-kernels", arguments.all_kernels, "Time each of the library's other kernels too");
+  command->add_option("--repetitions", arguments.repetitions, "How many times to create and time each kernel")
+      ->check(CLI::Range(1, 10000))
+      ->capture_default_str();
+  command->add_option("--time", arguments.time, "The least time of a warm repetition")->capture_default_str();
+  command->add_flag("--no-peak", arguments.no_peak, "Do not measure this machine's peak");
+  command->add_option("-o,--out", arguments.out, "Write Google Benchmark's JSON to this file");
   add_worker_options(*command, arguments);
   return command;
 }
@@ -183,6 +208,8 @@ int dispatch(int argc, char** argv) {
   const CLI::App* report_command = add_report(app, reporting);
   LedgerArguments replaying;
   const CLI::App* ledger_command = add_ledger(app, replaying);
+  BenchArguments benching;
+  const CLI::App* bench_command = add_bench(app, benching);
   DetectionArguments detecting;
   const CLI::App* detection_command = add_detection(app, detecting);
   CLI::App* backends = app.add_subcommand("backends", "List the built-in backends, and whether each can run here");
@@ -198,6 +225,7 @@ int dispatch(int argc, char** argv) {
     return app.exit(error) == 0 ? no_fault : bad_input;
   }
   try {
+    if (*bench_command) return bench(benching);
     if (*detection_command) return detection(detecting);
     if (*fuzz_command) return fuzz(fuzzing);
     if (*run_command) return running.bisect ? bisect(running) : run(running);
@@ -210,8 +238,8 @@ int dispatch(int argc, char** argv) {
     return *backends ? list_backends(json) : list_ops(json, markdown);
   } catch (const Unavailable& reason) {
     std::cerr << reason.what() << '\n';
-    return fuzzing.require || running.require || shrinking.require || replaying.require ? checked_nothing
-                                                                                        : cannot_run_here;
+    const CLI::Option* required = app.get_subcommands().front()->get_option_no_throw("--require");
+    return required != nullptr && required->as<bool>() ? checked_nothing : cannot_run_here;
   }
 }
 

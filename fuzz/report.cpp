@@ -2,40 +2,67 @@
 #include <filesystem>
 
 #include "setup.hpp"
+#include "ulphound/report/benchmarks_view.hpp"
 #include "ulphound/report/campaigns_page.hpp"
 #include "ulphound/report/junit.hpp"
 #include "ulphound/report/read.hpp"
 
 namespace ulphound::cli {
+namespace {
+
+namespace reporting = detail::reporting;
+
+bool is_benchmarks_file(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return !std::filesystem::is_directory(path, ignored) && path.extension() == ".json";
+}
+
+/// It has the graver of the two tones.
+reporting::Toned joint_headline(const reporting::Toned& first, const reporting::Toned& second) {
+  return {first.text + "; " + second.text, first.tone == "good" || second.tone == "bad" ? second.tone : first.tone};
+}
+
+}  // namespace
 
 Status report(const ReportArguments& arguments) {
   namespace fs = std::filesystem;
-  namespace reporting = detail::reporting;
-  using reporting::CampaignRecord;
   require(!arguments.folders.empty(), "give the folder of at least one campaign");
   std::string html = arguments.html;
   std::string junit = arguments.junit;
-  if (html.empty() && junit.empty()) {
-    const fs::path first = arguments.folders.front();
+  if (const fs::path first = arguments.folders.front(); html.empty() && junit.empty()) {
     std::error_code ignored;
-    require(fs::is_directory(first, ignored), "{} is not a folder", first.string());
-    html = first / "report.html";
-    junit = first / "junit.xml";
+    if (is_benchmarks_file(first)) {
+      html = fs::path(first).replace_extension(".html");
+    } else {
+      require(fs::is_directory(first, ignored), "{} is not a folder", first.string());
+      html = first / "report.html";
+      junit = first / "junit.xml";
+    }
   }
   require(html != junit, "--html and --junit both name {}", html);
 
-  std::vector<CampaignRecord> campaigns;
+  std::vector<reporting::CampaignRecord> campaigns;
+  std::vector<reporting::BenchmarksRecord> benchmarks;
   std::vector<std::string> unreadable;
-  for (const std::string& folder : arguments.folders) {
-    const CampaignRecord& campaign = campaigns.emplace_back(reporting::read_campaign(folder));
-    if (!campaign.unreadable.empty()) unreadable.push_back(campaign.unreadable);
+  for (const std::string& path : arguments.folders) {
+    const std::string& cause = is_benchmarks_file(path)
+                                   ? benchmarks.emplace_back(reporting::read_benchmarks(path)).unreadable
+                                   : campaigns.emplace_back(reporting::read_campaign(path)).unreadable;
+    if (!cause.empty()) unreadable.push_back(cause);
   }
+  require(junit.empty() || !campaigns.empty(), "--junit is for campaigns, and only benchmarks are given");
   // One job of a nightly matrix that died must not cost the report of the others, nor go unnoticed.
-  if (unreadable.size() < campaigns.size()) {
-    const reporting::Toned headline = reporting::campaigns_headline(campaigns);
+  if (unreadable.size() < arguments.folders.size()) {
+    reporting::Toned headline = reporting::campaigns_headline(campaigns);
+    if (!benchmarks.empty()) {
+      const reporting::Toned timings = reporting::benchmarks_headline(benchmarks);
+      headline = campaigns.empty() ? timings : joint_headline(headline, timings);
+    }
     std::vector<std::string> all_ops;
     for (const Op& op : ops()) all_ops.push_back(op.name);
-    if (!html.empty()) write_file(html, reporting::page(headline, reporting::campaign_sections(campaigns, all_ops)));
+    std::vector<reporting::Section> sections = reporting::campaign_sections(campaigns, all_ops);
+    sections.push_back(reporting::benchmarks_section(benchmarks));
+    if (!html.empty()) write_file(html, reporting::page(headline, sections));
     if (!junit.empty()) write_file(junit, reporting::junit_xml(campaigns));
     // Either file may be stdout.
     const char* between = html.empty() || junit.empty() ? "" : " and ";

@@ -60,6 +60,9 @@ foreach(suite IN LISTS suites)
 endforeach()
 set_tests_properties(unit/generate unit/onednn PROPERTIES LABELS smoke)
 
+add_test(NAME unit/bench-command COMMAND ulphound-properties "[bench-command]")
+set_tests_properties(unit/bench-command PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+
 # These need the CUDA Toolkit, and the last two a GPU as well. Each skips, with the reason, where that is missing.
 file(GLOB files CONFIGURE_DEPENDS cuda/*.cpp cudnn/*.cpp)
 list(APPEND sources ${files})

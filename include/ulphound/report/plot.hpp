@@ -77,6 +77,11 @@ class Plot {
     dots_ += target.empty() ? circle : tag("a", circle, {{"href", "#" + target}});
   }
 
+  /// `style` is a class of the style sheet, which sets the text off from its point.
+  void label(PlotPoint point, const std::string& text, const std::string& style) {
+    labels_ += tag("text." + style, text, {{"x", across(point.x)}, {"y", down(point.y)}});
+  }
+
   Markup drawn() const {
     Markup frame = tag("text.y-title", y_.title, {{"x", "-40"}, {"y", "-16"}}) +
                    tag("text.x-title", x_.title, {{"x", "50%"}, {"y", "100%"}, {"dy", "38"}});
@@ -90,7 +95,8 @@ class Plot {
     }
     // A polyline takes no percentages, so the lines get a frame of 100 by 100 that is stretched to fit.
     const Markup lines = tag("svg", lines_, {{"viewBox", "0 0 100 100"}, {"preserveAspectRatio", "none"}});
-    return tag("div.plot", tag("svg", frame + lines + dots_, {{"aria-label", y_.title + " against " + x_.title}}));
+    return tag("div.plot",
+               tag("svg", frame + lines + labels_ + dots_, {{"aria-label", y_.title + " against " + x_.title}}));
   }
 
  private:
@@ -100,6 +106,7 @@ class Plot {
   PlotAxis x_;
   PlotAxis y_;
   Markup lines_;
+  Markup labels_;
   Markup dots_;
 };
 

@@ -5,17 +5,18 @@
 
 namespace ulphound::detail::reporting {
 
-/// The tones are the classes bad, warn, good, info and quiet. Each sets --tone, which badges, bars and plots use.
+/// The tones are the classes bad, warn, good, info, quiet and violet. Each sets --tone, which badges, bars and plots
+/// use.
 inline constexpr std::string_view style_sheet = R"css(
 :root { color-scheme: light dark; --page: #f6f7f9; --card: #fff; --ink: #1b2029; --muted: #5a6473; --rule: #dfe3e9;
-  --well: #f1f3f6; --bad: #c22b35; --warn: #9a6200; --good: #1a7a4c; --info: #2563c4; --quiet: #667080;
+  --well: #f1f3f6; --bad: #c22b35; --warn: #9a6200; --good: #1a7a4c; --info: #2563c4; --quiet: #667080; --violet: #8a3fc7;
   --mono: ui-monospace, "SF Mono", Menlo, Consolas, "DejaVu Sans Mono", monospace }
 @media (prefers-color-scheme: dark) {
   :root { --page: #111419; --card: #1a1e25; --ink: #e3e7ed; --muted: #9ba5b4; --rule: #303743; --well: #13161c;
-    --bad: #ff7b80; --warn: #e5b04e; --good: #4fc58c; --info: #7ab0ff; --quiet: #929cab }
+    --bad: #ff7b80; --warn: #e5b04e; --good: #4fc58c; --info: #7ab0ff; --quiet: #929cab; --violet: #c792f5 }
 }
 .bad { --tone: var(--bad) } .warn { --tone: var(--warn) } .good { --tone: var(--good) }
-.info { --tone: var(--info) } .quiet { --tone: var(--quiet) }
+.info { --tone: var(--info) } .quiet { --tone: var(--quiet) } .violet { --tone: var(--violet) }
 
 * { box-sizing: border-box }
 body { max-width: 72rem; margin: 0 auto; padding: 2rem clamp(.6rem, 3vw, 2rem) 4rem; background: var(--page);
@@ -96,6 +97,11 @@ td .bar { margin: 0 }
 .plot circle { fill: var(--tone) }
 .plot text { fill: var(--muted); font-size: 12px }
 .plot .x-tick, .plot .x-title { text-anchor: middle } .plot .y-tick { text-anchor: end }
+.plot .dashed { stroke-dasharray: 4 4 }
+.plot .slope { transform: translate(10px, 12px) } .plot .level { text-anchor: end; transform: translate(-4px, -4px) }
+.roofline .plot > svg { height: min(24rem, 80vw) } .roofline circle { fill-opacity: .8 }
+.timings td { white-space: nowrap } .timings td:last-child { min-width: 12rem; white-space: normal }
+.timings tr:target { background: color-mix(in srgb, var(--info) 15%, transparent) }
 )css";
 
 }  // namespace ulphound::detail::reporting
