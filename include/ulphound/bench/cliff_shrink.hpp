@@ -1,0 +1,84 @@
+// Shrinks a cliff's slow case for as long as the same kind of rival still beats it.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "ulphound/bench/cliff_cases.hpp"
+#include "ulphound/bench/cliff_survey.hpp"
+#include "ulphound/shrink/reducer.hpp"
+
+namespace ulphound::detail::cliffs {
+
+/// A cliff, and how its fast side is made from its slow one.
+struct Candidate {
+  Cliff cliff;
+  Padding padding{};  ///< Unless a kernel is pinned.
+};
+
+/// An edit may renumber the extents, so the padded one is looked for both at its old place and by its old size.
+inline std::vector<Neighbour> rivals_like(const Candidate& model, const Case& which, const OpTable& ops) {
+  if (model.cliff.is_by_kernel()) return {{on_kernel(which, model.cliff.fast.which.options.at(kernel_option)), {}}};
+  const Index extent = model.padding.knob.in(model.cliff.slow.which.graph);
+  std::vector<Neighbour> rivals;
+  for (const Knob& knob : knobs_of(which.graph, ops)) {
+    if (knob == model.padding.knob || knob.in(which.graph) == extent)
+      add_neighbour(which, {knob, model.padding.multiple}, ops, rivals);
+  }
+  return rivals;
+}
+
+/// Another kernel could have another cliff, and shrinking must not slide to it.
+inline bool stays_on_its_kernels(const TimedCase& now, const TimedCase& before) {
+  return std::ranges::all_of(now.steps, [&](const Step& step) {
+    return step.helper || std::ranges::count(before.steps, step.kernel, &Step::kernel) > 0;
+  });
+}
+
+/// The result rests on glances, and so has to be confirmed.
+inline Cliff shrunk(Candidate best, Survey& survey) {
+  constexpr int most_attempts = 300;
+  // Extents come last, as once the time is near the floor no other edit can be tried. The data stays as it is.
+  constexpr std::array<Pass, 5> simplifying{simplify_ops, simplify_layouts, simplify_dtypes, simplify_attributes,
+                                            drop_axes};
+  constexpr std::array<Pass, 1> lowering{lower_extents};
+  // Of many noisy glances, some flatter. Asking for more than is needed leaves a cliff that can be confirmed again.
+  const double needed = survey.settings().ratio;
+  const double ratio = std::min(std::sqrt(needed * best.cliff.ratio.middle), 2 * needed);
+  const OpTable& ops = survey.checker().ops();
+
+  int attempts = 0;
+  const std::function<bool()> stop = [&] { return attempts >= most_attempts || survey.is_interrupted(); };
+  const StillFails still_slow = [&](const Case& which) {
+    std::vector<Neighbour> rivals = rivals_like(best, which, ops);
+    if (rivals.empty() || cost_of(which.graph, ops) > 2 * cost_of(best.cliff.slow.which.graph, ops)) return false;
+    ++attempts;
+    std::optional<TimedCase> slow = survey.glance(which);
+    if (!slow || slow->seconds < survey.settings().floor_seconds || !stays_on_its_kernels(*slow, best.cliff.slow))
+      return false;
+    for (const Neighbour& rival : rivals) {
+      std::optional<TimedCase> fast = survey.glance(rival.which);
+      if (!fast || !stays_on_its_kernels(*fast, best.cliff.fast) || !survey.loses(*slow, *fast, ratio)) continue;
+      best.cliff.slow = std::move(*slow);
+      best.cliff.fast = std::move(*fast);
+      best.padding = rival.padding;
+      return true;
+    }
+    return false;
+  };
+
+  const ShrinkContext context{ops, {}, {}};
+  Reducer reducer(best.cliff.slow.which, context, still_slow, stop);
+  reducer.exhaust(node_passes);
+  reducer.exhaust(simplifying);
+  if (reducer.exhaust(lowering)) reducer.exhaust(simplifying);
+  name_values(best.cliff.slow.which.graph);
+  name_values(best.cliff.fast.which.graph);
+  return std::move(best.cliff);
+}
+
+}  // namespace ulphound::detail::cliffs
