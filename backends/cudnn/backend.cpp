@@ -32,13 +32,14 @@ void Planner::run(Run& run) {
   const auto products = has_blas() ? static_cast<Products>(run.choice(matmul_option)) : Products::cudnn;
   Plan plan(library.value(), run.graph(), {kernel, products});
   std::optional<Drafting> drafting(run);
-  plan_graph(plan, [&](const Ints& nodes) {
+  const auto announce = [&](const Ints& nodes) {
     run.announce({.primitive = run.graph().nodes[nodes[0]].op,
                   .kernel = "planning",
                   .nodes = nodes,
                   .helper = true,
                   .allowance = planning_seconds});
-  });
+  };
+  run.creating([&] { plan_graph(plan, announce); });
   drafting.reset();
   const auto is_pinned = [&](const Launch& launch) { return launch.step.kernel == kernel; };
   if (!kernel.empty() && std::ranges::none_of(plan.launches(), is_pinned))

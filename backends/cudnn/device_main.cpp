@@ -2,6 +2,7 @@
 #include "backend.hpp"
 #include "ulphound/backend/worker.hpp"
 #include "ulphound/cuda/device_memory.hpp"
+#include "ulphound/cuda/device_timing.hpp"
 
 namespace ulphound::cudnn {
 namespace {
@@ -49,14 +50,17 @@ class DeviceBackend : public Planner {
   void carry_out(const Plan& plan, Run& run) override {
     cuda::DeviceMemory memory(run);
     const std::vector<Arguments> all = allocate(plan, memory);
+    const auto start = [&](std::size_t i) { plan.launches()[i].start(all[i].addresses, all[i].workspace); };
     for (std::size_t i = 0; i < all.size(); ++i) {
-      const Launch& launch = plan.launches()[i];
-      Step step = launch.step;
+      Step step = plan.launches()[i].step;
       step.allowance = loading_seconds;
       run.announce(step);
-      launch.start(all[i].addresses, all[i].workspace);
+      start(i);
       cuda::await(step.label());
     }
+    cuda::time_on_device(run, cuda::Streams::default_only, [&] {
+      for (std::size_t i = 0; i < all.size(); ++i) start(i);
+    });
     memory.collect();
   }
 };

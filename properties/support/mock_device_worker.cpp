@@ -2,15 +2,25 @@
 // `slip` makes it go wrong.
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "ulphound/backend/worker.hpp"
-#include "ulphound/cuda/device_memory.hpp"
+#include "ulphound/cuda/device_timing.hpp"
 
 namespace {
 
 cudaError_t sticky = cudaSuccess;
 
+// A kernel takes 1 ms, or 2 once something has filled the cache.
+constexpr int cache_bytes = 1 << 20;
+float milliseconds_so_far = 0;
+bool is_cold = false;
+
 }  // namespace
+
+struct CUevent_st {  // NOLINT(readability-identifier-naming)
+  float milliseconds = 0;
+};
 
 // NOLINTBEGIN(readability-identifier-naming)
 cudaError_t cudaMalloc(void** memory, size_t size) {
@@ -23,10 +33,36 @@ cudaError_t cudaFree(void* memory) {
 }
 cudaError_t cudaMemset(void* to, int value, size_t size) {
   std::memset(to, value, size);
+  is_cold = is_cold || size >= cache_bytes;
+  milliseconds_so_far += 100;
   return sticky;
 }
 cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind /*kind*/) {
   if (size > 0) std::memcpy(to, from, size);
+  return sticky;
+}
+cudaError_t cudaGetDevice(int* device) {
+  *device = 0;
+  return sticky;
+}
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
+  *value = attribute == cudaDevAttrL2CacheSize ? cache_bytes : 0;
+  return sticky;
+}
+cudaError_t cudaEventCreate(cudaEvent_t* event) {
+  *event = new CUevent_st;
+  return sticky;
+}
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
+  return sticky;
+}
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t /*stream*/) {
+  event->milliseconds = milliseconds_so_far;
+  return sticky;
+}
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  *milliseconds = end->milliseconds - start->milliseconds;
   return sticky;
 }
 cudaError_t cudaGetLastError() { return sticky; }
@@ -51,7 +87,13 @@ class MockDevice : public Backend {
     auto* y = static_cast<float*>(to.data);
     auto* workspace = static_cast<float*>(memory.scratch("workspace", sizeof(float)));
     const Index count = to.type.count();
-    for (Index i = slip == "skip" ? 1 : 0; i < count; ++i) y[i * to.layout.strides[0]] = x[i * from.layout.strides[0]];
+    const auto kernel = [&] {
+      for (Index i = slip == "skip" ? 1 : 0; i < count; ++i)
+        y[i * to.layout.strides[0]] = x[i * from.layout.strides[0]];
+      milliseconds_so_far += std::exchange(is_cold, false) ? 2 : 1;
+    };
+    kernel();
+    cuda::time_on_device(run, cuda::Streams::default_only, kernel);
     if (slip == "after") y[(count - 1) * to.layout.strides[0] + 1] = 0;
     if (slip == "before") workspace[-1] = 0;
     if (slip == "gap") y[1] = 0;

@@ -35,7 +35,11 @@ void CudaBackend::run(Run& run) {
   plan(planned);
   for (Launch& launch : planned.launches()) launch.source = flagged(launch.source);
   if (run.transcribes()) detail::transcribe(run, planned, *machine_);
-  machine_->run(run, planned.launches());
+  if (run.is_timed()) {
+    machine_->time(run, planned.launches());
+  } else {
+    machine_->run(run, planned.launches());
+  }
   planned.collect();
 }
 

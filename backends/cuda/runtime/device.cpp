@@ -1,8 +1,10 @@
 // The device mode: loads what the compile mode builds, and launches it.
+#include <functional>
 #include <map>
 
 #include "compilers.hpp"
 #include "machine.hpp"
+#include "ulphound/cuda/device_timing.hpp"
 #include "unit.hpp"
 
 namespace ulphound::cuda::detail {
@@ -57,18 +59,38 @@ class DeviceMachine : public Machine {
     await("the upload");
     for (const Launch& launch : launches) {
       build(run, launch);
-      const Key key(launch);
       run.announce(launch.step);
-      const auto kernel = kernels_.find(key);
-      check(kernel != kernels_.end() ? kernel->second.call(launch)
-                                     : static_cast<cudaError_t>(modules_.at(key).call(launch)),
-            launch.step.label());
+      check(starter(launch)(), launch.step.label());
       await(launch.step.label());
     }
   }
 
+  void time(Run& run, std::span<const Launch> launches) override {
+    kernels_.clear();
+    run.creating([&] {
+      for (const Launch& launch : launches) build(run, launch);
+    });
+    this->run(run, launches);
+    std::vector<Starter> starters;
+    for (const Launch& launch : launches) starters.push_back(starter(launch));
+    const bool has_launcher = std::ranges::any_of(launches, [](const Launch& launch) { return !launch.grid; });
+    time_on_device(run, has_launcher ? Streams::any : Streams::default_only, [&] {
+      for (const Starter& start : starters) check(start(), "a repeated launch");
+    });
+  }
+
  private:
   static constexpr std::size_t most_loaded = 2000;
+
+  using Starter = std::function<cudaError_t()>;
+
+  /// The launch's kernel must have been built.
+  Starter starter(const Launch& launch) const {
+    const Key key(launch);
+    if (const auto kernel = kernels_.find(key); kernel != kernels_.end())
+      return [&loaded = kernel->second, &launch] { return loaded.call(launch); };
+    return [&module = modules_.at(key), &launch] { return static_cast<cudaError_t>(module.call(launch)); };
+  }
 
   void load(const Run& run, const Launch& launch, const Key& key) {
     announce_build(run, launch);

@@ -21,6 +21,10 @@ class Machine {
   /// Builds a launch's kernel as `run` would, unless that has been done. Throws CompileFailure.
   virtual void build(const Run& run, const Launch& launch) = 0;
   virtual void run(const Run& run, std::span<const Launch> launches) = 0;
+  /// Takes the place of `run` in a timed run.
+  virtual void time(Run& /*run*/, std::span<const Launch> /*launches*/) {
+    unsupported("its kernels do not run on a device");
+  }
 };
 
 std::unique_ptr<Machine> device_machine();

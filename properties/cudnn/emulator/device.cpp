@@ -87,6 +87,29 @@ cudaError_t __wrap_cudaMemcpy(void* to, const void* from, std::size_t size, cuda
   return cudaSuccess;
 }
 
+cudaError_t __wrap_cudaGetDevice(int* device) {
+  *device = 0;
+  return cudaSuccess;
+}
+
+/// Only the size of the L2 cache is asked for.
+cudaError_t __wrap_cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/, int /*device*/) {
+  *value = 1 << 20;
+  return cudaSuccess;
+}
+
+cudaError_t __wrap_cudaEventCreate(cudaEvent_t* event) {
+  *event = nullptr;
+  return cudaSuccess;
+}
+
+cudaError_t __wrap_cudaEventRecord(cudaEvent_t /*event*/, cudaStream_t /*stream*/) { return cudaSuccess; }
+
+cudaError_t __wrap_cudaEventElapsedTime(float* milliseconds, cudaEvent_t /*start*/, cudaEvent_t /*end*/) {
+  *milliseconds = 1;
+  return cudaSuccess;
+}
+
 cudaError_t __wrap_cudaGetLastError() { return cudaSuccess; }
 cudaError_t __wrap_cudaDeviceSynchronize() { return cudaSuccess; }
 
