@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from .timing import TimingSettings, read_settings
 from .wire import Reader
 
 Array = npt.NDArray[Any]
@@ -122,6 +123,7 @@ class Job:
     graph: Graph
     options: dict[str, str]
     transcribes: bool
+    timing: TimingSettings | None
 
 
 def array_from(data: bytes, dtype: DType, shape: tuple[int, ...]) -> Array | None:
@@ -188,4 +190,4 @@ def read_job(fields: Reader) -> Job:
         fields.integer(),
         fields.integers(),
     )
-    return Job(Graph(values, nodes, outputs), options, bool(fields.integer()))
+    return Job(Graph(values, nodes, outputs), options, bool(fields.integer()), read_settings(fields.record()))

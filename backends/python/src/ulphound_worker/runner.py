@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import re
+import time
 import traceback
 import types
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from .graph import DType, Graph, tensor_of
 from .identity import Contract, Verdict
 from .script import Script
 from .table import UnsupportedError
+from .timing import Timing, TimingSettings, take_samples
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Reply:
     samples: list[int] = field(default_factory=list)
     attachments: dict[str, str] = field(default_factory=dict)
     no_gradient: list[int] = field(default_factory=list)
+    timing: Timing = field(default_factory=Timing)
 
 
 def _contract_name(name: str, passage: frozenset[DType] | set[DType], is_gradient: bool) -> str:
@@ -81,21 +84,29 @@ def _compiled(text: str) -> types.CodeType:
 
 
 def run(
-    framework: Framework, graph: Graph, options: Options, transcribes: bool, announce: Callable[[list[Step]], None]
+    framework: Framework,
+    graph: Graph,
+    options: Options,
+    transcribes: bool,
+    announce: Callable[[list[Step]], None],
+    settings: TimingSettings | None = None,
 ) -> Reply:
-    script = Script(stands_alone=transcribes)
+    script = Script(stands_alone=transcribes, is_timed=settings is not None)
     try:
         framework.write(script, graph, options)
     except UnsupportedError as lack:
         return Reply(Verdict.unsupported, f"{framework.name} has {lack}")
     if transcribes:
         return Reply(Verdict.unchecked, attachments={"script.py": script.text()})
+    if settings and not script.execution:
+        return Reply(Verdict.unsupported, "its script does not mark the lines that run a prepared model")
 
     allowance = 60 * framework.compile_seconds
     names: dict[str, Any] = {"data": script.data}
     made: dict[int, DType | None] = {}
     announced = False
-    for line in script.lines:
+    timing = Timing()
+    for number, line in enumerate(script.lines):
         node = line.node
         if node is not None or not announced:
             announce(
@@ -111,7 +122,17 @@ def run(
             )
         announced = node is None
         try:
+            started = time.perf_counter()
             exec(_compiled(line.text), names)
+            if settings and number in script.creation:
+                timing.creation_seconds += time.perf_counter() - started
+            if settings and script.execution and number == script.execution[-1]:
+                code = _compiled("\n".join(script.lines[each].text for each in script.execution))
+                timing.seconds, timing.executions = take_samples(
+                    functools.partial(exec, code, names),
+                    settings,
+                    lambda seconds: announce([Step("progress", "", helper=True, allowance=seconds)]),
+                )
         except Exception as error:
             verdict, message = framework.failure(error)
             if verdict > Verdict.unsupported:
@@ -130,7 +151,7 @@ def run(
                 steps.append(Step("", node.op, [node.index], contract=contract, helper=node.index in made))
     announce(steps)
 
-    reply = Reply(Verdict.passed)
+    reply = Reply(Verdict.passed, timing=timing)
     for value, result in zip(graph.outputs, names["results"], strict=True):
         if result is None:
             reply.no_gradient.append(value.id)

@@ -3,6 +3,7 @@
 import base64
 import math
 import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .graph import Array, Node
@@ -27,13 +28,27 @@ class Line:
 class Script:
     """NumPy is there as `np`. The last line leaves the outputs in `results`, as arrays, or None for a lost gradient."""
 
-    def __init__(self, stands_alone: bool) -> None:
+    def __init__(self, stands_alone: bool, is_timed: bool = False) -> None:
         self.stands_alone = stands_alone
+        self.is_timed = is_timed
         self.lines = [Line("import numpy as np", None)]
         self.data: list[object] = []
+        self.creation = range(0)
+        self.execution: range | None = None
 
     def add(self, text: str, node: Node | None = None) -> None:
         self.lines.append(Line(text, node))
+
+    def create(self, text: str) -> None:
+        """Adds the statements that prepare the model. A timed run reports their time apart."""
+        self.creation = range(len(self.lines), len(self.lines) + 1)
+        self.add(text)
+
+    def execute(self, lines: Iterable[Line]) -> None:
+        """Adds the lines that run the prepared model, which a timed run repeats. With none, there is no time."""
+        first = len(self.lines)
+        self.lines += lines
+        self.execution = range(first, len(self.lines))
 
     def array(self, array: Array) -> str:
         """An expression for a new array with these elements."""

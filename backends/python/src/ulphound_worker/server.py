@@ -103,7 +103,12 @@ class Server:
             return runner.Reply(Verdict.unsupported, mistake, bad_option=True)
         options = self._defaults | job.options
         return runner.run(
-            self._framework, job.graph, options, job.transcribes, lambda steps: self._send(Message.step, *steps)
+            self._framework,
+            job.graph,
+            options,
+            job.transcribes,
+            lambda steps: self._send(Message.step, *steps),
+            job.timing,
         )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from ..framework import SIXTEEN_BITS, Framework, Options
 from ..graph import DType, Graph, Node
 from ..identity import Budget, Contract, Option, Signature, Verdict
-from ..script import Script
+from ..script import Line, Script
 from ..table import check_claimed, require
 
 LEVELS = {"all": "ENABLE_ALL", "off": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED"}
@@ -122,6 +122,7 @@ class OnnxRuntime(Framework):
                 stated: dict[str, Any] = node.attributes
                 sizes = zip(stated.get("pads", ()), stated["kernel_shape"] * 2, strict=False)
                 require(all(pad < kernel for pad, kernel in sizes), "no pool whose pads are as large as its kernel")
+        require(not script.is_timed or options["device"] == "cpu", "no run on a device without copies to and from it")
         built = self._onnx.ModelBuilder(graph)
         self._computed_in = built.computed_in
         script.add("import onnxruntime as ort")
@@ -132,17 +133,21 @@ class OnnxRuntime(Framework):
         provider = repr(PROVIDERS[options["device"]])
         if options["device"] == "cuda":
             provider = f"({provider}, {{'use_tf32': {int(options['precision'] == 'tf32')}}})"
-        script.add(
+        script.create(
             "options = ort.SessionOptions()\n"
             f"options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_{LEVELS[options['optimizer']]}\n"
             f"options.intra_op_num_threads = {options['threads']}\n"
-            "options.add_session_config_entry('session.intra_op.allow_spinning', '0')\n"
+            f"options.add_session_config_entry('session.intra_op.allow_spinning', '{script.is_timed:d}')\n"
             f"session = ort.InferenceSession(model, options, [{provider}], enable_fallback=False)"
         )
         inputs = [node.result for node in graph.nodes if node.op == "input"]
         feed = ", ".join(f"{value.name!r}: {script.array(value.data)}" for value in inputs if value.data is not None)
         names = list(dict.fromkeys(value.name for value in graph.outputs))
-        script.add(f"results = session.run({names}, {{{feed}}})")
+        if script.is_timed:
+            script.add(f"feed = {{{feed}}}")
+            script.execute([Line(f"results = session.run({names}, feed)", None)])
+        else:
+            script.add(f"results = session.run({names}, {{{feed}}})")
         if len(names) < len(graph.outputs):
             script.add(f"results = [results[at] for at in {[names.index(value.name) for value in graph.outputs]}]")
 

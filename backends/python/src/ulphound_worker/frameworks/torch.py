@@ -10,7 +10,7 @@ import numpy as np
 from ..framework import NodeByNode, Options
 from ..graph import DType, Graph, Node, Value
 from ..identity import Layouts, Option, Verdict
-from ..script import Script
+from ..script import Line, Script
 from ..table import require
 from . import torch_contract, torch_layers
 from .torch_ops import spelled
@@ -92,6 +92,9 @@ class Torch(NodeByNode):
     def write(self, script: Script, graph: Graph, options: Options) -> None:
         program, compiles = Program(graph), options["mode"] == "compile"
         lines = list(program.lines())
+        if script.is_timed:
+            require(options["device"] == "cpu", "no clock for a device")
+            require(all(node.op != "assign" for node in graph.nodes), "no way to undo an assign between executions")
         pads_pool = any("max_pool" in line.text and "-np.inf" in line.text for line in lines)
         if pads_pool and any(node.op in ("grad", "max_pool_grad") for node in graph.nodes):
             # Pads that its pools lack are made of -inf, which would take the gradient from a real one.
@@ -115,9 +118,13 @@ class Torch(NodeByNode):
             if program.variables:
                 script.add("torch._functorch.config.donated_buffer = False  # As retain_graph needs.")
             script.add(f"def model({given}):\n{textwrap.indent(body, '    ')}")
-            script.add(f"{outputs} = torch.compile(model)({given})")
+            if script.is_timed:
+                script.create(f"compiled = torch.compile(model)\ncompiled({given})")
+                script.execute([Line(f"{outputs} = compiled({given})", None)])
+            else:
+                script.add(f"{outputs} = torch.compile(model)({given})")
         else:
-            script.lines += lines
+            script.execute(lines)
         results = [
             f"None if {value} is None else {self.read(value)}" if program.may_be_none(value) else self.read(value)
             for value in graph.outputs
