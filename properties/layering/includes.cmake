@@ -15,7 +15,7 @@ set(may_mutate core graph generate shrink)
 set(may_io core graph)
 set(may_onnx core graph io oracle)
 set(may_run core graph backend numeric oracle generate shrink io nlohmann)
-set(may_bench core graph ops backend numeric oracle generate shrink io run fmt nlohmann benchmark Eigen)
+set(may_bench core graph ops backend numeric oracle generate shrink mutate io run fmt nlohmann benchmark Eigen)
 set(may_report core graph io run bench fmt)
 
 file(GLOB_RECURSE headers RELATIVE ${ROOT} ${ROOT}/*/*.hpp)
