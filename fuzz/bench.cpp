@@ -82,6 +82,13 @@ Json comparable(Json runs, const std::string& name, const Json& fields) {
   return runs;
 }
 
+/// The JSON has the whole text.
+std::string opening_of(const std::string& text) {
+  constexpr std::size_t room = 100;
+  const std::size_t end = std::min(text.find('\n'), text.size() > room ? text.rfind(' ', room) : text.size());
+  return end >= text.size() ? text : text.substr(0, end) + " ...";
+}
+
 /// Prints each row as it is measured, and gathers the JSON.
 class Scoreboard {
  public:
@@ -102,7 +109,7 @@ class Scoreboard {
     if (measurements_.empty()) document_["context"].update(written.at("context"));
     for (const Json& run : runs) document_["benchmarks"].push_back(run);
     const Measurement& measured = measurements_.emplace_back(detail::read_measurements(runs).at(0));
-    const std::string cause = measured.refusal.substr(0, measured.refusal.find('\n'));
+    const std::string cause = opening_of(measured.refusal);
     print_row(shown, measured.is_timed() ? figure_cells(detail::figures_of(measured)) + measured.label
                      : kernel.empty()    ? cause
                                          : fmt::format("kernel {}: {}", kernel, cause));

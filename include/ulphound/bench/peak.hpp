@@ -21,10 +21,10 @@ namespace ulphound {
 namespace detail {
 
 /// The most calls a second that some threads make together. Each calls what `make_unit` gives it, which must take
-/// microseconds. The best of many short slots counts, so other load on the machine costs little.
+/// microseconds. The best of many slots counts. They are shorter than a scheduler's, so other load costs little.
 inline double best_rate(Index threads, const auto& make_unit) {
-  constexpr std::size_t slots = 24;
-  constexpr double slot_seconds = 0.002;
+  constexpr std::size_t slots = 160;
+  constexpr double slot_seconds = 0.0004;
   using Tallies = std::array<Index, slots>;
   std::vector<Tallies> tallies(threads);
   double start = 0;
