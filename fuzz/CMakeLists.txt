@@ -1,8 +1,8 @@
 add_library(ulphound_table STATIC table.cpp)
 target_link_libraries(ulphound_table PUBLIC ulphound::ulphound ulphound_warnings)
 
-add_executable(ulphound_cli export.cpp fuzz.cpp ledger.cpp lists.cpp main.cpp merge.cpp replay.cpp report.cpp setup.cpp
-                            summary.cpp)
+add_executable(ulphound_cli cliffs.cpp export.cpp fuzz.cpp gate.cpp ledger.cpp lists.cpp main.cpp merge.cpp replay.cpp
+                            report.cpp setup.cpp summary.cpp)
 target_sources(ulphound_cli PRIVATE detection/command.cpp detection/measure.cpp)
 set_target_properties(ulphound_cli PROPERTIES OUTPUT_NAME ulphound)
 target_link_libraries(ulphound_cli PRIVATE ulphound_table CLI11::CLI11)

@@ -105,6 +105,7 @@ class Scoreboard {
                                   {"problem", problem.name},
                                   {"backend", entrant.name},
                                   {"cache", settings.timing.cold ? "cold" : "warm"},
+                                  {"arithmetic", name_of(count_work(problem.which.graph, ops()).arithmetic)},
                                   {"verdict", name_of(watch.result().verdict)}});
     if (measurements_.empty()) document_["context"].update(written.at("context"));
     for (const Json& run : runs) document_["benchmarks"].push_back(run);

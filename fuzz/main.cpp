@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "commands.hpp"
+#include "speed_commands.hpp"
 #include "ulphound/core/error.hpp"
 
 namespace ulphound::cli {
@@ -37,6 +38,16 @@ void add_model_options(CLI::App& command, ModelArguments& arguments) {
 
 void add_fill_seed(CLI::App& command, ModelArguments& arguments) {
   command.add_option("--seed", arguments.seed, "The fill's seed")->check(CLI::NonNegativeNumber);
+}
+
+void add_problem_options(CLI::App& command, ProblemArguments& arguments) {
+  command.add_option("sets", arguments.sets, "Case files, or the names of problem sets")->required();
+  command.add_option("--filter", arguments.filter, "Only the problems whose names match this regular expression");
+  command.add_option("--dtypes", arguments.dtypes, "Retype each problem from f32: f32, bf16, f16, int8")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--option", arguments.options, "A run option for every problem: threads=4")
+      ->allow_extra_args(false);
 }
 
 CLI::App* add_fuzz(CLI::App& app, FuzzArguments& arguments) {
@@ -145,14 +156,8 @@ CLI::App* add_shrink(CLI::App& app, ShrinkArguments& arguments) {
 CLI::App* add_bench(CLI::App& app, BenchArguments& arguments) {
   CLI::App* command = app.add_subcommand("bench", "Time the cases that a backend gets right");
   command->footer("Example:\n  ulphound bench resnet50 --backend onednn --backend eigen --dtypes f32,int8");
-  command->add_option("sets", arguments.sets, "Case files, or the names of problem sets")->required();
   command->add_option("--backend", arguments.backends, backend_help)->allow_extra_args(false)->default_str("eigen");
-  command->add_option("--filter", arguments.filter, "Only the problems whose names match this regular expression");
-  command->add_option("--dtypes", arguments.dtypes, "Retype each problem from f32: f32, bf16, f16, int8")
-      ->delimiter(',')
-      ->allow_extra_args(false);
-  command->add_option("--option", arguments.options, "A run option for every problem: threads=4")
-      ->allow_extra_args(false);
+  add_problem_options(*command, arguments);
   command->add_option("--cache", arguments.cache, "The state of the data caches")
       ->check(CLI::IsMember({"warm", "cold", "both"}))
       ->capture_default_str();
@@ -210,6 +215,13 @@ int dispatch(int argc, char** argv) {
   const CLI::App* ledger_command = add_ledger(app, replaying);
   BenchArguments benching;
   const CLI::App* bench_command = add_bench(app, benching);
+  GateArguments gating;
+  CLI::App* gate_command = add_gate(app, gating);
+  add_problem_options(*gate_command, gating);
+  add_worker_options(*gate_command, gating);
+  CliffsArguments climbing;
+  CLI::App* cliffs_command = add_cliffs(app, climbing);
+  add_worker_options(*cliffs_command, climbing);
   DetectionArguments detecting;
   const CLI::App* detection_command = add_detection(app, detecting);
   CLI::App* backends = app.add_subcommand("backends", "List the built-in backends, and whether each can run here");
@@ -226,6 +238,8 @@ int dispatch(int argc, char** argv) {
   }
   try {
     if (*bench_command) return bench(benching);
+    if (*gate_command) return gate(gating);
+    if (*cliffs_command) return cliffs(climbing);
     if (*detection_command) return detection(detecting);
     if (*fuzz_command) return fuzz(fuzzing);
     if (*run_command) return running.bisect ? bisect(running) : run(running);

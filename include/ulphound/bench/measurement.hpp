@@ -21,6 +21,7 @@ inline constexpr std::string_view untimed_suffix = "/untimed";
 struct Measurement {
   std::string name;
   std::string series;           ///< Its backend and the state of the caches, if the file says.
+  std::string arithmetic;       ///< The dtype whose peak is its roof, if the file says.
   std::string label;            ///< Its kernels.
   std::string refusal;          ///< Why there is no time. It opens with the verdict, where that is the reason.
   std::vector<double> seconds;  ///< One for each repetition.
@@ -62,6 +63,7 @@ inline std::vector<Measurement> read_measurements(const nlohmann::ordered_json& 
     }
     const auto unit = units.find(run.at("time_unit").get<std::string>());
     require(unit != units.end(), "{} has an unknown time_unit", printable(name));
+    measured.arithmetic = run.value("arithmetic", "");
     measured.label = run.value("label", "");
     measured.seconds.push_back(number("real_time") * unit->second);
     measured.creation_seconds.push_back(number("creation_seconds"));

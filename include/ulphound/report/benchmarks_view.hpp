@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -66,8 +67,12 @@ inline PlotPoint roofline_point(const Measurement& measured) {
   return {measured.work.flops / measured.work.bytes, measured.work.flops / measured.time() / 1e9};
 }
 
+/// For each peak in GFLOP/s, the dtypes that have it.
+using Levels = std::map<double, std::set<std::string>>;
+
 /// A level for each peak of arithmetic, and slopes for the memory and for the fastest cache that a case fitted in.
-inline void draw_roofs(Plot& plot, const std::vector<Roof>& roofs, const PlotAxis& x, const PlotAxis& y) {
+inline void draw_roofs(Plot& plot, const std::vector<Roof>& roofs, const Levels& levels, const PlotAxis& x,
+                       const PlotAxis& y) {
   if (roofs.empty()) return;
   const double top = std::ranges::max(roofs, {}, &Roof::flops).flops / 1e9;
   const double cache = std::ranges::max(roofs, {}, &Roof::bandwidth).bandwidth / 1e9;
@@ -79,11 +84,9 @@ inline void draw_roofs(Plot& plot, const std::vector<Roof>& roofs, const PlotAxi
   };
   if (memory > 0) slope(memory, "memory", "quiet");
   if (cache > memory) slope(cache, "cache", "quiet.dashed");
-  std::set<double> levels;
-  for (const Roof& roof : roofs) levels.insert(roof.flops / 1e9);
-  for (const double level : levels) {
+  for (const auto& [level, dtypes] : levels) {
     plot.line({{level / cache, level}, {x.ticks.back(), level}}, "quiet");
-    plot.label({x.ticks.back(), level}, figure_text(level) + " GFLOP/s", "level");
+    plot.label({x.ticks.back(), level}, fmt::format("{} {} GFLOP/s", listed(dtypes), figure_text(level)), "level");
   }
 }
 
@@ -94,12 +97,14 @@ inline std::string benchmark_anchor(std::size_t file, std::size_t row) {
 inline Markup roofline(const std::vector<Measurement>& measurements, std::size_t file) {
   std::vector<PlotPoint> extent;
   std::vector<Roof> roofs;
+  Levels levels;
   for (const Measurement& measured : measurements) {
     if (!is_plotted(measured)) continue;
     extent.push_back(roofline_point(measured));
     const Roof& roof = measured.roof;
     if (!roof.is_known()) continue;
     roofs.push_back(roof);
+    levels[roof.flops / 1e9].insert(measured.arithmetic);
     // The ridges, with room for the slope before them and the level after.
     extent.push_back({roof.flops / roof.bandwidth / 2, roof.flops / 2e9});
     extent.push_back(
@@ -111,7 +116,7 @@ inline Markup roofline(const std::vector<Measurement>& measurements, std::size_t
   const PlotAxis x = logarithmic_axis("operations for each byte", left.x, right.x);
   const PlotAxis y = logarithmic_axis("GFLOP/s", bottom.y, top.y);
   Plot plot(x, y);
-  draw_roofs(plot, roofs, x, y);
+  draw_roofs(plot, roofs, levels, x, y);
   constexpr std::array tones{"info", "warn", "good", "violet", "quiet"};
   std::vector<Toned> keys;
   for (std::size_t row = 0; row < measurements.size(); ++row) {
