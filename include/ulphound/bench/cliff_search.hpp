@@ -19,9 +19,9 @@ struct CliffCounts {
   Index cases = 0;
   Index timed = 0;        ///< Cases that were right.
   Index compared = 0;     ///< Those of them that were slow enough to be held against rivals.
-  Index rivals = 0;       ///< That were right, and timed.
+  Index rivals = 0;       ///< That ran.
   Index unconfirmed = 0;  ///< Seeming cliffs that did not hold up.
-  Index wrong = 0;        ///< Runs with a fault.
+  Index wrong = 0;        ///< Judged runs with a fault.
 };
 
 class CliffSearch {
@@ -77,9 +77,9 @@ class CliffSearch {
     std::vector<Candidate> found;
     if (std::optional<TimedCase> fast = fastest_other_kernel(slow, random)) found.push_back({{slow, std::move(*fast)}});
     for (const auto& [which, padding] : rivals) {
-      std::optional<TimedCase> fast = survey_.glance(which);
-      counts_.rivals += fast ? 1 : 0;
-      if (fast && survey_.loses(slow, *fast, survey_.settings().ratio))
+      const std::optional<double> hint = survey_.hint(which);
+      counts_.rivals += hint ? 1 : 0;
+      if (std::optional<TimedCase> fast = survey_.winner(slow, which, hint, survey_.settings().ratio))
         found.push_back({{slow, std::move(*fast)}, padding});
     }
     return found;
@@ -93,11 +93,13 @@ class CliffSearch {
       // Reference kernels would take most of the time, so one that is routed again and again is seldom tried.
       Index& routs = routs_[{slow.kernels(), kernel}];
       if (routs >= 2 && !random.chance(0.1)) continue;
-      std::optional<TimedCase> other = survey_.glance(on_kernel(slow.which, kernel));
-      if (!other) continue;
+      const Case pinned = on_kernel(slow.which, kernel);
+      const std::optional<double> hint = survey_.hint(pinned);
+      if (!hint) continue;
       ++counts_.rivals;
-      routs = other->seconds > 4 * slow.seconds ? routs + 1 : 0;
-      if ((!fastest || other->seconds < fastest->seconds) && survey_.loses(slow, *other, survey_.settings().ratio))
+      routs = *hint > 4 * slow.seconds ? routs + 1 : 0;
+      if (fastest && fastest->seconds <= *hint) continue;
+      if (std::optional<TimedCase> other = survey_.winner(slow, pinned, hint, survey_.settings().ratio))
         fastest = std::move(other);
     }
     return fastest;

@@ -1,9 +1,10 @@
-// The two ways in which the search for cliffs measures: a glance, and a confirmation.
+// The three ways in which the search for cliffs measures, each dearer than the last: a hint, a glance, a confirmation.
 #pragma once
 
 #include <algorithm>
 #include <functional>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "ulphound/bench/cliff.hpp"
@@ -33,25 +34,37 @@ class Survey {
   Index wrong_results() const { return wrong_results_; }
   const std::string& last_refusal() const { return last_refusal_; }
 
+  /// A rough time that is not judged, and so serves only to pass over a case. Most rivals need no more.
+  std::optional<double> hint(const Case& which) const {
+    if (is_interrupted()) return std::nullopt;
+    Job job = checker_.plain_job(which, Placement::front);
+    job.timing = briefly;
+    const Reply reply = Runner(checker_.executor(), checker_.ops(), settings_.time_limit).execute(job, false).reply;
+    if (reply.verdict != Verdict::pass || reply.timing.seconds.empty()) return std::nullopt;
+    return std::ranges::min(reply.timing.seconds);
+  }
+
   /// A rough time, from the worker that is running. Nothing, unless the bounds were tight and the result inside them.
   std::optional<TimedCase> glance(const Case& which) {
     if (is_interrupted()) return std::nullopt;
     const Stopwatch watch(which, checker_, settings_.time_limit);
     Timing timing;
-    if (watch.result().verdict == Verdict::pass) timing = watch.measure({.samples = 3, .sample_seconds = 1e-4});
+    if (watch.result().verdict == Verdict::pass) timing = watch.measure(briefly);
     if (!timing.seconds.empty()) return TimedCase{which, std::ranges::min(timing.seconds), std::move(timing.steps)};
     wrong_results_ += watch.result().is_fault() ? 1 : 0;
     last_refusal_ = watch.can_time() ? "inconclusive: " + watch.result().message : watch.refusal();
     return std::nullopt;
   }
 
-  /// Whether the rival wins fairly by `ratio`, even after a second glance at the slow case, whose time that may lower.
-  bool loses(TimedCase& slow, const TimedCase& rival, double ratio) {
-    const auto wins = [&] { return slow.seconds >= std::max(ratio * rival.seconds, settings_.floor_seconds); };
-    if (!wins() || !keeps_the_contracts(rival, slow)) return false;
-    const std::optional<TimedCase> again = glance(slow.which);
-    if (again) slow.seconds = std::min(slow.seconds, again->seconds);
-    return again && wins();
+  /// The rival, if it is right and wins fairly by `ratio`. The slow case gets a second look, which may lower its time.
+  std::optional<TimedCase> winner(TimedCase& slow, const Case& rival, std::optional<double> hinted, double ratio) {
+    const auto wins = [&](double seconds) {
+      return slow.seconds >= std::max(ratio * seconds, settings_.floor_seconds);
+    };
+    if (!hinted || !wins(*hinted)) return std::nullopt;
+    slow.seconds = std::min(slow.seconds, hint(slow.which).value_or(infinity));
+    std::optional<TimedCase> fast = wins(*hinted) ? glance(rival) : std::nullopt;
+    return fast && wins(fast->seconds) && keeps_the_contracts(*fast, slow) ? fast : std::nullopt;
   }
 
   /// The cliff with new figures, if the gate's test shows that it is steeper than the settings' ratio.
@@ -73,6 +86,7 @@ class Survey {
   }
 
  private:
+  static constexpr TimingSettings briefly{.samples = 3, .sample_seconds = 1e-4};
   static constexpr double risk = 0.01;
   static constexpr Index most_rounds = 24;
 
