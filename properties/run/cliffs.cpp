@@ -34,6 +34,9 @@ class MadeUpLibrary : public test::MadeUpTimes {
     return identity_;
   }
 
+  void forget(const Options& /*options*/) override { ++restarts; }
+
+  Index restarts = 0;
   /// Changes what the other kernel gives.
   std::function<void(Outcome&)> tamper;
 
@@ -67,15 +70,17 @@ double other_is_quick(const Job& job) { return job.options.contains(kernel_optio
 
 TEST_CASE("a larger neighbour has one extent raised with its ties, and loses none", "[run]") {
   const auto shapes = [](const std::string& statements) {
+    const Case which = detail::cliffs::with_plain_attributes(test::parse(statements), test::ops());
     std::set<std::string> found;
-    for (const auto& neighbour : detail::cliffs::larger_neighbours(test::parse(statements), test::ops()))
+    for (const auto& neighbour : detail::cliffs::larger_neighbours(which, test::ops()))
       found.insert(to_string(neighbour.which.graph.shape(0)) + to_string(neighbour.which.graph.shape(1)));
     return found;
   };
   CHECK(shapes("a: f32[15,7] = input(data=1)\nb: f32[7,63] = input(data=1)\ny = matmul(a, b)\noutput y") ==
         std::set<std::string>{"[16,7][7,63]", "[15,8][8,63]", "[15,16][16,63]", "[15,7][7,64]"});
-  const auto convolutions =
-      shapes("x: f32[1,1,31] = input(data=1)\nw: f32[1,1,3] = input(data=1)\ny = conv(x, w)\noutput y");
+  const auto convolutions = shapes(
+      "x: f32[1,1,31] = input(data=1)\nw: f32[1,1,3] = input(data=1)\ny = conv(x, w, auto_pad=\"SAME_LOWER\")\noutput "
+      "y");
   CHECK(convolutions.contains("[1,1,32][1,1,3]"));
   CHECK_FALSE(convolutions.contains("[1,1,31][1,1,4]"));
 }
@@ -126,10 +131,9 @@ TEST_CASE("another kernel wins only if it is right, and promises as much", "[run
   }
 }
 
-TEST_CASE("a spell of load is no cliff", "[run]") {
-  Index samples = 0;
-  MadeUpLibrary library([&](const Job& /*job*/) { return Random(samples++ / 4).chance(0.4) ? 10 : 1; });
-  const Searched searched = search_for_cliffs(library, {"add"}, 15);
+TEST_CASE("what only one process shows is no cliff", "[run]") {
+  MadeUpLibrary library([&](const Job& job) { return library.restarts % 3 == 0 ? other_is_quick(job) : 1; });
+  const Searched searched = search_for_cliffs(library, {"relu"}, 6);
   CHECK(searched.counts.unconfirmed > 0);
   CHECK(searched.cliffs.empty());
 }

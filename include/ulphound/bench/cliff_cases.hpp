@@ -24,6 +24,15 @@ inline GeneratorSettings generator_settings(Support support, Scope scope) {
   return {.scope = std::move(scope), .profiles = {{{}, std::move(support)}}, .options = {}, .special_values = false};
 }
 
+/// Under automatic padding, a longer window moves. It can then lie wholly in the padding, and have nothing to do.
+inline Case with_plain_attributes(Case which, const OpTable& ops) {
+  for (Node& node : which.graph.nodes) {
+    if (const Op* op = ops.find(node.op); op != nullptr && op->respell != nullptr)
+      node.attributes = op->respell(node.attributes, Operands(which.graph, node));
+  }
+  return which;
+}
+
 /// Whether each tensor of `small` would fit in its place in `large`. A longer window, which shortens the result, fails.
 inline bool fits_inside(const Graph& small, const Graph& large) {
   return std::ranges::equal(small.values, large.values, [](const Value& a, const Value& b) {

@@ -41,7 +41,8 @@ class CliffSearch {
   void step() {
     const auto seed = mix(survey_.settings().seed, static_cast<std::uint64_t>(counts_.cases++));
     Random random(scramble(seed));
-    std::optional<TimedCase> slow = at_a_telling_size(generate_(seed), random);
+    const Case drawn = detail::cliffs::with_plain_attributes(generate_(seed), ops());
+    std::optional<TimedCase> slow = at_a_telling_size(drawn, random);
     counts_.timed += slow ? 1 : 0;
     if (slow && slow->seconds >= survey_.settings().floor_seconds) {
       ++counts_.compared;
