@@ -1,4 +1,6 @@
 // ulphound fuzz
+#include <malloc.h>
+
 #include <filesystem>
 #include <random>
 
@@ -160,6 +162,9 @@ Progress run_into(const detail::CampaignFolder& folder, const FuzzArguments& arg
 }  // namespace
 
 Status fuzz(const FuzzArguments& arguments) {
+  // Left to itself, glibc raises this after the first large case, and each job then keeps that case's memory for good.
+  ::mallopt(M_MMAP_THRESHOLD, 2 << 20);   // NOLINT(concurrency-mt-unsafe): no other thread runs yet.
+  ::mallopt(M_TRIM_THRESHOLD, 16 << 20);  // NOLINT(concurrency-mt-unsafe)
   const Scope scope = scope_of(arguments);
   CampaignSettings settings = settings_of(arguments);
   require(!arguments.backend.empty(), "--backend is empty");

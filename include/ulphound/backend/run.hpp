@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <map>
 #include <optional>
 #include <set>
@@ -178,7 +180,7 @@ class Run {
 
   struct Placed {
     detail::GuardedBuffer* buffer = nullptr;
-    Ints offsets;
+    Ints offsets;  ///< Empty for a value with no layout of its own, which is row-major.
   };
 
   static Reply harmed(const detail::GuardedBuffer& buffer, std::string message) {
@@ -222,10 +224,15 @@ class Run {
                              : job_.placement == Placement::end ? std::byte{0xa5}
                                                                 : std::byte{0x5a};
     const std::size_t bytes = std::max(stored, layout.offset * size + bytes_from_data);
-    Placed placed{&acquire(name, bytes, poison), is_huge() ? Ints() : element_offsets(type.shape, layout)};
+    Placed placed{&acquire(name, bytes, poison),
+                  is_huge() || layout == Layout{} ? Ints() : element_offsets(type.shape, layout)};
     if (leaves_[id] == nullptr) return placed;
-    if (is_huge()) detail::fill_by_repeating(placed.buffer->bytes.first(stored), leaves_[id]->bytes);
     std::byte* base = placed.buffer->bytes.data();
+    if (is_huge()) {
+      detail::fill_by_repeating(placed.buffer->bytes.first(stored), leaves_[id]->bytes);
+    } else if (layout == Layout{}) {
+      std::ranges::copy(leaves_[id]->bytes, base);
+    }
     if (layout.is_blocked()) std::fill(base + layout.offset * size, base + stored, std::byte{0});
     for (std::size_t i = 0; i < placed.offsets.size(); ++i) {
       detail::copy_element(base + placed.offsets[i] * size, &leaves_[id]->bytes[i * size], size);
@@ -236,6 +243,7 @@ class Run {
   Tensor lift(ValueId id, const Placed& placed) const {
     Tensor tensor(graph().type(id));
     const std::size_t size = size_of(tensor.type.dtype);
+    if (placed.offsets.empty()) std::copy_n(placed.buffer->bytes.begin(), tensor.bytes.size(), tensor.bytes.begin());
     for (std::size_t i = 0; i < placed.offsets.size(); ++i) {
       detail::copy_element(&tensor.bytes[i * size], placed.buffer->bytes.data() + placed.offsets[i] * size, size);
     }
@@ -248,22 +256,31 @@ class Run {
     const auto& [name, type, layout] = graph().values[id];
     const std::span<std::byte> bytes = placed.buffer->bytes;
     const std::size_t size = size_of(type.dtype);
-    if (!layout.is_explicit() && bytes.size() == placed.offsets.size() * size) return std::nullopt;
-    std::vector<bool> used(bytes.size() / size);
-    for (const Index offset : placed.offsets) used[offset] = true;
+    if (!layout.is_explicit() && bytes.size() == values.bytes.size()) return std::nullopt;
+    std::vector<char> used(bytes.size() / size);
+    if (placed.offsets.empty()) std::fill_n(used.begin(), values.count(), 1);
+    for (const Index offset : placed.offsets) used[offset] = 1;
     const Index stored = storage_size(type.shape, layout);
-    bool finite = true;
-    for (Index i = 0; layout.is_blocked() && i < values.count(); ++i) finite = finite && std::isfinite(values.real(i));
+    std::uint64_t untouched = 0;
+    std::memset(&untouched, std::to_integer<int>(placed.buffer->poison), size);
+    std::optional<bool> finite;
+    const auto is_finite = [&](const Tensor& tensor) {
+      for (Index i = 0; !finite && i < tensor.count(); ++i) {
+        if (!std::isfinite(tensor.real(i))) finite = false;
+      }
+      return finite.value_or(true);
+    };
     Tensor one({type.dtype, {}});
     for (Index slot = 0; slot < std::ssize(used); ++slot) {
-      if (used[slot]) continue;
-      detail::copy_element(one.bytes.data(), &bytes[slot * size], size);
-      if (layout.is_blocked() && slot >= layout.offset && slot < stored) {
-        if (one.real(0) != 0 && (finite || !std::isnan(one.real(0))))
-          return fmt::format("the padding of {} is {}, not 0", name, element_text(one, 0));
-      } else if (std::ranges::count(one.bytes, placed.buffer->poison) != std::ssize(one.bytes)) {
-        return fmt::format("write to a gap of {}, at element {} of its buffer", name, slot);
-      }
+      if (used[slot] != 0) continue;
+      const bool is_padding = layout.is_blocked() && slot >= layout.offset && slot < stored;
+      std::uint64_t pattern = 0;
+      detail::copy_element(&pattern, &bytes[slot * size], size);
+      if (pattern == (is_padding ? 0 : untouched)) continue;
+      one.set_bits(0, pattern);
+      if (!is_padding) return fmt::format("write to a gap of {}, at element {} of its buffer", name, slot);
+      if (one.real(0) != 0 && (is_finite(values) || !std::isnan(one.real(0))))
+        return fmt::format("the padding of {} is {}, not 0", name, element_text(one, 0));
     }
     return std::nullopt;
   }

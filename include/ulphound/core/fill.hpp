@@ -68,7 +68,8 @@ inline double base_value(const Fill& fill, DType dtype, Index position, Random& 
   const bool real = is_float(dtype);
   const bool negative = random.chance(0.5);
   if (dtype == boolean) return static_cast<double>(fill.kind == Fill::Kind::ramp ? position % 3 != 2 : negative);
-  const double sign = negative && dtype != u8 ? -1 : 1;
+  // A branch here would be mispredicted half of the time.
+  const double sign = 1 - 2 * static_cast<int>(negative && dtype != u8);
   const int precision = real ? format_of(dtype).precision : 8 * static_cast<int>(size_of(dtype)) - 1;
   switch (fill.kind) {
     case Fill::Kind::ramp: return static_cast<double>(1 + position % (precision < 7 ? 7 : precision < 12 ? 31 : 251));
@@ -112,7 +113,8 @@ inline Tensor make_tensor(const Type& type, const Fill& fill) {
     } else if (fill.kind == Fill::Kind::index) {
       tensor.set_real(i, std::floor(random.fraction() * fill.scale) + fill.offset);
     } else {
-      tensor.set_real(i, std::fma(detail::base_value(fill, type.dtype, i, random), fill.scale, fill.offset));
+      const double value = detail::base_value(fill, type.dtype, i, random);
+      tensor.set_real(i, fill.scale == 1 ? value + fill.offset : std::fma(value, fill.scale, fill.offset));
     }
   }
   if (fill.kind == Fill::Kind::special) detail::plant_special(tensor, fill.seed);

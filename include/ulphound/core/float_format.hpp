@@ -26,6 +26,8 @@ inline double round_to_integer(double x, Rounding rounding) {
   }
 }
 
+/// What is marked `always_inline`, here and in numeric/, runs for every element. A file that holds all the ops is so
+/// large that the compiler stops inlining by itself.
 struct FloatFormat {
   int bits = 0;
   int precision = 0;     ///< Significand bits, the hidden one included.
@@ -40,15 +42,16 @@ struct FloatFormat {
   double spacing(double x) const { return power_of_two(exponent_of(x)) * epsilon(); }
 
   /// Rounds as if the exponent had no upper limit: what overflow gives is a matter for the contract.
-  double round(double x, Rounding rounding = Rounding::nearest_even) const {
-    if (bits == 64 || x == 0 || !std::isfinite(x)) return x;
-    // The commonest call by far. Subnormals stay out of it, as a library may have set the processor to flush them.
-    if (precision == 24 && rounding == Rounding::nearest_even && std::fabs(x) >= 0x1p-126 && std::fabs(x) <= max) {
-      return static_cast<float>(x);
-    }
-    const double step = spacing(x);
-    // The quotient of a tiny x by a step above 1 cannot underflow, as such an x has a tiny step.
-    return round_to_integer(x / step, rounding) * step;
+  [[gnu::always_inline]] double round(double x, Rounding rounding = Rounding::nearest_even) const {
+    if (bits == 64 || x == 0) return x;
+    if (!(std::fabs(x) >= min_normal())) return round_tiny(x, rounding);
+    // A carry out of the dropped bits runs on into the exponent, which is just what rounding up must do.
+    const auto pattern = std::bit_cast<std::uint64_t>(x);
+    const std::uint64_t dropped = (std::uint64_t{1} << extra_bits()) - 1;
+    const bool outward = rounding == (x < 0 ? Rounding::down : Rounding::up);
+    const std::uint64_t push =
+        rounding == Rounding::nearest_even ? dropped / 2 + ((pattern >> extra_bits()) & 1) : (outward ? dropped : 0);
+    return std::bit_cast<double>((pattern + push) & ~dropped);
   }
 
   /// The bits of the number nearest to x. Overflow gives infinity, or NaN where the format has none.
@@ -56,26 +59,35 @@ struct FloatFormat {
     if (bits == 64) return std::bit_cast<std::uint64_t>(std::isnan(x) ? not_a_number : x);
     const std::uint64_t nan = has_infinity ? top_exponent() | (hidden_bit() >> 1) : sign_bit() - 1;
     if (std::isnan(x)) return nan;
-    const std::uint64_t sign = std::signbit(x) ? sign_bit() : 0;
+    const std::uint64_t sign = (std::bit_cast<std::uint64_t>(x) >> 63) << (bits - 1);
     const double size = std::fabs(round(x));
     if (size > max) return has_infinity ? sign | top_exponent() : nan;
-    // The hidden bit of a normal number carries into the exponent field, which supplies the bias's last 1.
-    const auto binades = static_cast<std::uint64_t>(exponent_of(size) - min_exponent);
-    return sign | (binades * hidden_bit() + static_cast<std::uint64_t>(size / spacing(size)));
+    if (size < min_normal()) return sign | static_cast<std::uint64_t>(size / spacing(size));
+    return sign | ((std::bit_cast<std::uint64_t>(size) - bias_gap()) >> extra_bits());
   }
 
-  double decode(std::uint64_t pattern) const {
+  [[gnu::always_inline]] double decode(std::uint64_t pattern) const {
     if (bits == 64) return std::bit_cast<double>(pattern);
-    const double sign = (pattern & sign_bit()) != 0 ? -1 : 1;
     const std::uint64_t rest = pattern & (sign_bit() - 1);
-    if (has_infinity && rest == top_exponent()) return sign * infinity;
-    if (has_infinity ? rest > top_exponent() : rest == sign_bit() - 1) return not_a_number;
-    const auto field = static_cast<int>(rest >> (precision - 1));
-    const std::uint64_t significand = (rest & (hidden_bit() - 1)) | (field == 0 ? 0 : hidden_bit());
-    return sign * static_cast<double>(significand) * power_of_two(min_exponent + std::max(field, 1) - precision);
+    const std::uint64_t sign = (pattern & sign_bit()) << (64 - bits);
+    if (rest >= hidden_bit() && rest < (has_infinity ? top_exponent() : sign_bit() - 1))
+      return std::bit_cast<double>(sign | ((rest << extra_bits()) + bias_gap()));
+    if (rest > top_exponent()) return not_a_number;
+    const double size = rest < hidden_bit() ? static_cast<double>(rest) * min_normal() * epsilon() : infinity;
+    return sign == 0 ? size : -size;
   }
 
  private:
+  /// A subnormal number, or NaN.
+  [[gnu::noinline]] double round_tiny(double x, Rounding rounding) const {
+    const double step = min_normal() * epsilon();
+    return round_to_integer(x / step, rounding) * step;
+  }
+
+  /// How many more significand bits a double has.
+  int extra_bits() const { return 53 - precision; }
+  /// What a double's exponent field holds more than this format's, for the same number, in its place.
+  std::uint64_t bias_gap() const { return static_cast<std::uint64_t>(1022 + min_exponent) << 52; }
   int exponent_of(double x) const {
     return std::max(static_cast<int>((std::bit_cast<std::uint64_t>(x) >> 52) & 0x7ff) - 1023, min_exponent);
   }

@@ -14,7 +14,7 @@
 namespace ulphound {
 
 /// The SplitMix64 finaliser: a bijection that spreads every bit over the word.
-constexpr std::uint64_t scramble(std::uint64_t x) {
+[[gnu::always_inline]] constexpr std::uint64_t scramble(std::uint64_t x) {
   x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
   x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
   return x ^ (x >> 31);
@@ -32,7 +32,7 @@ class Random {
  public:
   explicit Random(std::uint64_t seed) : state_(seed) {}
 
-  std::uint64_t next() { return scramble(state_ += 0x9e3779b97f4a7c15); }
+  [[gnu::always_inline]] std::uint64_t next() { return scramble(state_ += 0x9e3779b97f4a7c15); }
 
   /// In [0, 1).
   double fraction() { return static_cast<double>(next() >> 11) * 0x1p-53; }

@@ -19,7 +19,7 @@ static_assert(std::endian::native == std::endian::little, "tensor bytes and the 
 namespace detail {
 
 /// memcpy of one element. Constant sizes let the compiler turn it into one move.
-inline void copy_element(void* to, const void* from, std::size_t size) {
+[[gnu::always_inline]] inline void copy_element(void* to, const void* from, std::size_t size) {
   switch (size) {
     case 1: std::memcpy(to, from, 1); break;
     case 2: std::memcpy(to, from, 2); break;
@@ -58,7 +58,24 @@ struct Tensor {
 
   /// Element i of any tensor; exact, but for an i64 past 2^53.
   double real(Index i) const {
+    if (type.dtype == f32) return format_of(f32).decode(bits(i));
     return is_float(type.dtype) ? format_of(type.dtype).decode(bits(i)) : static_cast<double>(integer(i));
+  }
+
+  /// Calls visit(i, real(i)) for each element. With the format a constant in the loop, this is several times quicker.
+  template <class Visit>
+  void for_each_real(const Visit& visit) const {
+    const Index elements = count();
+    if (type.dtype != f32) {
+      for (Index i = 0; i < elements; ++i) visit(i, real(i));
+      return;
+    }
+    const std::byte* data = bytes.data();
+    for (Index i = 0; i < elements; ++i) {
+      std::uint32_t pattern = 0;
+      std::memcpy(&pattern, data + 4 * i, 4);
+      visit(i, format_of(f32).decode(pattern));
+    }
   }
 
   /// Stores the nearest value of the dtype. Integers saturate, and take NaN as 0.
@@ -75,7 +92,11 @@ struct Tensor {
     }
   }
 
-  bool operator==(const Tensor&) const = default;
+  /// Some standard libraries compare vectors of std::byte one byte at a time.
+  bool operator==(const Tensor& other) const {
+    return type == other.type && bytes.size() == other.bytes.size() &&
+           (bytes.empty() || std::memcmp(bytes.data(), other.bytes.data(), bytes.size()) == 0);
+  }
 };
 
 inline Tensor take(const Tensor& from, const Ints& positions, Shape shape) {

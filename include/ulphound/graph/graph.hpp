@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <string>
 #include <string_view>
@@ -60,7 +61,11 @@ struct Graph {
   /// The index of the node that makes a value.
   Index producer(ValueId id) const {
     const auto makes = [&](const Node& node) { return detail::contains(node.results, id); };
-    return std::ranges::find_if(nodes, makes) - nodes.begin();
+    // Values are mostly numbered in the order of their nodes, so the maker is at the value's own number, or just
+    // before.
+    const auto guess = nodes.begin() + std::clamp<Index>(id + 1, 0, std::ssize(nodes));
+    const auto before = std::find_if(std::make_reverse_iterator(guess), nodes.rend(), makes);
+    return (before != nodes.rend() ? before.base() - 1 : std::find_if(guess, nodes.end(), makes)) - nodes.begin();
   }
   bool is_leaf(ValueId id) const { return nodes[producer(id)].is_leaf(); }
   bool is_hidden(ValueId id) const { return !is_output(id) && !is_leaf(id); }

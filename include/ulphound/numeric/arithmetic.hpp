@@ -27,18 +27,12 @@ class Arithmetic {
   double tiny() const { return format_.min_normal() * (contract_.flushes_subnormals ? 1 : format_.epsilon()); }
 
   /// The result of one operation. It holds the unrounded value too, since the next operation may be fused with it.
-  Interval rounded(Interval exact) const {
-    if (!exact.is_finite()) return contract_.special_values ? exact : Interval::undecided();
-    const bool any = contract_.accumulator_truncates;
-    Interval x{format_.round(exact.lo, any ? Rounding::down : Rounding::nearest_even),
-               format_.round(exact.hi, any ? Rounding::up : Rounding::nearest_even)};
-    if (x.magnitude() > format_.max) {
-      if (!contract_.special_values) return Interval::undecided();
-      x = {x.lo < -format_.max ? -infinity : x.lo, x.hi > format_.max ? infinity : x.hi};
-    }
-    x = hull(x, exact);
-    const bool flushable = contract_.flushes_subnormals && x.lo < format_.min_normal() && x.hi > -format_.min_normal();
-    return flushable ? hull(x, Interval::point(0)) : x;
+  [[gnu::always_inline]] Interval rounded(Interval exact) const {
+    // Nearly every interval is well within range, and this is the oracle's hottest line.
+    if (!(is_plain_ && exact.lo >= -format_.max && exact.hi <= format_.max)) return rounded_with_care(exact);
+    if (format_.bits == 64) return exact;
+    constexpr FloatFormat single = format_of(f32);
+    return {std::min(single.round(exact.lo), exact.lo), std::max(single.round(exact.hi), exact.hi)};
   }
 
   /// Whether the integer accumulator holds every value of x.
@@ -55,10 +49,14 @@ class Arithmetic {
     return map_each(bound.reals(), [&](Interval x) { return rounded(x); });
   }
 
+  bool narrows() const {
+    return (contract_.operand_precision != 0 || contract_.operands_through_f16) && format_.bits != 64;
+  }
+
   /// A factor of a dot product, which may first be rounded, either way, to fewer bits.
   Interval narrowed(Interval x) const {
     const bool halved = contract_.operands_through_f16;
-    if ((contract_.operand_precision == 0 && !halved) || format_.bits == 64) return x;
+    if (!narrows()) return x;
     FloatFormat narrow = halved ? format_of(f16) : format_;
     if (!halved) narrow.precision = static_cast<int>(contract_.operand_precision);
     if (halved && x.magnitude() > narrow.max) return Interval::undecided();
@@ -66,13 +64,13 @@ class Arithmetic {
   }
 
   /// Whether no order of summing can round: every partial sum is a multiple of the quantum, and at most 2^p of them.
-  bool is_exact(const PartialSum& sum) const {
+  [[gnu::always_inline]] bool is_exact(const PartialSum& sum) const {
     if (sum.magnitude == 0) return true;
-    return sum.quantum >= tiny() && sum.magnitude < std::ldexp(sum.quantum, format_.precision);
+    return sum.quantum >= tiny() && sum.magnitude < sum.quantum * power_of_two(format_.precision);
   }
 
   /// The rounding error of a sum of products in any order: g(n) S + n tiny (Higham, Accuracy and Stability, 3.1).
-  double error_of(const PartialSum& sum) const {
+  [[gnu::always_inline]] double error_of(const PartialSum& sum) const {
     if (!(sum.magnitude <= format_.max)) return infinity;
     return is_exact(sum) ? 0 : gamma(sum.terms) * sum.magnitude + sum.terms * tiny();
   }
@@ -85,8 +83,23 @@ class Arithmetic {
   }
 
  private:
+  [[gnu::noinline]] Interval rounded_with_care(Interval exact) const {
+    if (!exact.is_finite()) return contract_.special_values ? exact : Interval::undecided();
+    const bool any = contract_.accumulator_truncates;
+    Interval x{format_.round(exact.lo, any ? Rounding::down : Rounding::nearest_even),
+               format_.round(exact.hi, any ? Rounding::up : Rounding::nearest_even)};
+    if (x.magnitude() > format_.max) {
+      if (!contract_.special_values) return Interval::undecided();
+      x = {x.lo < -format_.max ? -infinity : x.lo, x.hi > format_.max ? infinity : x.hi};
+    }
+    x = hull(x, exact);
+    const bool flushable = contract_.flushes_subnormals && x.lo < format_.min_normal() && x.hi > -format_.min_normal();
+    return flushable ? hull(x, Interval::point(0)) : x;
+  }
+
   const Contract& contract_;
   const FloatFormat& format_;
+  bool is_plain_ = format_.bits >= 32 && !contract_.accumulator_truncates && !contract_.flushes_subnormals;
 };
 
 }  // namespace ulphound

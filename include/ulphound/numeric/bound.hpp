@@ -44,25 +44,27 @@ struct Bound {
 /// f of each item.
 template <class Item, class F>
 auto map_each(const std::vector<Item>& items, const F& f) {
-  std::vector<std::decay_t<decltype(f(items[0]))>> results;
-  results.reserve(items.size());
-  for (const Item& item : items) results.push_back(f(item));
-  return results;
+  return detail::tabulated(items.size(), [&](std::size_t i) { return f(items[i]); });
+}
+
+/// The same, in the memory of a list that is no longer needed.
+template <class Item, class F>
+  requires std::is_same_v<std::invoke_result_t<const F&, const Item&>, Item>
+std::vector<Item> map_each(std::vector<Item>&& items, const F& f) {
+  for (std::size_t i = 0; i < items.size(); ++i) items[i] = f(std::as_const(items)[i]);
+  return std::move(items);
 }
 
 /// f of each pair of items.
 template <class A, class B, class F>
 auto map_each(const std::vector<A>& a, const std::vector<B>& b, const F& f) {
-  std::vector<decltype(f(a[0], b[0]))> results;
-  results.reserve(a.size());
-  for (std::size_t i = 0; i < a.size(); ++i) results.push_back(f(a[i], b[i]));
-  return results;
+  return detail::tabulated(a.size(), [&](std::size_t i) { return f(a[i], b[i]); });
 }
 
 inline Bound exact_bound(const Tensor& tensor) {
   if (is_float(tensor.type.dtype)) {
     Reals reals(tensor.count());
-    for (Index i = 0; i < std::ssize(reals); ++i) reals[i] = Interval::point(tensor.real(i));
+    tensor.for_each_real([&](Index i, double x) { reals[i] = Interval::point(x); });
     return reals;
   }
   Wholes wholes(tensor.count());

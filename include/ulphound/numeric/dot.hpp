@@ -41,27 +41,33 @@ inline double quantum_of(double x) {
 /// One operand of a dot product, as midpoints and radii. An element that is not finite counts as 0.
 struct Factor {
   Doubles middle;
-  Doubles radius;
+  Doubles radius;             ///< Empty if no element is uncertain.
   Doubles size;               ///< |middle| + radius.
   double quantum = infinity;  ///< Divides every element that is certain.
-  bool uncertain = false;
   bool has_zeros = false;
   bool all_finite = true;
 
-  explicit Factor(const Reals& x) : middle(x.size()), radius(x.size()), size(x.size()) {
-    for (std::size_t i = 0; i < x.size(); ++i) {
-      all_finite = all_finite && x[i].is_finite();
-      if (!x[i].is_finite()) continue;
-      middle[i] = x[i].middle();
-      if (x[i].is_point()) {
-        quantum = std::min(quantum, quantum_of(middle[i]));
+  /// `read` gives the interval that an item stands for.
+  template <class Item, class Read>
+  Factor(const std::vector<Item>& items, const Read& read) : middle(items.size()), size(items.size()) {
+    double least = infinity;
+    for (std::size_t i = 0; i < items.size(); ++i) {
+      const Interval x = read(items[i]);
+      if (!x.is_finite()) {
+        all_finite = false;
+      } else if (x.lo == x.hi) {
+        middle[i] = x.lo;
+        size[i] = std::fabs(x.lo);
+        least = std::min(least, quantum_of(x.lo));
+        if (x.lo == 0) has_zeros = true;
       } else {
-        radius[i] = std::max(sum_of(x[i].hi, -middle[i]).hi, sum_of(middle[i], -x[i].lo).hi);
-        uncertain = true;
+        radius.resize(items.size());
+        middle[i] = x.middle();
+        radius[i] = std::max(sum_above(x.hi, -middle[i]), sum_above(middle[i], -x.lo));
+        size[i] = std::fabs(middle[i]) + radius[i];
       }
-      size[i] = std::fabs(middle[i]) + radius[i];
-      has_zeros = has_zeros || size[i] == 0;
     }
+    quantum = least;
   }
 };
 
@@ -80,16 +86,21 @@ Doubles count_marked(const Bilinear& map, const std::vector<Item>& a, const std:
 
 struct Moments {
   Doubles middle;     ///< m
-  Doubles spread;     ///< P
   Doubles magnitude;  ///< S
 
   Moments(const Bilinear& map, const Factor& a, const Factor& b)
-      : middle(map.apply(a.middle, b.middle)), spread(middle.size()), magnitude(map.apply(a.size, b.size)) {
-    if (a.uncertain) spread = map.apply(a.radius, b.size);
-    if (!b.uncertain) return;
-    const Doubles absolute = map_each(a.middle, [](double x) { return std::fabs(x); });
-    spread = map_each(spread, map.apply(absolute, b.radius), std::plus());
+      : middle(map.apply(a.middle, b.middle)), magnitude(map.apply(a.size, b.size)) {
+    if (!a.radius.empty()) spread_ = map.apply(a.radius, b.size);
+    if (b.radius.empty()) return;
+    Doubles more = map.apply(map_each(a.middle, [](double x) { return std::fabs(x); }), b.radius);
+    spread_ = spread_.empty() ? std::move(more) : map_each(spread_, more, std::plus());
   }
+
+  /// P
+  double spread(std::size_t i) const { return spread_.empty() ? 0 : spread_[i]; }
+
+ private:
+  Doubles spread_;
 };
 
 /// Replaces the elements that a NaN, an infinity or an undecided factor reaches.
@@ -145,36 +156,45 @@ inline void allow_for(PartialSum& sum, Interval& y, const Arithmetic& arithmetic
   sum.allowed = std::max(needed, sum.allowed);
 }
 
-}  // namespace detail
-
-/// Every result of summing the products in any order, with or without fused multiply-adds. The sum stays open.
-inline Bound real_dot(const Bilinear& map, const Reals& left, const Reals& right, const Arithmetic& arithmetic) {
-  const detail::Factor a(left);
-  const detail::Factor b(right);
-  const detail::Moments moments(map, a, b);
-  const auto nonzero = [](double size) { return size != 0; };
+/// `real_dot`, with no copy of the operands as intervals. `specials(slot)` gives one, where some are not finite.
+template <class Specials>
+Bound dot_of_factors(const Bilinear& map, Factor a, Factor b, const Arithmetic& arithmetic, const Specials& specials) {
+  const Moments moments(map, a, b);
+  const double spill = transform_error(a, b, map.terms, arithmetic);
+  for (Doubles* spent : {&a.middle, &b.middle, &a.radius, &b.radius}) *spent = Doubles();
+  const auto nonzero = [](double size) { return size != 0 ? 1.0 : 0.0; };
   const Doubles terms = a.has_zeros || b.has_zeros
-                            ? map.apply(detail::indicator(a.size, nonzero), detail::indicator(b.size, nonzero))
-                            : Doubles(moments.middle.size(), static_cast<double>(map.terms));
+                            ? map.apply(map_each(std::move(a.size), nonzero), map_each(std::move(b.size), nonzero))
+                            : Doubles();
+  for (Doubles* spent : {&a.size, &b.size}) *spent = Doubles();
   const Arithmetic reference(arithmetic.contract(), f64);
-  Reals y(terms.size());
-  std::vector<PartialSum> sums(terms.size());
+  Reals y(moments.middle.size());
+  std::vector<PartialSum> sums(y.size());
   for (std::size_t i = 0; i < y.size(); ++i) {
-    PartialSum& sum = sums[i];
-    sum = {moments.magnitude[i], terms[i], moments.spread[i] == 0 ? a.quantum * b.quantum : 0, 0};
+    PartialSum sum{moments.magnitude[i], terms.empty() ? static_cast<double>(map.terms) : terms[i],
+                   moments.spread(i) == 0 ? a.quantum * b.quantum : 0, 0};
     sum.allowed = arithmetic.error_of(sum);
     // The reference has rounding errors too: in m, and in P and S themselves.
-    const double radius = moments.spread[i] + sum.allowed + reference.error_of(sum);
-    y[i] = widened(detail::finite_or_undecided(Interval::point(moments.middle[i])),
-                   radius * (1 + reference.gamma(terms[i] + 8)));
+    const double radius = moments.spread(i) + sum.allowed + reference.error_of(sum);
+    y[i] =
+        widened(finite_or_undecided(Interval::point(moments.middle[i])), radius * (1 + reference.gamma(sum.terms + 8)));
+    sums[i] = sum;
   }
-  if (!a.all_finite || !b.all_finite) detail::follow_specials(map, left, right, y);
-  if (const double spill = detail::transform_error(a, b, map.terms, arithmetic); spill > 0) {
+  if (!a.all_finite || !b.all_finite) follow_specials(map, specials(0), specials(1), y);
+  if (spill > 0) {
     for (Interval& each : y) each = std::isfinite(spill) ? widened(each, spill) : Interval::undecided();
   }
   Bound bound(std::move(y));
   bound.open_sum = std::move(sums);
   return bound;
+}
+
+}  // namespace detail
+
+/// Every result of summing the products in any order, with or without fused multiply-adds. The sum stays open.
+inline Bound real_dot(const Bilinear& map, const Reals& left, const Reals& right, const Arithmetic& arithmetic) {
+  return detail::dot_of_factors(map, {left, std::identity()}, {right, std::identity()}, arithmetic,
+                                [&](std::size_t slot) -> const Reals& { return slot == 0 ? left : right; });
 }
 
 /// a + b. If either is an open sum, the other may join it at any point: a kernel can start its accumulator at the bias.

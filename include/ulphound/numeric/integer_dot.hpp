@@ -34,8 +34,7 @@ inline std::vector<Uint128> sums_by_limbs(const Bilinear& map, const Wholes& a, 
 }  // namespace detail
 
 inline Wholes integer_dot(const Bilinear& map, const Wholes& a, const Wholes& b) {
-  const detail::Moments moments(map, detail::Factor(map_each(a, to_interval)),
-                                detail::Factor(map_each(b, to_interval)));
+  const detail::Moments moments(map, {a, to_interval}, {b, to_interval});
   // Midpoints and radii are multiples of 1/2, so below 2^50 the moments are exact.
   const auto is_small = [](double magnitude) { return magnitude < 0x1p50; };
   std::vector<Uint128> sums;
@@ -47,8 +46,8 @@ inline Wholes integer_dot(const Bilinear& map, const Wholes& a, const Wholes& b)
   Wholes y(moments.middle.size());
   for (std::size_t i = 0; i < y.size(); ++i) {
     if (is_small(moments.magnitude[i])) {
-      y[i] = {static_cast<std::int64_t>(std::ceil(moments.middle[i] - moments.spread[i])),
-              static_cast<std::int64_t>(std::floor(moments.middle[i] + moments.spread[i]))};
+      y[i] = {static_cast<std::int64_t>(std::ceil(moments.middle[i] - moments.spread(i))),
+              static_cast<std::int64_t>(std::floor(moments.middle[i] + moments.spread(i)))};
     } else if (uncertain[i] > 0 || map.terms > Index{1} << 21) {
       y[i] = Whole::undecided();
     } else if (moments.magnitude[i] < 0x1p110) {

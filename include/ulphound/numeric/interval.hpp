@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <functional>
@@ -53,10 +54,17 @@ using Wholes = std::vector<Whole>;
 
 namespace detail {
 
+/// The next double above x, if `steps`. Whether it does is as good as random, so this does not branch on that.
+[[gnu::always_inline]] inline double stepped_up(double x, bool steps) {
+  if (x == 0 || !std::isfinite(x)) [[unlikely]]
+    return steps ? std::nextafter(x, infinity) : x;
+  const auto pattern = std::bit_cast<std::int64_t>(x);
+  return std::bit_cast<double>(pattern + static_cast<std::int64_t>(steps) * (1 | (pattern >> 63)));
+}
+
 /// The doubles on either side of `rounded + error`, of which only the sign of `error` matters.
-inline Interval around(double rounded, double error) {
-  return {error < 0 ? std::nextafter(rounded, -infinity) : rounded,
-          error > 0 ? std::nextafter(rounded, infinity) : rounded};
+[[gnu::always_inline]] inline Interval around(double rounded, double error) {
+  return {-stepped_up(-rounded, error < 0), stepped_up(rounded, error > 0)};
 }
 
 inline Interval neighbours(double x) { return {around(x, -1).lo, around(x, 1).hi}; }
@@ -64,15 +72,25 @@ inline Interval neighbours(double x) { return {around(x, -1).lo, around(x, 1).hi
 /// Below this size, the error of a product or quotient can itself underflow.
 inline constexpr double error_underflows = 0x1p-960;
 
-inline Interval sum_of(double a, double b) {
+/// The least double that is no less than a + b.
+[[gnu::always_inline]] inline double sum_above(double a, double b) {
   const double sum = a + b;
   const double b_part = sum - a;
-  return around(sum, (a - (sum - b_part)) + (b - b_part));
+  return stepped_up(sum, (a - (sum - b_part)) + (b - b_part) > 0);
+}
+
+[[gnu::always_inline]] inline double sum_below(double a, double b) {
+  const double sum = a + b;
+  const double b_part = sum - a;
+  return -stepped_up(-sum, (a - (sum - b_part)) + (b - b_part) < 0);
 }
 
 inline Interval product_of(double a, double b) {
   const double product = a * b;
   if (std::fabs(product) < error_underflows && a != 0 && b != 0) return neighbours(product);
+  // Two numbers of at most 26 bits, as all of f32 are, have an exact product.
+  if (((std::bit_cast<std::uint64_t>(a) | std::bit_cast<std::uint64_t>(b)) << 37) == 0 && std::isfinite(product))
+    return Interval::point(product);
   return around(product, std::fma(a, b, -product));
 }
 
@@ -114,7 +132,7 @@ inline Interval operator-(Interval a) { return {-a.hi, -a.lo}; }
 
 inline Interval operator+(Interval a, Interval b) {
   if (a.is_finite() && b.is_finite()) {
-    return detail::finite_or_undecided({detail::sum_of(a.lo, b.lo).lo, detail::sum_of(a.hi, b.hi).hi});
+    return detail::finite_or_undecided({detail::sum_below(a.lo, b.lo), detail::sum_above(a.hi, b.hi)});
   }
   if (a.is_finite() && b.is_point()) return b;
   if (b.is_finite() && a.is_point()) return a;
@@ -141,7 +159,11 @@ inline Interval greater_of(Interval a, Interval b) {
   return {std::max(a.lo, b.lo), std::max(a.hi, b.hi)};
 }
 
-inline Interval widened(Interval x, double radius) { return radius == 0 ? x : x + Interval{-radius, radius}; }
+inline Interval widened(Interval x, double radius) {
+  if (radius == 0) return x;
+  const Interval y{detail::sum_below(x.lo, -radius), detail::sum_above(x.hi, radius)};
+  return y.is_finite() ? y : x + Interval{-radius, radius};
+}
 
 inline Whole operator-(Whole a) { return {-a.hi, -a.lo}; }
 inline Whole operator+(Whole a, Whole b) { return {a.lo + b.lo, a.hi + b.hi}; }
@@ -170,6 +192,8 @@ Range lesser_of(Range a, Range b) {
 
 /// The least interval of doubles that holds the integers.
 inline Interval to_interval(Whole x) {
+  if (constexpr Int128 exact = Int128{1} << 53; x.lo >= -exact && x.lo <= x.hi && x.hi <= exact)
+    return {static_cast<double>(static_cast<std::int64_t>(x.lo)), static_cast<double>(static_cast<std::int64_t>(x.hi))};
   const auto enclose = [](Int128 n) {
     const auto rounded = static_cast<double>(n);
     return detail::around(rounded, static_cast<double>(n - static_cast<Int128>(rounded)));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <algorithm>
 
 #include "ulphound/core/shape.hpp"
 
@@ -18,8 +19,20 @@ struct MatrixView {
 inline void add_product(MatrixView a, MatrixView b, double* c) {  // NOLINT(readability-non-const-parameter)
   using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
   if (a.rows == 0 || a.columns == 0 || b.columns == 0) return;
-  Eigen::Map<Matrix>(c, a.rows, b.columns).noalias() +=
-      Eigen::Map<const Matrix>(a.data, a.rows, a.columns) * Eigen::Map<const Matrix>(b.data, b.rows, b.columns);
+  const Eigen::Map<const Matrix> left(a.data, a.rows, a.columns);
+  const Eigen::Map<const Matrix> right(b.data, b.rows, b.columns);
+  Eigen::Map<Matrix> result(c, a.rows, b.columns);
+  // The terms that are not zero are counted by a product, of which one side is mostly all ones.
+  const auto is_all_ones = [](MatrixView x) {
+    return std::all_of(x.data, x.data + x.rows * x.columns, [](double each) { return each == 1; });
+  };
+  if (a.rows > 8 && is_all_ones(a)) {
+    result.rowwise() += right.colwise().sum().eval();
+  } else if (b.columns > 8 && is_all_ones(b)) {
+    result.colwise() += left.rowwise().sum().eval();
+  } else {
+    result.noalias() += left * right;
+  }
 }
 
 inline std::vector<double> transposed(MatrixView a) {

@@ -16,16 +16,17 @@ class Store {
 
   /// What the tensor may hold.
   Bound stored(const Bound& computed) const {
-    if (is_float(dtype_)) return map_each(unrounded(computed), [&](Interval x) { return to_float(x); });
+    if (is_float(dtype_)) return each_unrounded(computed, [&](std::size_t, Interval x) { return to_float(x); });
     if (computed.is_whole()) return map_each(computed.wholes(), [&](Whole x) { return to_integer(x); });
-    return map_each(unrounded(computed), [&](Interval x) { return to_integer(x); });
+    return each_unrounded(computed, [&](std::size_t, Interval x) { return to_integer(x); });
   }
 
   /// What a reader of a hidden value may see: a fused kernel skips the rounding of a float.
-  Bound hidden(const Bound& computed, const Bound& stored) const {
+  Bound hidden(Bound computed, Bound stored) const {
     if (!is_float(dtype_)) return stored;
-    Bound seen = map_each(unrounded(computed), stored.reals(), [](Interval a, Interval b) { return hull(a, b); });
-    seen.open_sum = computed.open_sum;
+    const Reals& rounded = stored.reals();
+    Bound seen = each_unrounded(computed, [&](std::size_t i, Interval x) { return hull(x, rounded[i]); });
+    seen.open_sum = std::move(computed.open_sum);
     return seen;
   }
 
@@ -33,46 +34,50 @@ class Store {
   /// copy and gone on with the unrounded value, which is then one of those that round to the copy.
   Bound anchored(const Bound& computed, const Tensor& actual) const {
     if (!is_float(dtype_) || contract_.rereads_outputs) return exact_bound(actual);
-    const FloatFormat& format = format_of(dtype_);
-    Reals seen = unrounded(computed);
-    for (Index i = 0; i < std::ssize(seen); ++i) {
-      const double y = actual.real(i);
-      if (std::fabs(y) < format.max && !seen[i].is_nan()) {
-        const double reach = format.spacing(y) * (is_faithful() ? 1 : 0.5) + arithmetic_.format().spacing(y);
+    return each_unrounded(computed, [&](std::size_t i, Interval seen) {
+      const double y = actual.real(static_cast<Index>(i));
+      if (seen.lo == y && seen.hi == y) return seen;
+      if (std::fabs(y) < format_.max && !seen.is_nan()) {
+        const double reach = format_.spacing(y) * (is_faithful_ ? 1 : 0.5) + arithmetic_.format().spacing(y);
         const Interval cell = widened(Interval::point(y), reach);
-        seen[i] = {std::max(seen[i].lo, cell.lo), std::min(seen[i].hi, cell.hi)};
+        seen = {std::max(seen.lo, cell.lo), std::min(seen.hi, cell.hi)};
       }
-      seen[i] = hull(seen[i], Interval::point(y));
-    }
-    return seen;
+      return hull(seen, Interval::point(y));
+    });
   }
 
  private:
-  /// A value may pass through the accumulator's format on its way to memory, but not an integer to f64.
-  Reals unrounded(const Bound& computed) const {
-    const bool direct = computed.is_whole() && dtype_ == f64 && !contract_.integers_through_float;
-    return direct ? Arithmetic(contract_, f64).read(computed) : arithmetic_.read(computed);
+  /// f of each element and its place. A value may pass through the accumulator's format on its way to memory, but not
+  /// an integer to f64.
+  template <class F>
+  Bound each_unrounded(const Bound& computed, const F& f) const {
+    if (!computed.is_whole()) {
+      const Reals& x = computed.reals();
+      return tabulated(x.size(), [&](std::size_t i) { return f(i, arithmetic_.rounded(x[i])); });
+    }
+    const Arithmetic reader =
+        dtype_ == f64 && !contract_.integers_through_float ? Arithmetic(contract_, f64) : arithmetic_;
+    const Wholes& x = computed.wholes();
+    return tabulated(x.size(), [&](std::size_t i) { return f(i, reader.converted(x[i])); });
   }
 
-  bool is_faithful() const {
-    return contract_.faithful_stores && format_of(dtype_).precision < arithmetic_.format().precision;
+  [[gnu::always_inline]] Interval to_float(Interval x) const {
+    const Interval y = is_faithful_ ? Interval{format_.round(x.lo, Rounding::down), format_.round(x.hi, Rounding::up)}
+                                    : Interval{format_.round(x.lo), format_.round(x.hi)};
+    if (y.lo >= -format_.max && y.hi <= format_.max) return y;
+    return x.is_nan() || x.is_undecided() ? x : out_of_range(y);
   }
 
-  Interval to_float(Interval x) const {
-    if (x.is_nan() || x.is_undecided()) return x;
-    const FloatFormat& format = format_of(dtype_);
-    const Interval y{format.round(x.lo, is_faithful() ? Rounding::down : Rounding::nearest_even),
-                     format.round(x.hi, is_faithful() ? Rounding::up : Rounding::nearest_even)};
-    if (y.magnitude() <= format.max) return y;
+  [[gnu::noinline]] Interval out_of_range(Interval y) const {
     if (contract_.float_overflow == Overflow::undefined) return Interval::undecided();
     if (contract_.float_overflow == Overflow::saturate) {
-      const Interval clamped{std::clamp(y.lo, -format.max, format.max), std::clamp(y.hi, -format.max, format.max)};
-      return y.is_finite() ? clamped : hull(clamped, format.has_infinity ? y : Interval::point(not_a_number));
+      const Interval clamped{std::clamp(y.lo, -format_.max, format_.max), std::clamp(y.hi, -format_.max, format_.max)};
+      return y.is_finite() ? clamped : hull(clamped, format_.has_infinity ? y : Interval::point(not_a_number));
     }
-    if (!format.has_infinity) {
-      return y.lo > format.max || y.hi < -format.max ? Interval::point(not_a_number) : Interval::undecided();
+    if (!format_.has_infinity) {
+      return y.lo > format_.max || y.hi < -format_.max ? Interval::point(not_a_number) : Interval::undecided();
     }
-    const auto overflowed = [&](double end) { return std::fabs(end) > format.max ? end * infinity : end; };
+    const auto overflowed = [&](double end) { return std::fabs(end) > format_.max ? end * infinity : end; };
     return {overflowed(y.lo), overflowed(y.hi)};
   }
 
@@ -97,6 +102,7 @@ class Store {
     const Rounding usual = truncates_ ? Rounding::toward_zero : Rounding::nearest_even;
     const auto end = [&](double value, Rounding outward) {
       const double rounded = round_to_integer(value, contract_.faithful_stores ? outward : usual);
+      if (std::fabs(rounded) < 0x1p62) return Int128{static_cast<std::int64_t>(rounded)};
       return static_cast<Int128>(std::clamp(rounded, -0x1p100, 0x1p100));
     };
     const Whole y{end(x.lo, Rounding::down), end(x.hi, Rounding::up)};
@@ -122,6 +128,8 @@ class Store {
   const Contract& contract_;
   DType dtype_;
   bool truncates_;
+  FloatFormat format_ = format_of(dtype_);
+  bool is_faithful_ = contract_.faithful_stores && format_.precision < arithmetic_.format().precision;
 };
 
 }  // namespace ulphound::detail

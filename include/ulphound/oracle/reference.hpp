@@ -57,7 +57,8 @@ inline void interpret_lowered(const Graph& graph, const OpTable& ops, const std:
       if (op.traits.converts && !(in.contract().skips_casts && is_float(in.dtype(0)))) {
         seen[id] = actual == nullptr ? std::move(stored) : exact_bound(*actual);
       } else {
-        seen[id] = actual == nullptr ? store.hidden(computed[i], stored) : store.anchored(computed[i], *actual);
+        seen[id] = actual == nullptr ? store.hidden(std::move(computed[i]), std::move(stored))
+                                     : store.anchored(computed[i], *actual);
       }
     }
     for (const ValueId id : node.operands) {

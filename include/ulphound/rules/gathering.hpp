@@ -18,10 +18,18 @@ namespace ulphound::detail {
 /// The sums of products of the first two operands.
 inline Bound contraction(const Bilinear& map, const Evaluation& in) {
   if (is_float(in.dtype(0)) || is_float(in.dtype(1))) {
-    const auto factor = [&](std::size_t slot) {
-      return map_each(in.reals(slot), [&](Interval x) { return in.arithmetic().narrowed(x); });
+    const Arithmetic& arithmetic = in.arithmetic();
+    const auto read = [&](Interval x) {
+      return arithmetic.narrows() ? arithmetic.narrowed(arithmetic.rounded(x)) : arithmetic.rounded(x);
     };
-    return real_dot(map, factor(0), factor(1), in.arithmetic());
+    const auto intervals = [&](std::size_t slot) {
+      return map_each(in.reals(slot), [&](Interval x) { return arithmetic.narrowed(x); });
+    };
+    const auto factor = [&](std::size_t slot) {
+      return in.bound(slot).is_whole() ? Factor(intervals(slot), std::identity())
+                                       : Factor(in.bound(slot).reals(), read);
+    };
+    return dot_of_factors(map, factor(0), factor(1), arithmetic, intervals);
   }
   const Wholes& a = in.bound(0).wholes();
   const Wholes& b = in.bound(1).wholes();

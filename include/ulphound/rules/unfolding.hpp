@@ -1,6 +1,7 @@
 // A convolution as a matrix product of the weights with the input, unfolded into columns.
 #pragma once
 
+#include <algorithm>
 #include "ulphound/numeric/dot.hpp"
 #include "ulphound/numeric/products.hpp"
 #include "ulphound/ops/conv.hpp"
@@ -21,8 +22,19 @@ class Unfolding {
   Bilinear forward() const {
     const auto apply = [this](const Doubles& x, const Doubles& w) {
       Doubles y(element_count(conv_.output_shape()));
+      // The columns are several times the size of the input, so they are made a few at a time, and stay in cache.
+      const Index most = std::max<Index>(256, (Index{1} << 15) / std::max<Index>(depth_, 1));
+      Doubles unfolded;
+      Doubles sums;
       for (Index part = 0; part < parts(); ++part) {
-        add_product(weights(w, part), {columns(x, part).data(), depth_, windows_}, y.data() + output_start(part));
+        for (Index first = 0; first < windows_; first += most) {
+          const Index count = std::min(most, windows_ - first);
+          unfold(x, part, first, count, unfolded);
+          sums.assign(conv_.outputs * count, 0);
+          add_product(weights(w, part), {unfolded.data(), depth_, count}, sums.data());
+          for (Index row = 0; row < conv_.outputs; ++row)
+            std::copy_n(&sums[row * count], count, &y[output_start(part) + row * windows_ + first]);
+        }
       }
       return y;
     };
@@ -46,7 +58,9 @@ class Unfolding {
     const auto apply = [this](const Doubles& x, const Doubles& dy) {
       Doubles dw(element_count(conv_.weight_shape()));
       for (Index part = 0; part < parts(); ++part) {
-        const Doubles rows = transposed({columns(x, part).data(), depth_, windows_});
+        Doubles unfolded;
+        unfold(x, part, 0, windows_, unfolded);
+        const Doubles rows = transposed({unfolded.data(), depth_, windows_});
         add_product(outputs(dy, part), {rows.data(), windows_, depth_}, dw.data() + weight_start(part));
       }
       return dw;
@@ -78,10 +92,16 @@ class Unfolding {
     }
   }
 
-  Doubles columns(const Doubles& x, Index part) const {
-    Doubles unfolded(depth_ * windows_);
-    for_each_cell(part, [&](Index cell, Index source) { unfolded[cell] = x[source]; });
-    return unfolded;
+  /// The columns of `count` windows, from the `first` on.
+  void unfold(const Doubles& x, Index part, Index first, Index count, Doubles& into) const {
+    into.resize(depth_ * count);
+    const Index taps = conv_.window.taps();
+    for (Index row = 0; row < depth_; ++row) {
+      const double* plane = x.data() + (part * conv_.inputs + row / taps) * plane_;
+      const Index* sources = sources_.data() + row % taps * windows_ + first;
+      double* cells = into.data() + row * count;
+      for (Index i = 0; i < count; ++i) cells[i] = sources[i] < 0 ? 0 : plane[sources[i]];
+    }
   }
 
   ConvGeometry conv_;
