@@ -39,6 +39,14 @@ struct ModelArguments {
   std::uint64_t seed = 0;
 };
 
+/// What the commands that measure speed take.
+struct ProblemArguments {
+  std::vector<std::string> sets;
+  std::vector<std::string> dtypes;
+  std::vector<std::string> options;
+  std::string filter;
+};
+
 struct FuzzArguments : WorkerArguments, BitwiseArguments {
   std::string backend = "eigen";
   std::optional<std::uint64_t> seed;
@@ -103,6 +111,16 @@ struct ShrinkArguments : WorkerArguments, BitwiseArguments {
   std::string time = "2m";
 };
 
+struct BenchArguments : WorkerArguments, ProblemArguments {
+  std::vector<std::string> backends{"eigen"};
+  std::string cache = "warm";
+  std::string time = "10ms";
+  int repetitions = 10;
+  bool all_kernels = false;
+  bool no_peak = false;
+  std::string out;
+};
+
 struct DetectionArguments {
   std::uint64_t seed = 1;
   std::vector<std::string> faults;
@@ -112,6 +130,7 @@ struct DetectionArguments {
   bool json = false;
 };
 
+Status bench(const BenchArguments& arguments);
 Status detection(const DetectionArguments& arguments);
 Status fuzz(const FuzzArguments& arguments);
 Status run(const RunArguments& arguments);

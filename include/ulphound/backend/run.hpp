@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <map>
 #include <optional>
 #include <set>
@@ -14,6 +16,7 @@
 
 #include "ulphound/backend/guarded.hpp"
 #include "ulphound/backend/periodic.hpp"
+#include "ulphound/backend/timing.hpp"
 #include "ulphound/graph/support.hpp"
 
 namespace ulphound {
@@ -33,7 +36,11 @@ struct TensorView {
 class Run {
  public:
   Run(const Job& job, detail::BufferPool& pool, const StepListener& listener)
-      : job_(job), pool_(pool), listener_(listener), leaves_(job.graph.values.size()) {
+      : job_(job),
+        pool_(pool),
+        listener_(listener),
+        leaves_(job.graph.values.size()),
+        timer_(job.timing, pool, listener) {
     auto leaf = job.leaves.begin();
     for (const Node& node : job.graph.nodes) {
       if (node.is_leaf()) leaves_[node.result()] = &*leaf++;
@@ -53,6 +60,9 @@ class Run {
 
   /// The tensors may have over 2^31 elements. They are all row-major.
   bool is_huge() const { return job_.repeats > 1; }
+
+  /// A backend whose time would mean nothing, as an emulator's, must call `unsupported` if this is true.
+  bool is_timed() const { return job_.timing.samples > 0; }
 
   std::string option(std::string_view name, std::string_view fallback = {}) const {
     const auto found = job_.options.find(name);
@@ -90,8 +100,11 @@ class Run {
         from.type == to.type && made_explicit(from.layout, from.type.shape) == made_explicit(to.layout, to.type.shape);
     const bool spare = graph().use_count(operand) == 1 && !graph().is_output(operand) &&
                        graph().nodes[graph().producer(operand)].op != "constant";
-    if (!alike || !spare || is_huge() || placed_.contains(result)) return false;
+    if (!alike || !spare || is_huge()) return false;
+    if (placed_.contains(result))
+      return timer_.is_repeating() && placed_.contains(operand) && buffer(operand).data() == buffer(result).data();
     tensor(operand);
+    if (leaves_[operand] != nullptr) consumes(buffer(operand));
     placed_[result] = placed_.at(operand);
     leaves_[operand] = nullptr;
     return true;
@@ -99,11 +112,38 @@ class Run {
 
   /// Poisoned, guarded memory that lasts until the run ends. A finding shows its name.
   std::span<std::byte> scratch(std::string name, std::size_t size) {
-    return pool_.acquire(std::move(name), size, job_.placement, float_poison).bytes;
+    return timer_.scratch(size, [&] { return acquire(std::move(name), size, float_poison).bytes; });
   }
 
   /// Call this before each kernel, so that a crash is laid at its door.
-  void announce(const Step& step) const { listener_(step); }
+  void announce(const Step& step) const {
+    if (!timer_.is_repeating()) listener_(step);
+  }
+
+  /// Calls `create`, which chooses or compiles kernels. A timed run reports that time apart.
+  void creating(const auto& create) { timer_.creation(create); }
+
+  /// Calls `kernels`: once in an ordinary run, and in a timed run many times, each of which must give the results.
+  /// Only the first call's steps are announced, and the later calls get the first one's scratch again.
+  /// The times of several such parts of a run are added up.
+  void timed(const auto& kernels, const Repetition& how = {}) {
+    if (!is_timed() || timer_.is_repeating()) return kernels();
+    timer_.begin_part();
+    kernels();
+    timer_.repeat(kernels, how);
+  }
+
+  /// Says that the timed kernels read these bytes and overwrite them. What they hold now is put back before each
+  /// repetition. `overwrite` does this for a leaf.
+  void consumes(std::span<std::byte> bytes) {
+    if (is_timed()) timer_.restore_each_time(bytes);
+  }
+
+  /// Calls `whole`, which is all of a backend's run. If the run is timed and no part of it was, repeats all of it.
+  void perform(const auto& whole) {
+    whole();
+    if (is_timed() && timer_.timing().seconds.empty()) timer_.repeat_with_setup(whole);
+  }
 
   /// Checks that nothing was written but the results, and collects the outputs.
   Reply finish() {
@@ -125,6 +165,7 @@ class Run {
     Reply reply;
     // A parameter and the result of its assignment are one value, which may be listed twice.
     for (const ValueId id : graph().outputs) reply.outputs.push_back(results[id]);
+    reply.timing = timer_.timing();
     return reply;
   }
 
@@ -139,7 +180,7 @@ class Run {
 
   struct Placed {
     detail::GuardedBuffer* buffer = nullptr;
-    Ints offsets;
+    Ints offsets;  ///< Empty for a value with no layout of its own, which is row-major.
   };
 
   static Reply harmed(const detail::GuardedBuffer& buffer, std::string message) {
@@ -166,6 +207,14 @@ class Run {
     return reply;
   }
 
+  detail::GuardedBuffer& acquire(std::string name, std::size_t size, std::byte poison) {
+    if (!is_timed()) return pool_.acquire(std::move(name), size, job_.placement, poison);
+    const std::size_t gap = detail::stagger(pool_.live().size());
+    detail::GuardedBuffer& made = pool_.acquire(std::move(name), gap + size, Placement::front, poison);
+    made.bytes = made.bytes.subspan(gap);
+    return made;
+  }
+
   Placed place(ValueId id, std::size_t bytes_from_data) {
     const auto& [name, type, layout] = graph().values[id];
     const std::size_t size = size_of(type.dtype);
@@ -175,11 +224,15 @@ class Run {
                              : job_.placement == Placement::end ? std::byte{0xa5}
                                                                 : std::byte{0x5a};
     const std::size_t bytes = std::max(stored, layout.offset * size + bytes_from_data);
-    Placed placed{&pool_.acquire(name, bytes, job_.placement, poison),
-                  is_huge() ? Ints() : element_offsets(type.shape, layout)};
+    Placed placed{&acquire(name, bytes, poison),
+                  is_huge() || layout == Layout{} ? Ints() : element_offsets(type.shape, layout)};
     if (leaves_[id] == nullptr) return placed;
-    if (is_huge()) detail::fill_by_repeating(placed.buffer->bytes.first(stored), leaves_[id]->bytes);
     std::byte* base = placed.buffer->bytes.data();
+    if (is_huge()) {
+      detail::fill_by_repeating(placed.buffer->bytes.first(stored), leaves_[id]->bytes);
+    } else if (layout == Layout{}) {
+      std::ranges::copy(leaves_[id]->bytes, base);
+    }
     if (layout.is_blocked()) std::fill(base + layout.offset * size, base + stored, std::byte{0});
     for (std::size_t i = 0; i < placed.offsets.size(); ++i) {
       detail::copy_element(base + placed.offsets[i] * size, &leaves_[id]->bytes[i * size], size);
@@ -190,6 +243,7 @@ class Run {
   Tensor lift(ValueId id, const Placed& placed) const {
     Tensor tensor(graph().type(id));
     const std::size_t size = size_of(tensor.type.dtype);
+    if (placed.offsets.empty()) std::copy_n(placed.buffer->bytes.begin(), tensor.bytes.size(), tensor.bytes.begin());
     for (std::size_t i = 0; i < placed.offsets.size(); ++i) {
       detail::copy_element(&tensor.bytes[i * size], placed.buffer->bytes.data() + placed.offsets[i] * size, size);
     }
@@ -202,22 +256,31 @@ class Run {
     const auto& [name, type, layout] = graph().values[id];
     const std::span<std::byte> bytes = placed.buffer->bytes;
     const std::size_t size = size_of(type.dtype);
-    if (!layout.is_explicit() && bytes.size() == placed.offsets.size() * size) return std::nullopt;
-    std::vector<bool> used(bytes.size() / size);
-    for (const Index offset : placed.offsets) used[offset] = true;
+    if (!layout.is_explicit() && bytes.size() == values.bytes.size()) return std::nullopt;
+    std::vector<char> used(bytes.size() / size);
+    if (placed.offsets.empty()) std::fill_n(used.begin(), values.count(), 1);
+    for (const Index offset : placed.offsets) used[offset] = 1;
     const Index stored = storage_size(type.shape, layout);
-    bool finite = true;
-    for (Index i = 0; layout.is_blocked() && i < values.count(); ++i) finite = finite && std::isfinite(values.real(i));
+    std::uint64_t untouched = 0;
+    std::memset(&untouched, std::to_integer<int>(placed.buffer->poison), size);
+    std::optional<bool> finite;
+    const auto is_finite = [&](const Tensor& tensor) {
+      for (Index i = 0; !finite && i < tensor.count(); ++i) {
+        if (!std::isfinite(tensor.real(i))) finite = false;
+      }
+      return finite.value_or(true);
+    };
     Tensor one({type.dtype, {}});
     for (Index slot = 0; slot < std::ssize(used); ++slot) {
-      if (used[slot]) continue;
-      detail::copy_element(one.bytes.data(), &bytes[slot * size], size);
-      if (layout.is_blocked() && slot >= layout.offset && slot < stored) {
-        if (one.real(0) != 0 && (finite || !std::isnan(one.real(0))))
-          return fmt::format("the padding of {} is {}, not 0", name, element_text(one, 0));
-      } else if (std::ranges::count(one.bytes, placed.buffer->poison) != std::ssize(one.bytes)) {
-        return fmt::format("write to a gap of {}, at element {} of its buffer", name, slot);
-      }
+      if (used[slot] != 0) continue;
+      const bool is_padding = layout.is_blocked() && slot >= layout.offset && slot < stored;
+      std::uint64_t pattern = 0;
+      detail::copy_element(&pattern, &bytes[slot * size], size);
+      if (pattern == (is_padding ? 0 : untouched)) continue;
+      one.set_bits(0, pattern);
+      if (!is_padding) return fmt::format("write to a gap of {}, at element {} of its buffer", name, slot);
+      if (one.real(0) != 0 && (is_finite(values) || !std::isnan(one.real(0))))
+        return fmt::format("the padding of {} is {}, not 0", name, element_text(one, 0));
     }
     return std::nullopt;
   }
@@ -227,6 +290,7 @@ class Run {
   const StepListener& listener_;
   std::vector<const Tensor*> leaves_;
   std::map<ValueId, Placed> placed_;
+  detail::Timer timer_;
 };
 
 }  // namespace ulphound
