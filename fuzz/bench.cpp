@@ -162,7 +162,8 @@ Status bench(const BenchArguments& arguments) {
   const std::vector<Problem> problems = chosen_problems(arguments);
   const std::deque<Entrant> entrants = start_entrants(arguments, time_limit);
   // An hour of measuring must not end in a file that cannot be written.
-  if (!arguments.out.empty() && !std::filesystem::exists(arguments.out)) write_file(arguments.out, "");
+  if (const std::filesystem::path out = arguments.out; !out.empty() && (!exists(out) || is_directory(out)))
+    write_file(out, "");
   Json versions = Json::object();
   for (const Entrant& entrant : entrants) {
     versions[entrant.name] = entrant.checker.identity().title();

@@ -101,7 +101,7 @@ namespace detail {
 
 /// `stopwatch` is called for each repetition, and gives the same one each time.
 inline auto* register_stopwatch(const Problem& problem, const Checker& checker, const BenchmarkSettings& settings,
-                                auto stopwatch) {
+                                const auto& stopwatch) {
   const auto body = [stopwatch, settings, work = count_work(problem.which.graph, checker.ops()),
                      roof = roof_over(problem.which, checker, settings)](benchmark::State& state) {
     run_benchmark(state, stopwatch(), settings.timing, work, roof);

@@ -92,7 +92,8 @@ TEST_CASE("a wrong kernel gets no time, and fails the run", "[bench-command]") {
 
 TEST_CASE("a run that times nothing is not a success", "[bench-command]") {
   const test::TemporaryFolder folder;
-  const test::Output output = quick_bench(folder, {"--dtypes", "f8e5m2", "--no-peak"});
+  const std::string refuser = fmt::format("'{}' refuse", test::program("misbehaving-worker"));
+  const test::Output output = quick_bench(folder, {"--backend", refuser, "--no-peak"});
   CHECK(output.status == 3);
   CHECK_THAT(output.out, mentions("unsupported"));
 }
