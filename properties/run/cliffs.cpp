@@ -85,6 +85,26 @@ TEST_CASE("a larger neighbour has one extent raised with its ties, and loses non
   CHECK_FALSE(convolutions.contains("[1,1,31][1,1,4]"));
 }
 
+TEST_CASE("cases of every op grow within their limit, and they and their neighbours stay valid", "[run]") {
+  using namespace detail::cliffs;
+  const OpTable& ops = test::ops();
+  const Generator any_op(ops, {.scope = {.max_nodes = 2}});
+  const Generator transposed(ops, {.scope = {.ops = {"conv_transpose"}, .max_nodes = 1}});
+  Random random(1);
+  Index large = 0;
+  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+    validate(with_plain_attributes(transposed(seed), ops).graph, ops);
+    const Case drawn = with_plain_attributes(any_op(seed), ops);
+    const Case which = grown(drawn, 4096, ops, random);
+    validate(which.graph, ops);
+    REQUIRE(cost_of(which.graph, ops) <= std::max(4096.0, cost_of(drawn.graph, ops)));
+    large += cost_of(which.graph, ops) >= 2048 ? 1 : 0;
+    if (seed % 8 != 0) continue;
+    for (const Neighbour& neighbour : larger_neighbours(which, ops)) validate(neighbour.which.graph, ops);
+  }
+  CHECK(large > 140);
+}
+
 TEST_CASE("a slow extent is found, shrunk, reported once, and written as a problem set", "[run]") {
   const auto has_tail = [](Index width) { return width % 8 != 0; };
   const auto is_aliased = [](Index width) { return width > 0 && width % 16 == 0; };

@@ -25,12 +25,15 @@ inline GeneratorSettings generator_settings(Support support, Scope scope) {
 }
 
 /// Under automatic padding, a longer window moves. It can then lie wholly in the padding, and have nothing to do.
-inline Case with_plain_attributes(Case which, const OpTable& ops) {
-  for (Node& node : which.graph.nodes) {
-    if (const Op* op = ops.find(node.op); op != nullptr && op->respell != nullptr)
-      node.attributes = op->respell(node.attributes, Operands(which.graph, node));
-  }
-  return which;
+/// A case that has no plainer spelling, as its pads would be negative, stays as it is.
+inline Case with_plain_attributes(const Case& which, const OpTable& ops) {
+  const auto respell = [&](Case& c) {
+    for (Node& node : c.graph.nodes) {
+      if (const Op* op = ops.find(node.op); op != nullptr && op->respell != nullptr)
+        node.attributes = op->respell(node.attributes, Operands(c.graph, node));
+    }
+  };
+  return edited(which, respell, ops).value_or(which);
 }
 
 /// Whether each tensor of `small` would fit in its place in `large`. A longer window, which shortens the result, fails.
