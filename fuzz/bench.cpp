@@ -153,6 +153,7 @@ std::size_t longest_name(const auto& named) {
 }  // namespace
 
 Status bench(const BenchArguments& arguments) {
+  let_threads_spin();
   const Seconds time_limit = parse_duration("--case-timeout", arguments.case_timeout);
   const double sample_seconds = parse_duration("--time", arguments.time).count();
   require(sample_seconds <= 60, "--time {}: a repetition may take a minute at most", arguments.time);

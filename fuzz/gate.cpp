@@ -48,13 +48,13 @@ class GateTable {
   const detail::Json& results() const { return results_; }
 
   /// Prints the counts, and why the gate does not pass.
-  Status finish(bool interrupted) const {
+  Status finish(bool cut_short) const {
     std::vector<std::string> parts;
     for (std::size_t i = 0; i < counts_.size(); ++i) {
       if (counts_[i] > 0) parts.push_back(fmt::format("{} {}", counts_[i], change_names[i]));
     }
     const bool failed = count(Change::slower) + count(Change::wrong) > 0;
-    const std::string_view gap = interrupted                  ? "it was interrupted"
+    const std::string_view gap = cut_short                    ? "it was interrupted"
                                  : count(Change::refused) > 0 ? "the new build refuses what the baseline runs"
                                  : count(Change::unmeasured) == std::ssize(results_) ? "nothing was compared"
                                                                                      : "";

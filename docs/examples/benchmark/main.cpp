@@ -7,6 +7,7 @@ int main(int argc, char** argv) try {
   benchmark::Initialize(&argc, argv);
   ulphound::require(argc == 3, "give a worker and a case file");
   const ulphound::OpTable& ops = ulphound::standard_ops();
+  ulphound::let_threads_spin();
   ulphound::Isolated worker({.command = {argv[1]}});
   const ulphound::Checker checker(worker, ops);
   for (const ulphound::Problem& problem : ulphound::load_problems(argv[2], ops))
