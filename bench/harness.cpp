@@ -126,7 +126,8 @@ void bound_all(const Graph& graph, const std::vector<Tensor>& leaves) {
 
 void generation(benchmark::State& state) {
   const Workload& work = workload();
-  over_workload(state, [&](std::size_t i) { benchmark::DoNotOptimize(work.generate(Workload::seed, work.indices[i])); });
+  over_workload(state,
+                [&](std::size_t i) { benchmark::DoNotOptimize(work.generate(Workload::seed, work.indices[i])); });
 }
 
 void data_fill(benchmark::State& state) {
@@ -178,6 +179,27 @@ void shrinking(benchmark::State& state) {
   }
 }
 
+void count_rate(benchmark::State& state, double cpu_before) {
+  state.counters["graphs_per_cpu_second"] =
+      static_cast<double>(state.iterations()) / (cpu_seconds_of_all() - cpu_before);
+  state.counters["median_tensor"] = static_cast<double>(workload().median);
+}
+
+/// Generation, execution in a worker, and judging.
+void whole_case(benchmark::State& state) {
+  const Workload& work = workload();
+  const double before = cpu_seconds_of_all();
+  {
+    Isolated executor(worker("eigen"));
+    const Checker checker(executor, ops());
+    over_workload(state, [&](std::size_t i) {
+      if (checker.check_one(work.generate(Workload::seed, work.indices[i]), Placement::end).is_fault())
+        state.SkipWithError("a case failed");
+    });
+  }
+  count_rate(state, before);
+}
+
 /// A real campaign over the workload, with its retries and trials.
 void campaign(benchmark::State& state) {
   const Workload& work = workload();
@@ -188,21 +210,24 @@ void campaign(benchmark::State& state) {
   while (state.KeepRunningBatch(std::ssize(work.indices))) {
     if (!run_campaign(source, ops(), settings, hooks).families.empty()) return state.SkipWithError("a case failed");
   }
-  state.counters["graphs_per_cpu_second"] = static_cast<double>(state.iterations()) / (cpu_seconds_of_all() - before);
-  state.counters["median_tensor"] = static_cast<double>(work.median);
+  count_rate(state, before);
 }
 
 Graph graph_of(const std::string& statements) { return parse_cases("ulphound 1\n" + statements, ops()).front().graph; }
 
 /// `fill` is that of the first operand: activations after a relu have zeros, which the reference counts.
 Graph matmul_graph(Index rows, const char* fill = "normal") {
-  return graph_of(fmt::format("a: f32[{},512] = input(fill={})\nb: f32[512,512] = input(fill=normal, seed=1)\n"
-                              "y = matmul(a, b)\noutput y", rows, fill));
+  return graph_of(
+      fmt::format("a: f32[{},512] = input(fill={})\nb: f32[512,512] = input(fill=normal, seed=1)\n"
+                  "y = matmul(a, b)\noutput y",
+                  rows, fill));
 }
 
 Graph conv_graph(Index channels, Index side, const char* fill = "normal") {
-  return graph_of(fmt::format("x: f32[1,{0},{1},{1}] = input(fill={2})\nw: f32[{0},{0},3,3] = input(fill=normal, seed=1)\n"
-                              "y = conv(x, w, pads=[1,1,1,1])\noutput y", channels, side, fill));
+  return graph_of(
+      fmt::format("x: f32[1,{0},{1},{1}] = input(fill={2})\nw: f32[{0},{0},3,3] = input(fill=normal, seed=1)\n"
+                  "y = conv(x, w, pads=[1,1,1,1])\noutput y",
+                  channels, side, fill));
 }
 
 /// The reference of a graph, in turn with one Eigen product in f64 of as many multiplications.
@@ -268,11 +293,16 @@ BENCHMARK(judging)->Unit(benchmark::kMicrosecond);
 BENCHMARK(execution_in_process)->Unit(benchmark::kMicrosecond);
 BENCHMARK(worker_round_trip)->Unit(benchmark::kMicrosecond)->UseRealTime();
 BENCHMARK(shrinking)->Unit(benchmark::kMillisecond)->UseRealTime();
+BENCHMARK(whole_case)->Unit(benchmark::kMicrosecond)->UseRealTime()->MinTime(2);
 BENCHMARK(campaign)->Unit(benchmark::kMicrosecond)->UseRealTime()->MinTime(2);
 BENCHMARK_CAPTURE(matmul_reference, 512, "normal")->Iterations(8)->Unit(benchmark::kMillisecond);
-BENCHMARK_CAPTURE(matmul_reference, 512_with_zeros, "sparse, density=0.5")->Iterations(8)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(matmul_reference, 512_with_zeros, "sparse, density=0.5")
+    ->Iterations(8)
+    ->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(conv_reference, 64x56x56, 64, 56, "normal")->Iterations(8)->Unit(benchmark::kMillisecond);
-BENCHMARK_CAPTURE(conv_reference, 64x56x56_with_zeros, 64, 56, "sparse, density=0.5")->Iterations(8)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(conv_reference, 64x56x56_with_zeros, 64, 56, "sparse, density=0.5")
+    ->Iterations(8)
+    ->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(conv_reference, 256x14x14, 256, 14, "normal")->Iterations(8)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(conv_reference, 512x7x7, 512, 7, "normal")->Iterations(8)->Unit(benchmark::kMillisecond);
 BENCHMARK(scaling_with_nodes)->Arg(10)->Arg(100)->Arg(1000)->Unit(benchmark::kMillisecond);

@@ -30,7 +30,9 @@ struct Terms {
   std::string dims(std::size_t i) const { return dims_text(shape_of(tensors[i])); }
 
   std::string direction(const char* backward = "BWD_D") const {
-    return fmt::format("--dir={}", is_backward ? backward : all<dnnl::prop_kind>().front() == training ? "FWD_D" : "FWD_I");
+    return fmt::format("--dir={}", is_backward                                  ? backward
+                                   : all<dnnl::prop_kind>().front() == training ? "FWD_D"
+                                                                                : "FWD_I");
   }
 };
 
@@ -60,7 +62,8 @@ Line convolution_line(const Terms& t) {
   const bool is_transposed = t.call.makes<dnnl::deconvolution_forward>();
   const Descs three{t.tensors[0], t.tensors[1], t.tensors.back()};
   const Layouts layouts(three);
-  require(!is_transposed || !detail::contains(layouts.tags, ""), "a layout has no format tag, and deconv takes no strides");
+  require(!is_transposed || !detail::contains(layouts.tags, ""),
+          "a layout has no format tag, and deconv takes no strides");
   std::string bias;
   if (t.tensors.size() == 4 && !t.tensors[2].is_zero()) {
     require(common_tag({t.tensors[2]}).has_value(), "the driver takes no layout for the bias");
@@ -69,27 +72,32 @@ Line convolution_line(const Terms& t) {
   const Ints weights = shape_of(three[1]);
   const Ints result = shape_of(three[2]);
   const std::vector<Ints> window = t.all<Ints>();
-  return {is_transposed ? "deconv" : "conv",
-          fmt::format("{} --dt={} {}{}", t.direction(t.call.makes<dnnl::convolution_backward_data>() ? "BWD_D" : "BWD_W"),
-                      dtypes_text(three), bias, layouts.flags({"stag", "wtag", "dtag"})),
-          fmt::format("{}{}_oc{}{}", weights.size() > result.size() ? fmt::format("g{}", weights[0]) : "",
-                      image_text(three[0]), result[1], window_text(result, weights, window[0], window[2], window[1]))};
+  return {
+      is_transposed ? "deconv" : "conv",
+      fmt::format("{} --dt={} {}{}", t.direction(t.call.makes<dnnl::convolution_backward_data>() ? "BWD_D" : "BWD_W"),
+                  dtypes_text(three), bias, layouts.flags({"stag", "wtag", "dtag"})),
+      fmt::format("{}{}_oc{}{}", weights.size() > result.size() ? fmt::format("g{}", weights[0]) : "",
+                  image_text(three[0]), result[1], window_text(result, weights, window[0], window[2], window[1]))};
 }
 
 Line matmul_line(const Terms& t) {
-  return {"matmul", fmt::format("--dt={} {}", dtypes_text(t.tensors), Layouts(t.tensors).flags({"stag", "wtag", "dtag"})),
+  return {"matmul",
+          fmt::format("--dt={} {}", dtypes_text(t.tensors), Layouts(t.tensors).flags({"stag", "wtag", "dtag"})),
           t.dims(0) + ":" + t.dims(1)};
 }
 
 /// The condition of a select has the layout of the first source, here as there.
 Line binary_line(const Terms& t) {
   const Layouts layouts({t.tensors[0], t.tensors[1], t.tensors.back()});
-  const auto tag = [&](std::size_t i, const char* fallback) { return layouts.tags[i].empty() ? fallback : layouts.tags[i]; };
+  const auto tag = [&](std::size_t i, const char* fallback) {
+    return layouts.tags[i].empty() ? fallback : layouts.tags[i];
+  };
   require(t.tensors.size() == 3 || !layouts.tags[0].empty(), "the driver takes no strides for a condition");
-  return {"binary",
-          fmt::format("{} --sdt={} --ddt={} --stag={}:{} {}", t.algorithm_flag(), dtypes_text({t.tensors[0], t.tensors[1]}),
-                      dtype_name(t.tensors.back()), tag(0, "abx"), tag(1, "any"), layouts.flags({"", "", "dtag"})),
-          t.dims(0) + ":" + t.dims(1)};
+  return {
+      "binary",
+      fmt::format("{} --sdt={} --ddt={} --stag={}:{} {}", t.algorithm_flag(), dtypes_text({t.tensors[0], t.tensors[1]}),
+                  dtype_name(t.tensors.back()), tag(0, "abx"), tag(1, "any"), layouts.flags({"", "", "dtag"})),
+      t.dims(0) + ":" + t.dims(1)};
 }
 
 Line eltwise_line(const Terms& t) {
@@ -125,9 +133,11 @@ Line reduction_line(const Terms& t) {
 
 Line pooling_line(const Terms& t) {
   const std::vector<Ints> window = t.all<Ints>();
-  return {"pool",
-          fmt::format("{} {} --dt={} --tag={} ", t.direction(), t.algorithm_flag(), dtypes_text(t.tensors), tag_of(t.tensors)),
-          image_text(t.tensors[0]) + "_" + window_text(shape_of(t.tensors[1]), window[1], window[0], window[3], window[2])};
+  return {
+      "pool",
+      fmt::format("{} {} --dt={} --tag={} ", t.direction(), t.algorithm_flag(), dtypes_text(t.tensors),
+                  tag_of(t.tensors)),
+      image_text(t.tensors[0]) + "_" + window_text(shape_of(t.tensors[1]), window[1], window[0], window[3], window[2])};
 }
 
 Line resampling_line(const Terms& t) {
@@ -144,8 +154,8 @@ Line prelu_line(const Terms& t) {
   Descs slopes;
   for (std::size_t i = 0; i < t.tensors.size(); ++i) (i % 2 == 0 ? data : slopes).push_back(t.tensors[i]);
   return {"prelu",
-          fmt::format("{} --sdt={}:{} --stag={}:{} ", t.direction("BWD_DW"), dtype_of(data), dtype_of(slopes), tag_of(data),
-                      tag_of(slopes)),
+          fmt::format("{} --sdt={}:{} --stag={}:{} ", t.direction("BWD_DW"), dtype_of(data), dtype_of(slopes),
+                      tag_of(data), tag_of(slopes)),
           t.dims(0) + ":" + t.dims(1)};
 }
 
@@ -158,7 +168,8 @@ Line normalization_line(const Terms& t) {
   for (const NormalizationFlag& each : normalization_flag_names) {
     if ((t.all<dnnl::normalization_flags>().front() & each.flag) == each.flag) letters += each.letter;
   }
-  const std::string flags = fmt::format("{} {}", t.direction("BWD_DW"), letters.empty() ? "" : "--flags=" + letters + " ");
+  const std::string flags =
+      fmt::format("{} {}", t.direction("BWD_DW"), letters.empty() ? "" : "--flags=" + letters + " ");
   const auto image = [&] { return fmt::format("{}_eps{}", image_text(result), t.all<float>().front()); };
   if (name.starts_with("batch"))
     return {"bnorm", fmt::format("{}--dt={} --tag={} ", flags, dtype_of(t.tensors), tag_of(t.tensors)), image()};
@@ -193,11 +204,14 @@ Line reorder_line(const Terms& t) {
 
 Line line_for(const Call& call) {
   static const std::map<std::string, Line (*)(const Terms&)> by_first_word{
-      {"convolution", convolution_line}, {"deconvolution", convolution_line}, {"matmul", matmul_line},
-      {"binary", binary_line},           {"eltwise", eltwise_line},           {"softmax", softmax_line},
-      {"reduction", reduction_line},     {"pooling", pooling_line},           {"resampling", resampling_line},
-      {"prelu", prelu_line},             {"layer", normalization_line},       {"batch", normalization_line},
-      {"group", normalization_line},     {"concat", concat_line},             {"reorder", reorder_line}};
+      {"convolution", convolution_line}, {"deconvolution", convolution_line},
+      {"matmul", matmul_line},           {"binary", binary_line},
+      {"eltwise", eltwise_line},         {"softmax", softmax_line},
+      {"reduction", reduction_line},     {"pooling", pooling_line},
+      {"resampling", resampling_line},   {"prelu", prelu_line},
+      {"layer", normalization_line},     {"batch", normalization_line},
+      {"group", normalization_line},     {"concat", concat_line},
+      {"reorder", reorder_line}};
   require(is_v3, "the lines are in the syntax of oneDNN 3");
   const Terms terms{call};
   for (const Desc& tensor : terms.tensors) require(element_count(shape_of(tensor)) > 0, "a tensor is empty");
@@ -233,11 +247,12 @@ void offer_benchdnn(Program& program, const Call& call, const Settings& settings
                     const std::vector<std::string>& passed_over) {
   try {
     const auto [driver, flags, problem] = benchdnn::line_for(call);
-    program.offer(benchdnn::file,
-                  fmt::format("# benchdnn brings its own data and buffers, so it may miss a fault that needs the case's.\n"
-                              "{}benchdnn --{} {}{}{}{}{}\n",
-                              benchdnn::environment_of(settings), driver, flags, in_place ? "--inplace=true " : "",
-                              benchdnn::attribute_flags(call.attributes), benchdnn::pin_flag(call.pin, passed_over), problem));
+    program.offer(
+        benchdnn::file,
+        fmt::format("# benchdnn brings its own data and buffers, so it may miss a fault that needs the case's.\n"
+                    "{}benchdnn --{} {}{}{}{}{}\n",
+                    benchdnn::environment_of(settings), driver, flags, in_place ? "--inplace=true " : "",
+                    benchdnn::attribute_flags(call.attributes), benchdnn::pin_flag(call.pin, passed_over), problem));
   } catch (const InputError& obstacle) {
     program.decline(benchdnn::file, obstacle.what());
   }

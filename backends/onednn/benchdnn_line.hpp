@@ -125,7 +125,8 @@ inline std::string attribute_flags(const Attr& attributes) {
     (mask.factor == DNNL_ARG_ATTR_ZERO_POINTS ? zero_points : scales).push_back(mask_text(mask));
   for (const PostOp& op : attributes.post_ops) post_ops.push_back(post_op_text(op));
   std::string text = attributes.get_scratchpad_mode() == dnnl::scratchpad_mode::user ? "--attr-scratchpad=user " : "";
-  for (const auto& [name, parts] : {std::pair{"scales", scales}, {"zero-points", zero_points}, {"post-ops", post_ops}}) {
+  for (const auto& [name, parts] :
+       {std::pair{"scales", scales}, {"zero-points", zero_points}, {"post-ops", post_ops}}) {
     if (!parts.empty()) text += fmt::format("--attr-{}={} ", name, joined(parts, "+"));
   }
   return text;

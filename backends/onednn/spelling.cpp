@@ -38,13 +38,16 @@ std::string name_of(algorithm kind) { return dnnl_alg_kind2str(static_cast<dnnl_
 std::string dtype_name(const Desc& desc) { return dnnl_dt2str(static_cast<dnnl_data_type_t>(data_type_of(desc))); }
 
 std::string argument_name(int argument) {
-#define ULPHOUND_NAMED(macro) {macro, #macro}
+#define ULPHOUND_NAMED(macro) \
+  {                           \
+    macro, #macro             \
+  }
   static const std::map<int, std::string> names{
-      ULPHOUND_NAMED(DNNL_ARG_SRC),          ULPHOUND_NAMED(DNNL_ARG_SRC_1),      ULPHOUND_NAMED(DNNL_ARG_SRC_2),
-      ULPHOUND_NAMED(DNNL_ARG_DST),          ULPHOUND_NAMED(DNNL_ARG_WEIGHTS),    ULPHOUND_NAMED(DNNL_ARG_BIAS),
-      ULPHOUND_NAMED(DNNL_ARG_MEAN),         ULPHOUND_NAMED(DNNL_ARG_VARIANCE),   ULPHOUND_NAMED(DNNL_ARG_SCALE),
-      ULPHOUND_NAMED(DNNL_ARG_SHIFT),        ULPHOUND_NAMED(DNNL_ARG_WORKSPACE),  ULPHOUND_NAMED(DNNL_ARG_SCRATCHPAD),
-      ULPHOUND_NAMED(DNNL_ARG_DIFF_SRC),     ULPHOUND_NAMED(DNNL_ARG_DIFF_DST),   ULPHOUND_NAMED(DNNL_ARG_DIFF_SCALE),
+      ULPHOUND_NAMED(DNNL_ARG_SRC),          ULPHOUND_NAMED(DNNL_ARG_SRC_1),     ULPHOUND_NAMED(DNNL_ARG_SRC_2),
+      ULPHOUND_NAMED(DNNL_ARG_DST),          ULPHOUND_NAMED(DNNL_ARG_WEIGHTS),   ULPHOUND_NAMED(DNNL_ARG_BIAS),
+      ULPHOUND_NAMED(DNNL_ARG_MEAN),         ULPHOUND_NAMED(DNNL_ARG_VARIANCE),  ULPHOUND_NAMED(DNNL_ARG_SCALE),
+      ULPHOUND_NAMED(DNNL_ARG_SHIFT),        ULPHOUND_NAMED(DNNL_ARG_WORKSPACE), ULPHOUND_NAMED(DNNL_ARG_SCRATCHPAD),
+      ULPHOUND_NAMED(DNNL_ARG_DIFF_SRC),     ULPHOUND_NAMED(DNNL_ARG_DIFF_DST),  ULPHOUND_NAMED(DNNL_ARG_DIFF_SCALE),
       ULPHOUND_NAMED(DNNL_ARG_DIFF_WEIGHTS), ULPHOUND_NAMED(DNNL_ARG_DIFF_SHIFT)};
 #undef ULPHOUND_NAMED
   constexpr int post_op = DNNL_ARG_ATTR_MULTIPLE_POST_OP_BASE;
@@ -53,9 +56,11 @@ std::string argument_name(int argument) {
   if ((argument & DNNL_ARG_ATTR_ZERO_POINTS) != 0 && is_v3)
     return "DNNL_ARG_ATTR_ZERO_POINTS | " + names.at(argument ^ DNNL_ARG_ATTR_ZERO_POINTS);
 #if DNNL_VERSION_MAJOR >= 3
-  if ((argument & DNNL_ARG_ATTR_SCALES) != 0) return "DNNL_ARG_ATTR_SCALES | " + names.at(argument ^ DNNL_ARG_ATTR_SCALES);
+  if ((argument & DNNL_ARG_ATTR_SCALES) != 0)
+    return "DNNL_ARG_ATTR_SCALES | " + names.at(argument ^ DNNL_ARG_ATTR_SCALES);
 #endif
-  if (argument >= DNNL_ARG_MULTIPLE_SRC) return fmt::format("DNNL_ARG_MULTIPLE_SRC + {}", argument - DNNL_ARG_MULTIPLE_SRC);
+  if (argument >= DNNL_ARG_MULTIPLE_SRC)
+    return fmt::format("DNNL_ARG_MULTIPLE_SRC + {}", argument - DNNL_ARG_MULTIPLE_SRC);
   return names.at(argument);
 }
 

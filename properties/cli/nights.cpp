@@ -123,6 +123,15 @@ TEST_CASE("--bisect gives 1 only for the recorded fault, 0 on a pass, and else 1
   CHECK(status("eigen") == 125);
 }
 
+TEST_CASE("a wrong value that is a stray read at the other guard page is still the recorded fault", "[cli]") {
+  const test::TemporaryFolder folder;
+  write_file(folder / "case.ulp",
+             "ulphound 1\n#: verdict mismatch\n#: kernel relu\na: f32[2][0] = input(data=0)\ny = relu(a)\noutput y\n");
+  CHECK(json_from({"run", folder / "case.ulp", "--backend", "faulty zero-stride"})["results"][0]["verdict"] ==
+        "memory");
+  CHECK(test::command({"run", "--bisect", folder / "case.ulp", "--backend", "faulty zero-stride"}).status == 1);
+}
+
 TEST_CASE("--baseline tells a regression from a fault that was there before", "[cli]") {
   const test::TemporaryFolder folder;
   const auto json = night("faulty inner-stride,zero-stride", folder / "out", {"--baseline", "faulty inner-stride"});

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "support/support.hpp"
+#include "ulphound/core/random.hpp"
 
 using namespace ulphound;
 
@@ -78,4 +79,25 @@ TEST_CASE("a float beats an integer, and wider beats narrower", "[core]") {
   CHECK(promote(u8, i8) == i32);
   CHECK(promote(boolean, u8) == u8);
   CHECK(product_result(u8, u8) == i32);
+}
+
+TEST_CASE("rounding on the bits agrees with rounding a quotient, in each direction", "[core]") {
+  Random random(1);
+  for (const DType dtype : {f32, f16, bf16, f8e4m3, f8e5m2}) {
+    const FloatFormat& format = format_of(dtype);
+    for (int i = 0; i < 4000; ++i) {
+      // Few bits, so that ties and exact values come up.
+      const auto significand =
+          static_cast<double>(random.between(-(Index{4} << format.precision), Index{4} << format.precision));
+      const double x =
+          std::ldexp(significand, static_cast<int>(random.between(format.min_exponent - 2 * format.precision - 4, 20)));
+      const auto rounding = static_cast<Rounding>(i % 4);
+      const double expected = round_to_integer(x / format.spacing(x), rounding) * format.spacing(x);
+      if (format.round(x, rounding) != expected)
+        FAIL(name_of(dtype) << " rounds " << x << " wrongly in mode " << i % 4);
+    }
+    CHECK(std::isnan(format.round(not_a_number)));
+    CHECK(format.round(-infinity, Rounding::down) == -infinity);
+    CHECK(std::signbit(format.round(-0.0, Rounding::up)));
+  }
 }

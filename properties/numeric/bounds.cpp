@@ -79,3 +79,14 @@ TEST_CASE("sums of 64-bit products are exact", "[numeric]") {
   CHECK(y.is_point());
   CHECK((y.lo == -large * large - 3 * Int128{INT64_MIN}));
 }
+
+TEST_CASE("stepping on the bits agrees with nextafter", "[numeric]") {
+  const double largest = std::numeric_limits<double>::max();
+  for (const double size : {0.0, 0x1p-1074, 0x1p-1022, 1.0, 1.5, largest, infinity}) {
+    for (const double x : {size, -size}) {
+      CHECK(detail::stepped_up(x, true) == std::nextafter(x, infinity));
+      CHECK(detail::stepped_up(x, false) == x);
+    }
+  }
+  CHECK(std::isnan(detail::stepped_up(not_a_number, true)));
+}

@@ -47,7 +47,7 @@ TEST_CASE("a kernel that ignores strides is one family, in any op of its kind", 
   CHECK(gaps.gist == std::set<std::string>{"tensor with gaps"});
   CHECK(gaps.wrong_kernels == std::set<std::string>{"add", "div", "mul", "sub"});
   CHECK(same_family(gaps, planted.cause(sum_with("mul", "[9,3]"))));
-  CHECK(same_family(gaps, planted.cause(sum_with("sub", "[2,4]"))));
+  CHECK(same_family(gaps, planted.cause(sum_with("sub", "[12,4]"))));
 }
 
 TEST_CASE("four faults in one kernel stay four, and none is taken for a hit of another", "[run]") {

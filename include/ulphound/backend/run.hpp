@@ -98,7 +98,7 @@ class Run {
     const Value& to = graph().values[result];
     const bool alike =
         from.type == to.type && made_explicit(from.layout, from.type.shape) == made_explicit(to.layout, to.type.shape);
-    const bool spare = graph().use_count(operand) == 1 && !graph().is_output(operand) &&
+    const bool spare = readers_of(operand) == 1 && !graph().is_output(operand) &&
                        graph().nodes[graph().producer(operand)].op != "constant";
     if (!alike || !spare || is_huge()) return false;
     if (placed_.contains(result))
@@ -182,6 +182,19 @@ class Run {
     detail::GuardedBuffer* buffer = nullptr;
     Ints offsets;  ///< Empty for a value with no layout of its own, which is row-major.
   };
+
+  /// Counted for all values at once, as a graph of a thousand nodes may ask at each of them.
+  Index readers_of(ValueId id) {
+    if (readers_.empty()) {
+      readers_.resize(graph().values.size());
+      for (const Node& node : graph().nodes) {
+        for (const ValueId read : node.operands) {
+          if (read != omitted) ++readers_[read];
+        }
+      }
+    }
+    return readers_[id];
+  }
 
   static Reply harmed(const detail::GuardedBuffer& buffer, std::string message) {
     return {Verdict::memory, std::move(message), buffer.name, {}};
@@ -290,6 +303,7 @@ class Run {
   const StepListener& listener_;
   std::vector<const Tensor*> leaves_;
   std::map<ValueId, Placed> placed_;
+  Ints readers_;
   detail::Timer timer_;
 };
 

@@ -43,10 +43,12 @@ struct FloatFormat {
 
   /// Rounds as if the exponent had no upper limit: what overflow gives is a matter for the contract.
   [[gnu::always_inline]] double round(double x, Rounding rounding = Rounding::nearest_even) const {
-    if (bits == 64 || x == 0) return x;
-    if (!(std::fabs(x) >= min_normal())) return round_tiny(x, rounding);
-    // A carry out of the dropped bits runs on into the exponent, which is just what rounding up must do.
+    if (bits == 64) return x;
     const auto pattern = std::bit_cast<std::uint64_t>(x);
+    // Zeros come and go at random in a tensor, so they take no branch of their own: less 1, their bits wrap round.
+    if ((pattern << 1) - 1 < (std::bit_cast<std::uint64_t>(min_normal()) << 1) - 1 || std::isnan(x))
+      return round_tiny(x, rounding);
+    // A carry out of the dropped bits runs on into the exponent, which is just what rounding up must do.
     const std::uint64_t dropped = (std::uint64_t{1} << extra_bits()) - 1;
     const bool outward = rounding == (x < 0 ? Rounding::down : Rounding::up);
     const std::uint64_t push =

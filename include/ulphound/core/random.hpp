@@ -35,7 +35,7 @@ class Random {
   [[gnu::always_inline]] std::uint64_t next() { return scramble(state_ += 0x9e3779b97f4a7c15); }
 
   /// In [0, 1).
-  double fraction() { return static_cast<double>(next() >> 11) * 0x1p-53; }
+  [[gnu::always_inline]] double fraction() { return static_cast<double>(next() >> 11) * 0x1p-53; }
   bool chance(double probability) { return fraction() < probability; }
 
   /// From low to high, both included.

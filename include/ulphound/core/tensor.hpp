@@ -39,7 +39,7 @@ struct Tensor {
 
   Index count() const { return static_cast<Index>(bytes.size() / size_of(type.dtype)); }
 
-  std::uint64_t bits(Index i) const {
+  [[gnu::always_inline]] std::uint64_t bits(Index i) const {
     std::uint64_t pattern = 0;
     detail::copy_element(&pattern, &bytes[i * size_of(type.dtype)], size_of(type.dtype));
     return pattern;

@@ -70,9 +70,12 @@ class Arithmetic {
   }
 
   /// The rounding error of a sum of products in any order: g(n) S + n tiny (Higham, Accuracy and Stability, 3.1).
-  [[gnu::always_inline]] double error_of(const PartialSum& sum) const {
+  double error_of(const PartialSum& sum) const { return error_of(sum, gamma(sum.terms)); }
+
+  /// The same, given g(n), which costs a division.
+  [[gnu::always_inline]] double error_of(const PartialSum& sum, double gamma_of_terms) const {
     if (!(sum.magnitude <= format_.max)) return infinity;
-    return is_exact(sum) ? 0 : gamma(sum.terms) * sum.magnitude + sum.terms * tiny();
+    return is_exact(sum) ? 0 : gamma_of_terms * sum.magnitude + sum.terms * tiny();
   }
 
   /// The error of a library function: its budget, the reference's own 4 ULP, and underflow near the smallest normal.

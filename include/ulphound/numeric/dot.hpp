@@ -170,14 +170,22 @@ Bound dot_of_factors(const Bilinear& map, Factor a, Factor b, const Arithmetic& 
   const Arithmetic reference(arithmetic.contract(), f64);
   Reals y(moments.middle.size());
   std::vector<PartialSum> sums(y.size());
+  // Neighbours mostly have as many terms, and each g(n) costs a division.
+  struct {
+    double terms = -1;
+    double theirs = 0;
+    double ours = 0;
+    double slack = 0;
+  } gammas;
   for (std::size_t i = 0; i < y.size(); ++i) {
     PartialSum sum{moments.magnitude[i], terms.empty() ? static_cast<double>(map.terms) : terms[i],
                    moments.spread(i) == 0 ? a.quantum * b.quantum : 0, 0};
-    sum.allowed = arithmetic.error_of(sum);
+    if (const double n = sum.terms; n != gammas.terms)
+      gammas = {n, arithmetic.gamma(n), reference.gamma(n), 1 + reference.gamma(n + 8)};
+    sum.allowed = arithmetic.error_of(sum, gammas.theirs);
     // The reference has rounding errors too: in m, and in P and S themselves.
-    const double radius = moments.spread(i) + sum.allowed + reference.error_of(sum);
-    y[i] =
-        widened(finite_or_undecided(Interval::point(moments.middle[i])), radius * (1 + reference.gamma(sum.terms + 8)));
+    const double radius = moments.spread(i) + sum.allowed + reference.error_of(sum, gammas.ours);
+    y[i] = widened(finite_or_undecided(Interval::point(moments.middle[i])), radius * gammas.slack);
     sums[i] = sum;
   }
   if (!a.all_finite || !b.all_finite) follow_specials(map, specials(0), specials(1), y);

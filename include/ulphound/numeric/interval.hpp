@@ -56,10 +56,13 @@ namespace detail {
 
 /// The next double above x, if `steps`. Whether it does is as good as random, so this does not branch on that.
 [[gnu::always_inline]] inline double stepped_up(double x, bool steps) {
-  if (x == 0 || !std::isfinite(x)) [[unlikely]]
-    return steps ? std::nextafter(x, infinity) : x;
-  const auto pattern = std::bit_cast<std::int64_t>(x);
-  return std::bit_cast<double>(pattern + static_cast<std::int64_t>(steps) * (1 | (pattern >> 63)));
+  const auto pattern = std::bit_cast<std::uint64_t>(x);
+  const std::uint64_t step = static_cast<std::uint64_t>(steps) * (1 | (0 - (pattern >> 63)));
+  const auto next = std::bit_cast<double>(pattern + step);
+  // The bits run off the end only from -0, infinity or NaN.
+  if (std::isnan(next) || std::isnan(x)) [[unlikely]]
+    return std::nextafter(x, infinity);
+  return next;
 }
 
 /// The doubles on either side of `rounded + error`, of which only the sign of `error` matters.

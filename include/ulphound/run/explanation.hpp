@@ -30,7 +30,7 @@ struct Explanation {
   bool by_layout =
       false;  ///< An odd layout, shape or history sets it off. Such a fault brings incidental triggers with it.
   bool raises = false;  ///< The library reports an error itself.
-  bool slight = false;  ///< Its values are only a little wrong.
+  bool slight = false;  ///< It has no trigger, and its values are only a little wrong.
 };
 
 namespace detail {
@@ -81,8 +81,7 @@ inline bool is_a_form_of(const Explanation& form, const Explanation& fault) {
 /// Whether two findings have one cause, as far as can be told from outside the library.
 inline bool same_family(const Explanation& a, const Explanation& b) {
   using namespace detail;
-  // A rough approximation has no trigger to tell it by.
-  if (a.slight != b.slight && (a.slight ? a : b).gist.empty()) return false;
+  if (a.slight != b.slight) return false;
   const bool same_gist =
       !a.gist.empty() && a.gist == b.gist && are_of_a_size(a, b) && (a.by_layout || a.raises == b.raises);
   if (!share_a_kernel(a, b)) return same_gist && !a.site.empty() && a.site == b.site;

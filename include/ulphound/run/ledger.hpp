@@ -116,8 +116,10 @@ class LedgerFile {
   std::vector<Finding> faults_on(const Checker& checker, Retrial* retrial = nullptr) const {
     std::vector<Finding> faults;
     for (const Case& which : cases_) {
-      if (Result result = checker.replay(which); result.is_fault())
-        faults.push_back(explained(which, std::move(result), checker));
+      Result result = checker.replay(which);
+      if (result.is_fault() && &which == &cases_.back())
+        result = as_recorded(std::move(result), which, record_, checker);
+      if (result.is_fault()) faults.push_back(explained(which, std::move(result), checker));
     }
     if (!faults.empty()) return faults;
     const Retrial again = retry_recorded(cases_, record_, checker);

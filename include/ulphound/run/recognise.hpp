@@ -40,7 +40,7 @@ class Suspect {
   bool is(const Explanation& known) {
     if (!may_be(known)) return false;
     if (is_named_failure(known)) return true;
-    if (known.slight && known.gist.empty() && !fault_.is_slight) stays_gross_ = true;
+    if (known.slight && !fault_.is_slight) stays_gross_ = true;
     if (stays_gross_ && known.slight) return false;
     if (features_.empty()) look_over();
     if (!may_be(known)) return false;

@@ -52,6 +52,15 @@ inline Result run_recorded(const Case& which, const FaultRecord& record, const C
   return result;
 }
 
+/// One stray read meets a guard page at one end of its buffer, and gives a wrong value at the other. So a fault that is
+/// not the recorded one gives way to that, if it shows with the guard pages moved.
+inline Result as_recorded(Result fault, const Case& which, const FaultRecord& record, const Checker& checker) {
+  if (is_recorded_fault(record, fault)) return fault;
+  Result other =
+      run_recorded(which, record, checker, fault.placement == Placement::end ? Placement::front : Placement::end);
+  return other.is_fault() && is_recorded_fault(record, other) ? other : fault;
+}
+
 /// Whether a run that raised no alarm could have shown the fault.
 inline bool could_show(const FaultRecord& record, const Result& result) {
   const bool needs_values = record.verdict == Verdict::mismatch || record.verdict == Verdict::memory ||
@@ -83,6 +92,7 @@ inline Retrial retry_recorded(const std::vector<Case>& cases, const FaultRecord&
     const Placement placement = retrial.runs++ % 2 == 0 ? Placement::end : Placement::front;
     retrial.result = detail::run_recorded(cases.back(), record, later, placement);
     if (retrial.result.is_fault()) {
+      retrial.result = detail::as_recorded(std::move(retrial.result), cases.back(), record, later);
       retrial.outcome = detail::is_recorded_fault(record, retrial.result) ? recurs : other_fault;
       return retrial;
     }

@@ -1,6 +1,7 @@
 // Runs one job once, under a time limit, and judges its outputs.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <set>
 #include <utility>
@@ -89,15 +90,17 @@ class Runner {
   }
 
   static ContractOf contracts_of(const Identity& identity, const std::vector<Step>& steps) {
-    return [&](Index node) -> const Contract& {
-      for (const Step& step : steps) {
-        if (step.contract.empty() || !detail::contains(step.nodes, node)) continue;
-        const auto found = identity.kernel_contracts.find(step.contract);
-        require(found != identity.kernel_contracts.end(), "{} names a contract, '{}', that it never declared",
-                identity.name, step.contract);
-        return found->second;
-      }
-      return identity.contract;
+    std::map<Index, const Contract*> special;
+    for (const Step& step : steps) {
+      if (step.contract.empty() || step.nodes.empty()) continue;
+      const auto found = identity.kernel_contracts.find(step.contract);
+      require(found != identity.kernel_contracts.end(), "{} names a contract, '{}', that it never declared",
+              identity.name, step.contract);
+      for (const Index node : step.nodes) special.try_emplace(node, &found->second);
+    }
+    return [&identity, special = std::move(special)](Index node) -> const Contract& {
+      const auto found = special.find(node);
+      return found == special.end() ? identity.contract : *found->second;
     };
   }
 
