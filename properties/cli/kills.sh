@@ -19,7 +19,7 @@ if [[ -z ${KILLS_MAY_MOUNT:-} ]] && "${private[@]}" mount --types tmpfs none /mn
 fi
 
 # Few cases and many faults, so that much of the time goes in shrinking. One job, so that the order is fixed.
-cases=80
+cases=120
 faults=floor-division,halves-away,reverse-inclusive,scalar-on-the-left,third-part
 campaign=("$(realpath "$1")" fuzz --backend "faulty $faults" --ops "div,round,cum_sum,concat" --dtypes "f32,i8"
   --nodes 1..2 --seed 1 --cases "$cases" --jobs 1 --out campaign --json)

@@ -31,15 +31,15 @@ inline void lighten(Graph& graph) {
 /// The nodes with these indices. What the rest of the graph gave them is drawn anew.
 inline std::optional<Case> window_of(const Case& whole, const Ints& indices, const OpTable& ops, const Habits& habits) {
   const Graph& graph = whole.graph;
-  const Data undrawn = Fill{Fill::Kind::index, 0, 0};
-  Case window{nodes_alone(graph, take(graph.nodes, indices), [&](ValueId) { return undrawn; }), whole.options};
+  const Fill undrawn{Fill::Kind::index, 0, 0};
+  Case window{nodes_alone(graph, take(graph.nodes, indices), [&](ValueId) { return Data(undrawn); }), whole.options};
   const auto finish = [&](Case& which) {
     Graph& part = which.graph;
     Draw draw(indices.front(), 1, Focus::training);
     const DataPlan tame(draw);
     auto original = indices.begin();
     for (const Node& node : part.nodes) {
-      if (node.is_leaf() && node.data == undrawn) habits.refill(part, node.result(), tame, draw);
+      if (node.is_leaf() && node.data == Data(undrawn)) habits.refill(part, node.result(), tame, draw);
       if (!node.is_leaf() && graph.is_output(graph.nodes[*original++].result())) part.outputs.push_back(node.result());
     }
     settle_indices(part, ops, draw.random);
