@@ -213,6 +213,27 @@ void campaign(benchmark::State& state) {
   count_rate(state, before);
 }
 
+/// The cases of a default campaign on oneDNN, each on its sample of kernels. No failure is looked into.
+void onednn_case(benchmark::State& state) {
+  const double harness = cpu_seconds(RUSAGE_SELF);
+  const double workers = cpu_seconds(RUSAGE_CHILDREN);
+  try {
+    Isolated executor(worker("onednn"));
+    const Generator generate(ops(), settings_for(executor));
+    const Checker checker(executor, ops());
+    for (Index index = 0; state.KeepRunning(); ++index) {
+      Case drawn = generate(1, index);
+      TrialPlan().apply(drawn, index, ops());
+      checker.check_sample(drawn, Placement::end, static_cast<std::uint64_t>(index));
+    }
+  } catch (const InputError& absent) {
+    return state.SkipWithError(absent.what());
+  }
+  const auto per_case = [&](double seconds) { return 1e6 * seconds / static_cast<double>(state.iterations()); };
+  state.counters["harness_us"] = per_case(cpu_seconds(RUSAGE_SELF) - harness);
+  state.counters["workers_us"] = per_case(cpu_seconds(RUSAGE_CHILDREN) - workers);
+}
+
 Graph graph_of(const std::string& statements) { return parse_cases("ulphound 1\n" + statements, ops()).front().graph; }
 
 /// `fill` is that of the first operand: activations after a relu have zeros, which the reference counts.
@@ -295,6 +316,7 @@ BENCHMARK(worker_round_trip)->Unit(benchmark::kMicrosecond)->UseRealTime();
 BENCHMARK(shrinking)->Unit(benchmark::kMillisecond)->UseRealTime();
 BENCHMARK(whole_case)->Unit(benchmark::kMicrosecond)->UseRealTime()->MinTime(2);
 BENCHMARK(campaign)->Unit(benchmark::kMicrosecond)->UseRealTime()->MinTime(2);
+BENCHMARK(onednn_case)->Unit(benchmark::kMicrosecond)->UseRealTime()->Iterations(10000);
 BENCHMARK_CAPTURE(matmul_reference, 512, "normal")->Iterations(8)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(matmul_reference, 512_with_zeros, "sparse, density=0.5")
     ->Iterations(8)
