@@ -83,6 +83,12 @@ TEST_CASE("a larger neighbour has one extent raised with its ties, and loses non
       "y");
   CHECK(convolutions.contains("[1,1,32][1,1,3]"));
   CHECK_FALSE(convolutions.contains("[1,1,31][1,1,4]"));
+  const auto quantised = shapes(R"(x: u8[1,7,1] = input(data=1)
+w: i8[1,7,1] = input(data=1)
+y = conv_integer(x, w, auto_pad="SAME_LOWER", dilations=[2])
+output y)");
+  CHECK(quantised.contains("[1,8,1][1,8,1]"));
+  CHECK_FALSE(quantised.contains("[1,7,1][1,7,2]"));
 }
 
 TEST_CASE("cases of every op grow within their limit, and they and their neighbours stay valid", "[run]") {

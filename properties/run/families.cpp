@@ -113,3 +113,18 @@ TEST_CASE("a function that is always a little wrong does not hide a gross fault 
   CHECK(gross.gist == std::set<std::string>{"tensor with an offset"});
   CHECK_FALSE(same_family(rough, gross));
 }
+
+TEST_CASE("a fault of f16 is not taken for a hit of one of bf16", "[run]") {
+  const Planted planted("flushed-halves,ties-away");
+  const Explanation halves = planted.cause("x: f32[] = input(data=0x1p-15)\ny: f16[] = cast(x)\noutput y");
+  CHECK_FALSE(planted.recognises(halves, "x: f32[] = input(data=0x1.01p0)\ny: bf16[] = cast(x)\noutput y"));
+}
+
+TEST_CASE("a crash in a part of a gradient that nothing reads is shrunk", "[run]") {
+  const Finding finding = Planted("scalar-on-the-left").finding(R"(a: f32[2,3] = param(fill=normal)
+t: f32[2,3] = greater_or_equal(a, a)
+u = sigmoid(t)
+y = grad(u, a)
+output y)");
+  CHECK(finding.shrunk.graph.op_count() == 1);
+}

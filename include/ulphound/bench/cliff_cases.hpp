@@ -36,6 +36,18 @@ inline Case with_plain_attributes(const Case& which, const OpTable& ops) {
   return edited(which, respell, ops).value_or(which);
 }
 
+/// The pads of each window, spelt out. A composite op has no plainer spelling, but the ops that it is made of do.
+inline std::vector<Attribute> pads_of(const Case& which, const OpTable& ops) {
+  std::vector<Attribute> pads;
+  const Case plain = with_plain_attributes({lowered(which.graph, ops).graph, {}}, ops);
+  for (const Node& node : plain.graph.nodes) {
+    for (const auto& [name, value] : node.attributes) {
+      if (ops.at(node.op).attribute(name)->role == Role::pads) pads.push_back(value);
+    }
+  }
+  return pads;
+}
+
 /// Whether each tensor of `small` would fit in its place in `large`. A longer window, which shortens the result, fails.
 inline bool fits_inside(const Graph& small, const Graph& large) {
   return std::ranges::equal(small.values, large.values, [](const Value& a, const Value& b) {
@@ -49,7 +61,8 @@ inline std::optional<Case> raised(const Case& which, const Knob& knob, Index ext
   if (knob.in(which.graph) < 1) return std::nullopt;
   std::optional<Case> larger = edited(which, [&](Case& c) { mutation::move_extent(c.graph, ops, knob, extent); }, ops);
   const bool grew = larger && larger->graph.values != which.graph.values && fits_inside(which.graph, larger->graph) &&
-                    work_of(larger->graph, ops) >= work_of(which.graph, ops);
+                    work_of(larger->graph, ops) >= work_of(which.graph, ops) &&
+                    (!has_composites(which.graph, ops) || pads_of(*larger, ops) == pads_of(which, ops));
   return grew ? larger : std::nullopt;
 }
 

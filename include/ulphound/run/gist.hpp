@@ -80,6 +80,9 @@ class Gist {
       });
       particular = false;
     }
+    // A fusion that goes wrong may show only where the hidden value is rounded, in whichever dtype.
+    if (std::ranges::count(causes, "fusion", &Feature::gist) > 0 && particular)
+      std::erase_if(causes, [](const Feature* cause) { return cause->kind == Kind::dtype; });
     const bool all_ops = std::ranges::count(causes, Kind::op, &Feature::kind) == std::ssize(causes);
     for (const Feature* cause : causes) {
       const std::string gist = cause->kind == Kind::op && !all_ops ? "" : gist_of(*cause);

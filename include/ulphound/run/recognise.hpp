@@ -18,7 +18,15 @@ namespace detail {
 inline Case as_run(const Case& which, const Checker& checker) {
   const std::vector<std::string>& whole = checker.executor().identity(which.options).whole_ops;
   Graph graph = lowered(which.graph, checker.ops(), whole).graph;
-  if (graph != which.graph) prune(graph);
+  if (graph != which.graph) {
+    // The backend also runs the nodes of an expansion that nothing reads, and may crash in one.
+    for (const Node& node : graph.nodes) {
+      const auto is_used = [&](ValueId id) { return graph.is_output(id) || graph.use_count(id) > 0; };
+      if (!node.is_leaf() && !node.is_assignment() && std::ranges::none_of(node.results, is_used))
+        graph.outputs.push_back(node.result());
+    }
+    prune(graph);
+  }
   return pinned_to({std::move(graph), which.options}, "");
 }
 
@@ -44,6 +52,7 @@ class Suspect {
     if (stays_gross_ && known.slight) return false;
     if (features_.empty()) look_over();
     if (!may_be(known)) return false;
+    if (!has_own_dtypes(known)) return false;
     // Whether an op is one of those at fault is for the kernels to say.
     std::set<std::string> triggers = known.triggers;
     if (known.wrong_kernels.size() > 1 && std::ranges::count(failing_.graph.nodes, culprit_of(fault_), &Node::op) > 0)
@@ -80,6 +89,17 @@ class Suspect {
                 : std::ranges::any_of(known.triggers.contains(read_again) ? fault_.steps : fault_.suspects,
                                       is_wrong)) &&
            (known.raises == is_raised(fault_.verdict) || is_named_failure(known));
+  }
+
+  /// A trigger names a family of dtypes. The gist names the dtype itself, where the other of its family is right.
+  bool has_own_dtypes(const Explanation& known) const {
+    return std::ranges::all_of(all_dtypes, [&](DType dtype) {
+      const auto names_it = [&](const std::string& part) {
+        return part.ends_with(fmt::format(" in {}", name_of(dtype)));
+      };
+      const auto has_it = [&](const Value& value) { return value.type.dtype == dtype; };
+      return std::ranges::none_of(known.gist, names_it) || std::ranges::any_of(failing_.graph.values, has_it);
+    });
   }
 
   /// In a large graph, some node has any feature, and the node at fault reads values that no edit can reach.
