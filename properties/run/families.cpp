@@ -128,3 +128,12 @@ y = grad(u, a)
 output y)");
   CHECK(finding.shrunk.graph.op_count() == 1);
 }
+
+TEST_CASE("an overrun is one family, whatever its buffer is called", "[run]") {
+  Isolated executor({{test::program("misbehaving-worker"), "write-past"}});
+  const Checker checker(executor, test::ops(), Seconds(60));
+  for (const char* name : {"y", "spread", "padding"}) {
+    const Case relu = test::parse(fmt::format("x: f32[5] = input(data=1)\n{0} = relu(x)\noutput {0}", name));
+    CHECK(explain(relu, checker.replay(relu), checker).overrun == "a write past a buffer");
+  }
+}

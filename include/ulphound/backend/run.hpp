@@ -3,19 +3,17 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
-#include <cstring>
 #include <map>
-#include <optional>
 #include <set>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
-#include "ulphound/backend/guarded.hpp"
 #include "ulphound/backend/periodic.hpp"
+#include "ulphound/backend/placed.hpp"
 #include "ulphound/backend/timing.hpp"
 #include "ulphound/graph/support.hpp"
 
@@ -39,13 +37,9 @@ class Run {
       : job_(job),
         pool_(pool),
         listener_(listener),
-        leaves_(job.graph.values.size()),
-        timer_(job.timing, pool, listener) {
-    auto leaf = job.leaves.begin();
-    for (const Node& node : job.graph.nodes) {
-      if (node.is_leaf()) leaves_[node.result()] = &*leaf++;
-    }
-  }
+        leaves_(detail::leaves_by_value(job.graph, job.leaves)),
+        readers_(job.graph.reader_counts()),
+        timer_(job.timing, pool, listener) {}
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
   ~Run() { pool_.release_all(); }
@@ -98,7 +92,7 @@ class Run {
     const Value& to = graph().values[result];
     const bool alike =
         from.type == to.type && made_explicit(from.layout, from.type.shape) == made_explicit(to.layout, to.type.shape);
-    const bool spare = readers_of(operand) == 1 && !graph().is_output(operand) &&
+    const bool spare = readers_[operand] == 1 && !graph().is_output(operand) &&
                        graph().nodes[graph().producer(operand)].op != "constant";
     if (!alike || !spare || is_huge()) return false;
     if (placed_.contains(result))
@@ -106,13 +100,14 @@ class Run {
     tensor(operand);
     if (leaves_[operand] != nullptr) consumes(buffer(operand));
     placed_[result] = placed_.at(operand);
+    placed_[result].value = &to;
     leaves_[operand] = nullptr;
     return true;
   }
 
   /// Poisoned, guarded memory that lasts until the run ends. A finding shows its name.
   std::span<std::byte> scratch(std::string name, std::size_t size) {
-    return timer_.scratch(size, [&] { return acquire(std::move(name), size, float_poison).bytes; });
+    return timer_.scratch(size, [&] { return acquire(std::move(name), size, detail::float_poison).bytes; });
   }
 
   /// Call this before each kernel, so that a crash is laid at its door.
@@ -149,18 +144,15 @@ class Run {
   Reply finish() {
     for (const ValueId id : graph().outputs) tensor(id);
     for (const detail::GuardedBuffer& buffer : pool_.live()) {
-      if (const auto distance = buffer.stray_write()) {
+      if (const auto distance = buffer.stray_write())
         return harmed(buffer, overrun_text("write", *distance, buffer.name));
-      }
     }
     if (is_huge()) return finish_huge();
     std::map<ValueId, Tensor> results;
     for (const auto& [id, placed] : placed_) {
-      const Tensor& values = results[id] = lift(id, placed);
-      if (leaves_[id] != nullptr && values != *leaves_[id]) {
-        return harmed(*placed.buffer, fmt::format("the input {} was changed", placed.buffer->name));
-      }
-      if (auto harm = harm_between_elements(id, placed, values)) return harmed(*placed.buffer, *harm);
+      const Tensor& values = results[id] = placed.lifted();
+      if (leaves_[id] != nullptr && values != *leaves_[id]) return changed(*placed.buffer);
+      if (auto harm = placed.harm_between(values)) return harmed(*placed.buffer, *harm);
     }
     Reply reply;
     // A parameter and the result of its assignment are one value, which may be listed twice.
@@ -170,47 +162,25 @@ class Run {
   }
 
   static std::string overrun_text(std::string_view access, std::ptrdiff_t distance, std::string_view buffer) {
-    if (distance < 0) return fmt::format("{} at byte {} before the start of {}", access, -distance, buffer);
-    return fmt::format("{} at byte {} past the end of {}", access, distance + 1, buffer);
+    return detail::harm::overrun(access, distance, buffer);
   }
 
  private:
-  /// NaN in every float format.
-  static constexpr std::byte float_poison{0xff};
-
-  struct Placed {
-    detail::GuardedBuffer* buffer = nullptr;
-    Ints offsets;  ///< Empty for a value with no layout of its own, which is row-major.
-  };
-
-  /// Counted for all values at once, as a graph of a thousand nodes may ask at each of them.
-  Index readers_of(ValueId id) {
-    if (readers_.empty()) {
-      readers_.resize(graph().values.size());
-      for (const Node& node : graph().nodes) {
-        for (const ValueId read : node.operands) {
-          if (read != omitted) ++readers_[read];
-        }
-      }
-    }
-    return readers_[id];
-  }
-
   static Reply harmed(const detail::GuardedBuffer& buffer, std::string message) {
     return {Verdict::memory, std::move(message), buffer.name, {}};
   }
 
-  /// The elements of a tensor of a huge job.
-  std::span<std::byte> dense_bytes(ValueId id) const {
-    return placed_.at(id).buffer->bytes.first(graph().type(id).count() * size_of(graph().type(id).dtype));
+  static Reply changed(const detail::GuardedBuffer& input) {
+    return harmed(input, detail::harm::changed_input(input.name));
   }
 
   /// The inputs repeat, so the outputs nearly do. The slices where they stop doing so join the samples.
   Reply finish_huge() const {
     for (const auto& [id, placed] : placed_) {
-      if (leaves_[id] != nullptr && !detail::is_repetition(dense_bytes(id), leaves_[id]->bytes))
-        return harmed(*placed.buffer, fmt::format("the input {} was changed", placed.buffer->name));
+      if (leaves_[id] != nullptr && !detail::is_repetition(placed.dense_bytes(), leaves_[id]->bytes))
+        return changed(*placed.buffer);
     }
+    const auto dense_bytes = [&](ValueId id) { return placed_.at(id).dense_bytes(); };
     std::set<Index> samples(job_.samples.begin(), job_.samples.end());
     for (const ValueId id : graph().outputs) samples.merge(detail::changing_slices(dense_bytes(id), job_.repeats));
     Reply reply;
@@ -228,82 +198,28 @@ class Run {
     return made;
   }
 
-  Placed place(ValueId id, std::size_t bytes_from_data) {
-    const auto& [name, type, layout] = graph().values[id];
+  detail::Placed place(ValueId id, std::size_t bytes_from_data) {
+    const Value& value = graph().values[id];
+    const auto& [name, type, layout] = value;
     const std::size_t size = size_of(type.dtype);
-    const std::size_t stored = storage_size(type.shape, layout) * size;
-    // Every integer pattern is some test's right answer, so the two placements use two.
-    const std::byte poison = is_float(type.dtype)               ? float_poison
-                             : job_.placement == Placement::end ? std::byte{0xa5}
-                                                                : std::byte{0x5a};
-    const std::size_t bytes = std::max(stored, layout.offset * size + bytes_from_data);
-    Placed placed{&acquire(name, bytes, poison),
-                  is_huge() || layout == Layout{} ? Ints() : element_offsets(type.shape, layout)};
+    const std::size_t bytes = std::max(storage_size(type.shape, layout) * size, layout.offset * size + bytes_from_data);
+    detail::Placed placed{&value, &acquire(name, bytes, detail::poison_for(type.dtype, job_.placement)),
+                          is_huge() || layout == Layout{} ? Ints() : element_offsets(type.shape, layout)};
     if (leaves_[id] == nullptr) return placed;
-    std::byte* base = placed.buffer->bytes.data();
     if (is_huge()) {
-      detail::fill_by_repeating(placed.buffer->bytes.first(stored), leaves_[id]->bytes);
-    } else if (layout == Layout{}) {
-      std::ranges::copy(leaves_[id]->bytes, base);
-    }
-    if (layout.is_blocked()) std::fill(base + layout.offset * size, base + stored, std::byte{0});
-    for (std::size_t i = 0; i < placed.offsets.size(); ++i) {
-      detail::copy_element(base + placed.offsets[i] * size, &leaves_[id]->bytes[i * size], size);
+      detail::fill_by_repeating(placed.dense_bytes(), leaves_[id]->bytes);
+    } else {
+      placed.put(*leaves_[id]);
     }
     return placed;
-  }
-
-  Tensor lift(ValueId id, const Placed& placed) const {
-    Tensor tensor(graph().type(id));
-    const std::size_t size = size_of(tensor.type.dtype);
-    if (placed.offsets.empty()) std::copy_n(placed.buffer->bytes.begin(), tensor.bytes.size(), tensor.bytes.begin());
-    for (std::size_t i = 0; i < placed.offsets.size(); ++i) {
-      detail::copy_element(&tensor.bytes[i * size], placed.buffer->bytes.data() + placed.offsets[i] * size, size);
-    }
-    return tensor;
-  }
-
-  /// Gaps must still hold poison, and the padding of blocks must be zero, of either sign.
-  /// Kernels get that zero by multiplying, so beside an infinity it may be NaN.
-  std::optional<std::string> harm_between_elements(ValueId id, const Placed& placed, const Tensor& values) const {
-    const auto& [name, type, layout] = graph().values[id];
-    const std::span<std::byte> bytes = placed.buffer->bytes;
-    const std::size_t size = size_of(type.dtype);
-    if (!layout.is_explicit() && bytes.size() == values.bytes.size()) return std::nullopt;
-    std::vector<char> used(bytes.size() / size);
-    if (placed.offsets.empty()) std::fill_n(used.begin(), values.count(), 1);
-    for (const Index offset : placed.offsets) used[offset] = 1;
-    const Index stored = storage_size(type.shape, layout);
-    std::uint64_t untouched = 0;
-    std::memset(&untouched, std::to_integer<int>(placed.buffer->poison), size);
-    std::optional<bool> finite;
-    const auto is_finite = [&](const Tensor& tensor) {
-      for (Index i = 0; !finite && i < tensor.count(); ++i) {
-        if (!std::isfinite(tensor.real(i))) finite = false;
-      }
-      return finite.value_or(true);
-    };
-    Tensor one({type.dtype, {}});
-    for (Index slot = 0; slot < std::ssize(used); ++slot) {
-      if (used[slot] != 0) continue;
-      const bool is_padding = layout.is_blocked() && slot >= layout.offset && slot < stored;
-      std::uint64_t pattern = 0;
-      detail::copy_element(&pattern, &bytes[slot * size], size);
-      if (pattern == (is_padding ? 0 : untouched)) continue;
-      one.set_bits(0, pattern);
-      if (!is_padding) return fmt::format("write to a gap of {}, at element {} of its buffer", name, slot);
-      if (one.real(0) != 0 && (is_finite(values) || !std::isnan(one.real(0))))
-        return fmt::format("the padding of {} is {}, not 0", name, element_text(one, 0));
-    }
-    return std::nullopt;
   }
 
   const Job& job_;
   detail::BufferPool& pool_;
   const StepListener& listener_;
   std::vector<const Tensor*> leaves_;
-  std::map<ValueId, Placed> placed_;
   Ints readers_;
+  std::map<ValueId, detail::Placed> placed_;
   detail::Timer timer_;
 };
 

@@ -61,8 +61,9 @@ inline void evict_caches([[maybe_unused]] const BufferPool& pool) {
   // Untouched pages would all be the one page of zeros.
   static const std::vector<char> filler(std::min(2 * last_level_cache_bytes(), std::size_t{1} << 30), 1);
   const volatile char* bytes = filler.data();
-  for (std::size_t at = 0, size = filler.size(); at < size; at += cache_line) [[maybe_unused]]
-    const char read = bytes[at];
+  for (std::size_t at = 0, size = filler.size(); at < size; at += cache_line) {
+    [[maybe_unused]] const char read = bytes[at];
+  }
 #ifdef __SSE2__
   for (const GuardedBuffer& buffer : pool.live()) {
     for (std::size_t at = 0; at < buffer.bytes.size(); at += cache_line) __builtin_ia32_clflush(&buffer.bytes[at]);

@@ -55,8 +55,7 @@ inline bool fits_inside(const Graph& small, const Graph& large) {
   });
 }
 
-/// The case with one extent raised, and those that are tied to it. Nothing, unless that does all the case's work and
-/// more.
+/// The case with one extent raised, and those that are tied to it. Nothing, unless it does all its old work and more.
 inline std::optional<Case> raised(const Case& which, const Knob& knob, Index extent, const OpTable& ops) {
   if (knob.in(which.graph) < 1) return std::nullopt;
   std::optional<Case> larger = edited(which, [&](Case& c) { mutation::move_extent(c.graph, ops, knob, extent); }, ops);

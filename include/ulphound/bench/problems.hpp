@@ -11,6 +11,7 @@
 
 #include "ulphound/bench/work.hpp"
 #include "ulphound/io/files.hpp"
+#include "ulphound/shrink/edit.hpp"
 
 namespace ulphound {
 
@@ -36,27 +37,16 @@ inline std::vector<std::string> case_names(const std::string& text) {
   return names;
 }
 
-inline void retype_leaf(Graph& graph, ValueId id, DType dtype) {
-  graph.values[id].type.dtype = dtype;
-  auto* literal = std::get_if<Tensor>(&graph.nodes[graph.producer(id)].data);
-  if (literal == nullptr) return;
-  Tensor converted(Type{dtype, literal->type.shape});
-  for (Index i = 0; i < converted.count(); ++i) converted.set_real(i, literal->real(i));
-  *literal = std::move(converted);
-}
-
 inline void store_floats_as(Graph& graph, DType dtype) {
   for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
-    if (graph.type(id).dtype != f32) continue;
-    if (graph.is_leaf(id)) retype_leaf(graph, id, dtype);
-    graph.values[id].type.dtype = dtype;
+    if (graph.type(id).dtype == f32) retype(graph, id, dtype);
   }
 }
 
 /// Unsigned data by signed weights is the pair that x86 multiplies natively.
 inline void quantise_operands(Graph& graph, const OpTable& ops) {
   const auto narrow = [&](ValueId id, DType dtype) {
-    if (id != omitted && graph.is_leaf(id) && graph.type(id).dtype == f32) retype_leaf(graph, id, dtype);
+    if (id != omitted && graph.is_leaf(id) && graph.type(id).dtype == f32) retype(graph, id, dtype);
   };
   for (const Node& node : graph.nodes) {
     if (node.is_leaf()) continue;

@@ -21,8 +21,7 @@ inline double quantile(std::vector<double> values, double share) {
 
 inline double median(std::vector<double> values) { return quantile(std::move(values), 0.5); }
 
-/// The median distance from the median, as a share of it. It is scaled to equal the coefficient of variation of normal
-/// samples.
+/// The median distance from the median, as a share of it. For normal samples it is their coefficient of variation.
 inline double spread(std::vector<double> values) {
   const double middle = median(values);
   for (double& value : values) value = std::abs(value - middle);

@@ -16,9 +16,7 @@ struct Work {
 namespace detail {
 
 /// Whether an op sums the products of its first two operands.
-inline bool is_product(const Op& op) {
-  return op.traits.growth == Growth::multiplies && !op.traits.elementwise && op.arity.min >= 2;
-}
+inline bool is_product(const Op& op) { return op.traits.is_product() && op.arity.min >= 2; }
 
 /// The places of a batch of images.
 inline double pixels(const Type& images) {

@@ -66,8 +66,7 @@ struct Contract {
   DTypeSet passes_through{};
   /// Even a `cast` between floats may be left out, for the ops that read its result.
   bool skips_casts = false;
-  /// Sums and products of a few values may be grouped otherwise, as by -ffast-math or by another formula for a
-  /// gradient.
+  /// Sums and products of a few values may be grouped otherwise, as by -ffast-math or a gradient's other formulas.
   bool regroups = false;
 
   bool operator==(const Contract&) const = default;

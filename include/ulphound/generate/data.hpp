@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "ulphound/core/fill.hpp"
-#include "ulphound/graph/op.hpp"
+#include "ulphound/graph/infer.hpp"
 
 namespace ulphound::detail {
 
@@ -23,6 +23,32 @@ struct LeafUse {
   Requirement requirement;
   std::optional<Index> indexed_extent;  ///< If it holds indices.
 };
+
+inline bool has_only_integers(const Graph& graph, const Node& node) {
+  return std::ranges::none_of(node.operands,
+                              [&](ValueId id) { return id != omitted && is_float(graph.type(id).dtype); });
+}
+
+inline LeafUse use_of(const Graph& graph, const Node& reader, std::size_t slot, const OpTable& ops,
+                      const Inferred& inferred, const Requirement& requirement) {
+  const bool holds_indices = inferred.indexing && inferred.indexing->slot == slot;
+  return {.dtype = graph.type(reader.operands[slot]).dtype,
+          .growth = ops.at(reader.op).traits.growth,
+          .slot = slot,
+          .terms = inferred.terms,
+          .all_integer = has_only_integers(graph, reader),
+          .requirement = requirement,
+          .indexed_extent = holds_indices ? std::optional(inferred.indexing->extent) : std::nullopt};
+}
+
+/// Of 20 bits, so that it is short in a case file.
+inline std::uint64_t draw_fill_seed(Random& random) { return random.next() >> 44; }
+
+/// Indices that span an axis. If they may be `negative`, half of them count from its end.
+inline Fill index_fill(std::uint64_t seed, Index extent, bool negative = false) {
+  const auto span = static_cast<double>(extent);
+  return {Fill::Kind::index, seed, negative ? 2 * span : span, negative ? -span : 0};
+}
 
 class DataPlan {
  public:
@@ -38,12 +64,9 @@ class DataPlan {
   }
 
   Fill draw_fill(Draw& draw, const LeafUse& use) const {
-    const std::uint64_t seed = draw.random.next() >> 44;
-    if (use.indexed_extent) {
-      const auto extent = static_cast<double>(*use.indexed_extent);
-      const bool negative = use.dtype != u8 && draw.now("negative indices", 0.3);
-      return {Fill::Kind::index, seed, negative ? 2 * extent : extent, negative ? -extent : 0};
-    }
+    const std::uint64_t seed = draw_fill_seed(draw.random);
+    if (use.indexed_extent)
+      return index_fill(seed, *use.indexed_extent, use.dtype != u8 && draw.now("negative indices", 0.3));
     if (std::optional<Fill> fixed = use.requirement.fill) {
       fixed->seed = seed;
       return *fixed;

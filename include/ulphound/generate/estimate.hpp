@@ -150,6 +150,11 @@ inline bool fits(const Estimate& x, DType dtype) {
   return x.noise * 256 <= std::max(x.size / 8, 1.0) && (dtype != boolean || x.noise == 0);
 }
 
+/// Whether some elements may lie outside an integer dtype.
+inline bool leaves_range(const Estimate& x, DType dtype) {
+  return x.peak() > static_cast<double>(max_of(dtype)) || (dtype == u8 && (!x.biased || x.negative));
+}
+
 /// The value as later ops see it.
 inline Estimate once_stored(Estimate x, DType dtype, bool exposed, bool converts) {
   const double rounding = rounding_noise(x, dtype);

@@ -144,8 +144,7 @@ class Grower {
 
   /// Quantised networks multiply bytes of either sign, most often u8 by i8. Other operands mostly agree.
   DType partner_of(DType dtype, const Traits& traits) {
-    const bool is_product = traits.growth == Growth::multiplies && !traits.elementwise;
-    if (!is_product || (dtype != u8 && dtype != i8) || !random_.chance(0.5)) return dtype;
+    if (!traits.is_product() || (dtype != u8 && dtype != i8) || !random_.chance(0.5)) return dtype;
     return dtype == u8 ? i8 : u8;
   }
 
@@ -191,23 +190,14 @@ class Grower {
     return graph_.add_leaf({{}, std::move(type), {}}, Fill{}, draw_.now("constants", 0.2) ? "constant" : "input");
   }
 
-  bool is_all_integer(const Node& node) const {
-    return std::ranges::none_of(node.operands,
-                                [&](ValueId id) { return id != omitted && is_float(graph_.type(id).dtype); });
-  }
-
   void fill_new_leaves(const Node& node, ValueId first_new, const Proposal& proposal, const Inferred& inferred) {
     for (std::size_t slot = 0; slot < node.operands.size(); ++slot) {
       const ValueId id = node.operands[slot];
       if (id < first_new) continue;
-      const DType dtype = graph_.type(id).dtype;
-      LeafUse use{
-          dtype, ops_.at(node.op).traits.growth, slot, inferred.terms, is_all_integer(node), proposal.requirement(slot),
-          {}};
-      if (inferred.indexing && inferred.indexing->slot == slot) use.indexed_extent = inferred.indexing->extent;
+      const LeafUse use = use_of(graph_, node, slot, ops_, inferred, proposal.requirement(slot));
       const Fill fill = data_.draw_fill(draw_, use);
       graph_.nodes[graph_.producer(id)].data = fill;
-      facts_[id].computed = estimate_of(fill, dtype);
+      facts_[id].computed = estimate_of(fill, use.dtype);
       facts_[id].indices = use.indexed_extent.has_value();
     }
   }
@@ -237,11 +227,9 @@ class Grower {
 
   /// Integer arithmetic that wraps or saturates is well defined, but a float that is out of range may not be.
   bool overflows(const Node& node, const Estimate& estimate, DType dtype) const {
-    const bool exact = is_all_integer(node) && estimate.integral;
-    if (is_float(dtype) || dtype == boolean) return is_all_integer(node) && estimate.size > 0x1p62;
-    if (exact || draw_.uses("floats out of range", 0.02)) return false;
-    return estimate.peak() > static_cast<double>(max_of(dtype)) ||
-           (dtype == u8 && (!estimate.biased || estimate.negative));
+    const bool exact = has_only_integers(graph_, node) && estimate.integral;
+    if (is_float(dtype) || dtype == boolean) return has_only_integers(graph_, node) && estimate.size > 0x1p62;
+    return !exact && !draw_.uses("floats out of range", 0.02) && leaves_range(estimate, dtype);
   }
 
   void commit(Node node, const std::vector<Type>& types, const Facts& facts, bool expose) {

@@ -32,8 +32,7 @@ class LayoutPlan {
       if (contains(blas_ops_, node.op))
         is_matrix[node.operands[0]] = is_matrix[node.operands[1]] = is_matrix[node.result()] = true;
       const Traits& traits = ops.at(node.op).traits;
-      if (traits.growth != Growth::multiplies || traits.elementwise) continue;
-      is_weight[traits.gives_weights ? node.result() : node.operands[1]] = true;
+      if (traits.is_product()) is_weight[traits.gives_weights ? node.result() : node.operands[1]] = true;
     }
     const double oddness = draw_.uses("odd layouts") ? std::min(0.45, 2.0 / static_cast<double>(is_weight.size())) : 0;
     for (ValueId id = 0; id < std::ssize(graph.values); ++id) {

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "ulphound/generate/data.hpp"
 #include "ulphound/generate/menu.hpp"
 
 namespace ulphound::detail {
@@ -37,7 +38,7 @@ class Trainer {
   }
 
   ValueId input(Type type, Fill fill) {
-    fill.seed = random_.next() >> 44;
+    fill.seed = draw_fill_seed(random_);
     return graph_.add_leaf({{}, std::move(type), {}}, fill);
   }
 
@@ -58,7 +59,7 @@ class Trainer {
     const Type type = graph_.type(y);
     if (random_.chance(0.5)) std::erase(graph_.outputs, y);
     if (type.rank() == 2 && type.shape[1] > 1 && random_.chance(0.3)) {
-      const ValueId labels = input({i64, {type.shape[0]}}, {Fill::Kind::index, 0, static_cast<double>(type.shape[1])});
+      const ValueId labels = input({i64, {type.shape[0]}}, index_fill(0, type.shape[1]));
       return shown(add("softmax_cross_entropy", {y, labels}));
     }
     const ValueId weighted = add("mul", {y, input(type, {random_.pick({Fill::Kind::small, Fill::Kind::normal})})});
@@ -67,7 +68,7 @@ class Trainer {
 
   Ints gradients_of(ValueId loss) {
     Ints gradients;
-    for (const ValueId parameter : parameters_) gradients.push_back(shown(add("grad", {loss, parameter})));
+    for (const ValueId parameter : parameters_) gradients.push_back(shown(add(gradient_op, {loss, parameter})));
     return gradients;
   }
 

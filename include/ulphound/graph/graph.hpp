@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <iterator>
 #include <map>
 #include <string>
@@ -33,6 +34,9 @@ using Data = std::variant<Fill, Tensor>;
 
 inline bool is_leaf_op(std::string_view op) { return op == "input" || op == "constant" || op == "param"; }
 
+/// `grad(y, x)` is the gradient of the sum of y. A framework runs its whole backward pass for it.
+inline constexpr const char* gradient_op = "grad";
+
 struct Node {
   std::string op;
   std::vector<ValueId> operands;
@@ -57,12 +61,13 @@ struct Graph {
   const Type& type(ValueId id) const { return values[id].type; }
   const Shape& shape(ValueId id) const { return values[id].type.shape; }
   bool is_output(ValueId id) const { return detail::contains(outputs, id); }
+  /// The place of an output in `outputs`, and so among the tensors that a backend gives back.
+  std::size_t output_slot(ValueId id) const { return std::ranges::find(outputs, id) - outputs.begin(); }
 
   /// The index of the node that makes a value.
   Index producer(ValueId id) const {
     const auto makes = [&](const Node& node) { return detail::contains(node.results, id); };
-    // Values are mostly numbered in the order of their nodes, so the maker is at the value's own number, or just
-    // before.
+    // Values are mostly numbered in the order of their nodes, so the maker is at or just before the value's number.
     const auto guess = nodes.begin() + std::clamp<Index>(id + 1, 0, std::ssize(nodes));
     const auto before = std::find_if(std::make_reverse_iterator(guess), nodes.rend(), makes);
     return (before != nodes.rend() ? before.base() - 1 : std::find_if(guess, nodes.end(), makes)) - nodes.begin();
@@ -74,6 +79,17 @@ struct Graph {
     Index uses = 0;
     for (const Node& node : nodes) uses += std::ranges::count(node.operands, id);
     return uses;
+  }
+
+  /// `use_count` of every value, in one pass.
+  Ints reader_counts() const {
+    Ints counts(values.size());
+    for (const Node& node : nodes) {
+      for (const ValueId id : node.operands) {
+        if (id != omitted) ++counts[id];
+      }
+    }
+    return counts;
   }
 
   /// Nodes that are not leaves.
@@ -134,4 +150,17 @@ inline std::vector<Tensor> leaf_tensors(const Graph& graph) {
   return tensors;
 }
 
+namespace detail {
+
+/// For each value, its tensor among `leaves`, which are in the order of the nodes. Null for one that is no leaf.
+inline std::vector<const Tensor*> leaves_by_value(const Graph& graph, const std::vector<Tensor>& leaves) {
+  std::vector<const Tensor*> tensors(graph.values.size());
+  auto leaf = leaves.begin();
+  for (const Node& node : graph.nodes) {
+    if (node.is_leaf()) tensors[node.result()] = &*leaf++;
+  }
+  return tensors;
+}
+
+}  // namespace detail
 }  // namespace ulphound

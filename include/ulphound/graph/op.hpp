@@ -60,6 +60,9 @@ struct Traits {
   bool gives_weights = false;
   /// It only rearranges elements, so a graph optimiser may fold it into the op that follows.
   bool moves = false;
+
+  /// It multiplies across elements, as a convolution or a matmul does.
+  constexpr bool is_product() const { return growth == Growth::multiplies && !elementwise; }
 };
 
 struct Op {

@@ -30,4 +30,9 @@ inline constexpr std::array<std::string_view, 11> verdict_names{
 constexpr std::string_view name_of(Verdict verdict) { return verdict_names[static_cast<std::size_t>(verdict)]; }
 constexpr bool is_fault(Verdict verdict) { return verdict >= Verdict::mismatch; }
 
+namespace detail {
+/// The library reported the fault itself.
+constexpr bool is_raised(Verdict verdict) { return verdict == Verdict::error || verdict == Verdict::compile_error; }
+}  // namespace detail
+
 }  // namespace ulphound

@@ -43,15 +43,13 @@ inline void settle_indices(Graph& graph, const OpTable& ops, Random& random) {
     if (graph.nodes[index].is_leaf()) continue;
     const std::optional<Indexing> indexing = infer_node(graph, graph.nodes[index], ops).indexing;
     if (!indexing) continue;
-    const auto extent = static_cast<double>(indexing->extent);
     ValueId& id = graph.nodes[index].operands[indexing->slot];
     if (!graph.is_leaf(id)) {
       id = graph.add_value({{}, graph.type(id), {}});
-      Node leaf{"input", {}, {id}, {}, Fill{Fill::Kind::index, random.next() >> 44, extent}};
+      Node leaf{"input", {}, {id}, {}, index_fill(draw_fill_seed(random), indexing->extent)};
       graph.nodes.insert(graph.nodes.begin() + index, std::move(leaf));
     } else if (auto* fill = std::get_if<Fill>(&graph.nodes[graph.producer(id)].data)) {
-      const bool negative = fill->kind == Fill::Kind::index && fill->offset < 0;
-      *fill = {Fill::Kind::index, fill->seed, negative ? 2 * extent : extent, negative ? -extent : 0};
+      *fill = index_fill(fill->seed, indexing->extent, fill->kind == Fill::Kind::index && fill->offset < 0);
     }
   }
 }

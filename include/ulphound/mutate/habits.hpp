@@ -80,14 +80,9 @@ class Habits {
     LeafUse use{graph.type(leaf).dtype};
     const auto reader = std::ranges::find_if(graph.nodes, [&](const Node& n) { return contains(n.operands, leaf); });
     if (reader != graph.nodes.end()) {
-      const Inferred inferred = infer_node(graph, *reader, *ops_);
-      use.growth = ops_->at(reader->op).traits.growth;
-      use.slot = std::ranges::find(reader->operands, leaf) - reader->operands.begin();
-      use.terms = inferred.terms;
-      use.all_integer = std::ranges::none_of(
-          reader->operands, [&](ValueId id) { return id != omitted && is_float(graph.type(id).dtype); });
-      use.requirement = asked != nullptr ? asked->requirement(use.slot) : requirement(*reader, use.slot);
-      if (inferred.indexing && inferred.indexing->slot == use.slot) use.indexed_extent = inferred.indexing->extent;
+      const std::size_t slot = std::ranges::find(reader->operands, leaf) - reader->operands.begin();
+      use = use_of(graph, *reader, slot, *ops_, infer_node(graph, *reader, *ops_),
+                   asked != nullptr ? asked->requirement(slot) : requirement(*reader, slot));
     }
     graph.nodes[graph.producer(leaf)].data = plan.draw_fill(draw, use);
   }
@@ -167,8 +162,7 @@ class Habits {
 
   /// Few contracts say what becomes of a real that an integer cannot hold.
   static bool overflows(const Estimate& result, DType dtype) {
-    if (is_float(dtype) || dtype == boolean || result.integral) return false;
-    return result.peak() > static_cast<double>(max_of(dtype)) || (dtype == u8 && (!result.biased || result.negative));
+    return !is_float(dtype) && dtype != boolean && !result.integral && leaves_range(result, dtype);
   }
 
   const OpTable* ops_;

@@ -148,6 +148,12 @@ inline PartialSum as_term(Interval x) {
   return {x.magnitude(), x.magnitude() == 0 ? 0.0 : 1.0, x.is_point() ? quantum_of(x.lo) : 0, 0};
 }
 
+inline Bound still_open(Reals values, std::vector<PartialSum> sums) {
+  Bound bound(std::move(values));
+  bound.open_sum = std::move(sums);
+  return bound;
+}
+
 /// Widens an element of a sum from the error that it was allowed so far to the error that it now needs.
 inline void allow_for(PartialSum& sum, Interval& y, const Arithmetic& arithmetic) {
   if (!y.is_finite()) return;
@@ -192,9 +198,7 @@ Bound dot_of_factors(const Bilinear& map, Factor a, Factor b, const Arithmetic& 
   if (spill > 0) {
     for (Interval& each : y) each = std::isfinite(spill) ? widened(each, spill) : Interval::undecided();
   }
-  Bound bound(std::move(y));
-  bound.open_sum = std::move(sums);
-  return bound;
+  return still_open(std::move(y), std::move(sums));
 }
 
 }  // namespace detail
@@ -219,9 +223,7 @@ inline Bound joined_sum(const Bound& a, const Bound& b, const Arithmetic& arithm
     sums[i] = {p.magnitude + q.magnitude, p.terms + q.terms, std::min(p.quantum, q.quantum), p.allowed + q.allowed};
     detail::allow_for(sums[i], y[i], arithmetic);
   }
-  Bound bound(std::move(y));
-  bound.open_sum = std::move(sums);
-  return bound;
+  return detail::still_open(std::move(y), std::move(sums));
 }
 
 /// An open sum times a factor. A kernel may scale each term instead, as BLAS does with alpha, or fold the factor into
@@ -240,9 +242,7 @@ inline Bound scaled_sum(const Bound& sum, const Reals& factors, const Arithmetic
                before.allowed * factor.magnitude};
     detail::allow_for(sums[i], y[i], arithmetic);
   }
-  Bound bound(std::move(y));
-  bound.open_sum = std::move(sums);
-  return bound;
+  return detail::still_open(std::move(y), std::move(sums));
 }
 
 }  // namespace ulphound

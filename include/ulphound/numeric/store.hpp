@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ulphound/numeric/arithmetic.hpp"
+#include "ulphound/numeric/order.hpp"
 
 namespace ulphound::detail {
 
@@ -97,7 +98,7 @@ class Store {
 
   Whole to_integer(Interval x) const {
     if (x.is_undecided()) return anything();
-    if (dtype_ == boolean) return {x.contains(0) ? 0 : 1, x.lo == 0 && x.hi == 0 ? 0 : 1};
+    if (dtype_ == boolean) return truth_of(x);
     if (x.is_nan()) return anything();
     const Rounding usual = truncates_ ? Rounding::toward_zero : Rounding::nearest_even;
     const auto end = [&](double value, Rounding outward) {
@@ -116,7 +117,7 @@ class Store {
     const bool wraps = contract_.integer_overflow == Overflow::natural && dtype_ != boolean;
     // Wrapping in the accumulator is harmless only if the store wraps as well, to as few bits or fewer.
     if (!arithmetic_.holds(x) && !(wraps && bits <= contract_.integer_accumulator_bits)) return anything();
-    if (dtype_ == boolean) return {x.contains(0) ? 0 : 1, x.lo == 0 && x.hi == 0 ? 0 : 1};
+    if (dtype_ == boolean) return truth_of(x);
     if (fits(x)) return x;
     if (contract_.integer_overflow == Overflow::saturate) return saturated(x);
     const Int128 turns = (x.lo - min_of(dtype_)) >> bits;

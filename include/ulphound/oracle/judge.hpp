@@ -126,7 +126,7 @@ inline Judgement judge(const Graph& graph, const OpTable& ops, const std::vector
   }
   interpret(graph, ops, leaves, contract_of, [&](ValueId id, const Bound& stored) -> const Tensor* {
     if (!graph.is_output(id) || is_fault(judgement.verdict)) return nullptr;
-    const Tensor& actual = outputs[std::ranges::find(graph.outputs, id) - graph.outputs.begin()];
+    const Tensor& actual = outputs[graph.output_slot(id)];
     detail::judge_output(graph, id, stored, actual, judgement);
     return is_fault(judgement.verdict) ? nullptr : &actual;
   });

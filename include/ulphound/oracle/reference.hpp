@@ -24,12 +24,7 @@ namespace detail {
 /// For a graph with no composite op.
 inline void interpret_lowered(const Graph& graph, const OpTable& ops, const std::vector<Tensor>& leaves,
                               const ContractOf& contract_of, const Inspector& inspect) {
-  std::vector<Index> readers(graph.values.size());
-  for (const Node& node : graph.nodes) {
-    for (const ValueId id : node.operands) {
-      if (id != omitted) ++readers[id];
-    }
-  }
+  Ints readers = graph.reader_counts();
   std::vector<Bound> seen(graph.values.size());
   auto leaf = leaves.begin();
   for (Index index = 0; index < std::ssize(graph.nodes); ++index) {
@@ -97,11 +92,8 @@ inline void interpret(const Graph& graph, const OpTable& ops, const std::vector<
 /// For each value, a tensor that a backend keeping the contract may give.
 inline std::vector<Tensor> reference_values(const Graph& graph, const OpTable& ops, const Contract& contract = {}) {
   const std::vector<Tensor> leaves = leaf_tensors(graph);
-  std::vector<Tensor> values(graph.values.size());
-  auto leaf = leaves.begin();
-  for (const Node& node : graph.nodes) {
-    if (node.is_leaf()) values[node.result()] = *leaf++;
-  }
+  std::vector<Tensor> values = map_each(detail::leaves_by_value(graph, leaves),
+                                        [](const Tensor* leaf) { return leaf == nullptr ? Tensor() : *leaf; });
   interpret(
       graph, ops, leaves, [&](Index) -> const Contract& { return contract; },
       [&](ValueId id, const Bound& stored) { return &(values[id] = representative(stored, graph.type(id))); });

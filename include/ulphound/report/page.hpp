@@ -68,22 +68,17 @@ struct Share {
   Index count = 0;
 };
 
-inline Markup bar(const std::vector<Share>& shares) {
-  Markup parts;
-  for (const auto& [label, count] : shares) {
-    if (count > 0) parts += tag("span." + label.tone, {}, {{"style", fmt::format("flex:{}", count)}});
-  }
-  return tag("div.bar", parts);
-}
-
 inline Markup bar_with_legend(const std::vector<Share>& shares) {
   Index total = 0;
   for (const Share& share : shares) total += share.count;
+  Markup parts;
   std::vector<Toned> keys;
   for (const auto& [label, count] : shares) {
-    if (count > 0) keys.push_back({percent_text(count, total) + " " + label.text, label.tone});
+    if (count <= 0) continue;
+    parts += tag("span." + label.tone, {}, {{"style", fmt::format("flex:{}", count)}});
+    keys.push_back({percent_text(count, total) + " " + label.text, label.tone});
   }
-  return keys.empty() ? Markup() : bar(shares) + legend(keys);
+  return keys.empty() ? Markup() : tag("div.bar", parts) + legend(keys);
 }
 
 /// The page has no script, and its policy forbids both scripts and the network.

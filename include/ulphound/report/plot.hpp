@@ -71,10 +71,10 @@ class Plot {
   }
 
   /// `label` shows under the pointer, and `target` is the id of the element that a click leads to.
-  void dot(PlotPoint point, const std::string& tone, const std::string& label, const std::string& target = "") {
+  void dot(PlotPoint point, const std::string& tone, const std::string& label, const std::string& target) {
     const Markup circle =
         tag("circle." + tone, tag("title", label), {{"cx", across(point.x)}, {"cy", down(point.y)}, {"r", "3.5"}});
-    dots_ += target.empty() ? circle : tag("a", circle, {{"href", "#" + target}});
+    dots_ += tag("a", circle, {{"href", "#" + target}});
   }
 
   /// `style` is a class of the style sheet, which sets the text off from its point.

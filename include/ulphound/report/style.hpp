@@ -5,8 +5,7 @@
 
 namespace ulphound::detail::reporting {
 
-/// The tones are the classes bad, warn, good, info, quiet and violet. Each sets --tone, which badges, bars and plots
-/// use.
+/// The tones are the classes bad, warn, good, info, quiet and violet. Each sets --tone for badges, bars and plots.
 inline constexpr std::string_view style_sheet = R"css(
 :root { color-scheme: light dark; --page: #f6f7f9; --card: #fff; --ink: #1b2029; --muted: #5a6473; --rule: #dfe3e9;
   --well: #f1f3f6; --bad: #c22b35; --warn: #9a6200; --good: #1a7a4c; --info: #2563c4; --quiet: #667080; --violet: #8a3fc7;
@@ -75,7 +74,6 @@ tbody tr:last-child > * { border-bottom: 0 }
 
 .bar { display: flex; min-width: 6rem; height: .55rem; margin: .5rem 0; overflow: hidden; border-radius: 3px }
 .bar span { min-width: 2px; background: var(--tone) }
-td .bar { margin: 0 }
 .legend { display: flex; flex-wrap: wrap; gap: 0 1rem; color: var(--muted); font-size: .85rem }
 .legend span::before { content: ""; display: inline-block; width: .6rem; height: .6rem; margin-right: .35rem;
   border-radius: 2px; background: var(--tone) }

@@ -1,5 +1,4 @@
-// Rules for softmax and its kin. Softmax is bounded as one op: a bound on exp and then on the quotient would be far too
-// wide.
+// Rules for softmax and its kin. Softmax is bounded as one op: by way of exp and a quotient, it would be far too wide.
 #pragma once
 
 #include <algorithm>

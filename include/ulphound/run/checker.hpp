@@ -87,7 +87,10 @@ class Checker {
 
   /// The options that ask for trials never reach the backend.
   Job plain_job(const Case& which, Placement placement) const {
-    Job job = job_for(which, placement);
+    Job job{
+        lowered(which.graph, ops_, executor_.identity(which.options).whole_ops).graph, which.options, {}, placement};
+    job.leaves = leaf_tensors(job.graph);
+    for (const std::string& name : ignored_options(which)) job.options.erase(name);
     std::erase_if(job.options, [](const auto& option) { return is_trial_option(option.first); });
     return job;
   }
@@ -116,14 +119,6 @@ class Checker {
       }
     }
     return first;
-  }
-
-  Job job_for(const Case& which, Placement placement) const {
-    Job job{
-        lowered(which.graph, ops_, executor_.identity(which.options).whole_ops).graph, which.options, {}, placement};
-    job.leaves = leaf_tensors(job.graph);
-    for (const std::string& name : ignored_options(which)) job.options.erase(name);
-    return job;
   }
 
   /// Runs the job that was made of a case, and then makes the trials that the case asks for.

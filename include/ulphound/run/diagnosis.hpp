@@ -55,13 +55,14 @@ inline bool admits_all(const Bound& bound, const Tensor& actual) {
 }
 
 /// The bound on the wrong output, where the outputs before it are anchors.
-inline Bound bound_on_wrong_output(const Exhibit& exhibit, const ContractOf& contract_of, const OpTable& ops) {
+inline Bound bound_on_wrong_output(const Exhibit& exhibit, const std::vector<Contract>& contracts, const OpTable& ops) {
   const Graph& graph = exhibit.graph;
+  const auto contract_of = [&](Index node) -> const Contract& { return contracts[node]; };
   std::optional<Bound> bound;
   interpret(graph, ops, exhibit.leaves, contract_of, [&](ValueId id, const Bound& stored) -> const Tensor* {
     if (id == exhibit.wrong) bound = stored;
     if (bound || !graph.is_output(id)) return nullptr;
-    const Tensor& actual = exhibit.outputs[std::ranges::find(graph.outputs, id) - graph.outputs.begin()];
+    const Tensor& actual = exhibit.output(id);
     return admits_all(stored, actual) ? &actual : nullptr;
   });
   return bound.value();
@@ -81,15 +82,11 @@ inline bool explains(const Hypothesis& hypothesis, const Exhibit& exhibit, const
   std::vector<Contract> assumed = exhibit.contracts;
   std::ranges::for_each(assumed, hypothesis.assume);
   if (assumed == exhibit.contracts) return false;
-  const auto under = [&](const std::vector<Contract>& contracts) {
-    return bound_on_wrong_output(exhibit, [&](Index node) -> const Contract& { return contracts[node]; }, ops);
-  };
-  const Ints& outputs = exhibit.graph.outputs;
-  const Tensor& actual = exhibit.outputs[std::ranges::find(outputs, exhibit.wrong) - outputs.begin()];
-  const Bound loose = under(assumed);
+  const Tensor& actual = exhibit.output(exhibit.wrong);
+  const Bound loose = bound_on_wrong_output(exhibit, assumed, ops);
   if (!admits_all(loose, actual)) return false;
 
-  const Bound declared = under(exhibit.contracts);
+  const Bound declared = bound_on_wrong_output(exhibit, exhibit.contracts, ops);
   const DType dtype = actual.type.dtype;
   const double tight = root_mean_square(loose) / 10;
   if (hypothesis.is_narrow() && is_near_miss(declared, actual)) return false;

@@ -33,9 +33,9 @@ inline void survey_siblings(const Needs& needs, const Result& fault, const Check
     if (!sibling) continue;
     const Result result = checker.check_one(*sibling, fault.placement, true);
     if (result.verdict != fault.verdict || culprit_of(result) != op.name) continue;
-    const Trail trail(checker, result, 1, false);
+    const Trail trail(checker, result);
     const auto cured_by = [&](const Feature* cure) {
-      return sighting_without(*cure, *sibling, trail, ops) != Sighting::seen;
+      return sighting_without(*cure, *sibling, trail) != Sighting::seen;
     };
     if (std::ranges::all_of(cures, cured_by)) wrong.insert(op.name);
   }
@@ -46,7 +46,7 @@ inline std::set<std::string> spoiling_readers(const Needs& needs, const Result& 
   const Graph& graph = needs.base().graph;
   std::set<std::string> labels;
   for (const Feature* need : needs.needed()) {
-    if (need->key != read_again) continue;
+    if (need->key != terms::read_again) continue;
     const auto reads_it = [&](Index node) {
       return node < std::ssize(graph.nodes) && contains(graph.nodes[node].operands, need->value);
     };
@@ -85,10 +85,10 @@ inline bool survey_kernels(const Case& which, const Result& fault, const Checker
 /// Once the needs are found, `enough` can call off the costly survey of the other kernels.
 inline Explanation explain(const Case& shrunk, const Result& fault, const Checker& checker, int tries = 1,
                            const std::function<bool(const Explanation&)>& enough = {}, bool stays_gross = false) {
-  const detail::Trail trail(checker, fault, tries, false, stays_gross);
-  const detail::Needs needs(detail::pinned_to(shrunk, ""), trail, checker.ops());
+  const detail::Trail trail(checker, fault, {.tries = tries, .stays_gross = stays_gross});
+  const detail::Needs needs(detail::pinned_to(shrunk, ""), trail);
   Explanation explanation = needs.explanation();
-  if (explanation.triggers.contains(detail::read_again))
+  if (explanation.triggers.contains(detail::terms::read_again))
     explanation.wrong_kernels = detail::spoiling_readers(needs, fault);
   const bool is_later_kernel =
       !explanation.wrong_kernels.empty() && !explanation.wrong_kernels.contains(detail::culprit_of(fault));
@@ -105,9 +105,11 @@ inline Explanation explain(const Case& shrunk, const Result& fault, const Checke
       Case varied = shrunk;
       varied.options[option.name] = value;
       // Another instruction set names its kernels differently, though they may share the faulty source.
-      always = (option.per_process ? detail::survey_kernels(varied, fault, checker, explanation.wrong_kernels, nullptr)
-                                   : always && trail.look(varied) == detail::Sighting::seen) &&
-               always;
+      if (option.per_process) {
+        if (!detail::survey_kernels(varied, fault, checker, explanation.wrong_kernels, nullptr)) always = false;
+      } else if (always) {
+        always = trail.look(varied) == detail::Sighting::seen;
+      }
     }
     if (always && !shrunk.options.contains(option.name)) explanation.indifferent.push_back(option.name);
   }

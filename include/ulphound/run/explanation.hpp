@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ulphound/backend/job.hpp"
+#include "ulphound/shrink/terms.hpp"
 
 namespace ulphound {
 
@@ -27,19 +28,13 @@ struct Explanation {
   std::string scratch{};  ///< The scratch buffer that it overruns, if any.
   std::string overrun{};  ///< For a `memory` fault, its sort: "a read past a buffer".
   Index extent = 0;       ///< The longest axis of the shrunk case, or 0 where that tells nothing.
-  bool by_layout =
-      false;  ///< An odd layout, shape or history sets it off. Such a fault brings incidental triggers with it.
+  /// An odd layout, shape or history sets it off. Such a fault brings incidental triggers with it.
+  bool by_layout = false;
   bool raises = false;  ///< The library reports an error itself.
   bool slight = false;  ///< It has no trigger, and its values are only a little wrong.
 };
 
 namespace detail {
-
-inline constexpr const char* particular_values = "particular values";
-/// The gist of a fault that needs a layout which the library chose, and the case does not show.
-inline constexpr const char* unseen_layout = "some layout";
-
-inline bool is_raised(Verdict verdict) { return verdict == Verdict::error || verdict == Verdict::compile_error; }
 
 /// Whether the fault is known by the gist of its diagnostic.
 inline bool is_named_failure(const Explanation& fault) {
@@ -69,9 +64,9 @@ inline bool is_a_form_of(const Explanation& form, const Explanation& fault) {
       (fault.by_layout || !form.by_layout))
     return true;
   if (!fault.by_layout) return false;
-  if (form.gist.contains(unseen_layout)) return true;
+  if (form.gist.contains(terms::unseen_layout)) return true;
   // Libraries have a path for each order of axes, and each path can have a fault of its own.
-  const auto is_order = [](const std::string& part) { return part.ends_with("reordered"); };
+  const auto is_order = [](const std::string& part) { return terms::has_aspect(part, terms::reordered); };
   return !std::ranges::all_of(fault.gist, is_order) &&
          (holds_in(fault, form) || std::ranges::includes(form.gist, fault.gist));
 }

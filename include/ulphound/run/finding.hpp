@@ -53,6 +53,13 @@ struct ShrinkSettings {
 
 namespace detail {
 
+/// The earlier cases, and then the shrunk one.
+inline std::vector<Case> cases_of(const Finding& finding) {
+  std::vector<Case> cases = finding.earlier;
+  cases.push_back(finding.shrunk);
+  return cases;
+}
+
 /// Runs a case a few times, starting in a fresh worker, and more often if it does not always fail.
 /// `fault` becomes the latest failure.
 inline FailureRate measure_rate(const Case& which, Result& fault, const Checker& checker) {
@@ -73,7 +80,7 @@ inline FailureRate measure_rate(const Case& which, Result& fault, const Checker&
 /// Shrinks into `finding`. Returns false, and changes nothing, if the result does not fail in a fresh worker.
 inline bool shrink_into(Finding& finding, const Checker& checker, const ShrinkSettings& settings, bool careful) {
   const ShrinkContext context = shrink_context(finding.original, checker);
-  Trail trail(checker, finding.result, finding.rate.tries(), careful, settings.stays_gross);
+  Trail trail(checker, finding.result, {finding.rate.tries(), careful, settings.stays_gross});
   const auto started = std::chrono::steady_clock::now();
   auto progressed = started;
   const auto follow = [&](const Case& candidate) {
@@ -110,8 +117,7 @@ inline bool shrink_into(Finding& finding, const Checker& checker, const ShrinkSe
   return true;
 }
 
-/// A wrong value or shape can make the next op fail in many ways. This gives the first hidden value that is wrong
-/// alone.
+/// A wrong value or shape can make the next op fail in many ways. Gives the first hidden value that is wrong alone.
 inline std::optional<std::pair<Case, Result>> fault_upstream(const Finding& finding, const Checker& checker) {
   const Graph& graph = finding.shrunk.graph;
   for (const Node& node : graph.nodes) {

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "ulphound/backend/harm.hpp"
 #include "ulphound/run/explanation.hpp"
 #include "ulphound/run/trail.hpp"
 #include "ulphound/shrink/features.hpp"
@@ -37,7 +38,7 @@ inline Index longest_axis(const Graph& graph) {
 class Gist {
  public:
   /// `failing` shows the fault that the trail follows.
-  Gist(const Case& failing, const Trail& trail, const OpTable& ops) : failing_(failing), trail_(trail), ops_(ops) {}
+  Gist(const Case& failing, const Trail& trail) : failing_(failing), trail_(trail), ops_(trail.ops()) {}
 
   /// Sets all of an explanation from `gist` on. `particular` says that ordinary data does not show the fault.
   void sum_up(const std::vector<const Feature*>& causes, bool particular, Explanation& into) const {
@@ -45,7 +46,7 @@ class Gist {
     into.raises = is_raised(fault.verdict);
     into.slight = fault.is_slight && into.triggers.empty();
     into.scratch = harmed_scratch();
-    into.overrun = overrun();
+    into.overrun = fault.verdict == Verdict::memory ? harm::sort_of(fault.message) : "";
     if (const std::optional<std::string> overlooked = overlooked_by_cache(into.triggers)) {
       // A library's cache serves all its primitives, and whatever else the case needs only makes two keys collide.
       into.gist = {"a cache that overlooks " + *overlooked};
@@ -55,7 +56,7 @@ class Gist {
       into.gist = {(*corner)->gist};
       into.by_layout = true;
     } else if (std::ranges::any_of(causes, [&](const Feature* cause) { return is_laid_out_unseen(*cause); })) {
-      into.gist = {unseen_layout};
+      into.gist = {terms::unseen_layout};
     } else {
       sum_up_ordinary(causes, particular, into);
     }
@@ -64,38 +65,39 @@ class Gist {
  private:
   using Kind = Feature::Kind;
   static constexpr const char* whole_library = "the whole library";
-  static constexpr const char* zero_stride = "tensor with a zero stride";
 
   void sum_up_ordinary(std::vector<const Feature*> causes, bool particular, Explanation& into) const {
     const auto has = [&](Kind kind) { return std::ranges::count(causes, kind, &Feature::kind) > 0; };
-    const auto is_fused = [](const Feature* cause) { return cause->role == "fused operand"; };
+    const auto is_fused = [](const Feature* cause) { return cause->role == terms::fused_operand; };
     // A layout that the library chose says only which kernel ran.
-    std::erase_if(causes, [](const Feature* f) { return f->kind == Kind::layout && f->gist.ends_with(chosen_layout); });
+    std::erase_if(causes, [](const Feature* cause) { return cause->aspect == terms::chosen_layout; });
     into.by_layout = has(Kind::layout);
     // What the kernel needs beside these differs from form to form.
     if (into.by_layout || !into.overrun.empty() || std::ranges::any_of(causes, is_fused)) {
       std::erase_if(causes, [&](const Feature* cause) {
-        return cause->kind == Kind::dtype || cause->kind == Kind::op || cause->key.starts_with("option isa") ||
-               cause->gist == "tensor is broadcast" || cause->gist == "axis" || cause->gist == "axes";
+        return cause->kind == Kind::dtype || cause->kind == Kind::op || cause->key.starts_with(terms::option("isa")) ||
+               cause->gist == terms::of(terms::tensor, terms::broadcast) || cause->gist == "axis" ||
+               cause->gist == "axes";
       });
       particular = false;
     }
     // A fusion that goes wrong may show only where the hidden value is rounded, in whichever dtype.
-    if (std::ranges::count(causes, "fusion", &Feature::gist) > 0 && particular)
+    if (std::ranges::count(causes, terms::fusion, &Feature::gist) > 0 && particular)
       std::erase_if(causes, [](const Feature* cause) { return cause->kind == Kind::dtype; });
     const bool all_ops = std::ranges::count(causes, Kind::op, &Feature::kind) == std::ssize(causes);
     for (const Feature* cause : causes) {
       const std::string gist = cause->kind == Kind::op && !all_ops ? "" : gist_of(*cause);
       if (!gist.empty()) into.gist.insert(gist);
     }
-    if (into.gist.size() > 1) into.gist.erase(read_again);
+    if (into.gist.size() > 1) into.gist.erase(terms::read_again);
     // Sibling ops are tried where that can tell, but values that trip one op seldom trip another.
     if (!all_ops && !into.gist.empty()) into.site = primitive().empty() && particular ? op_kind() : primitive();
-    if (particular && !has(Kind::dtype)) into.gist.insert(particular_values);
+    if (particular && !has(Kind::dtype)) into.gist.insert(terms::particular_values);
     // An overrun shows or not by where the buffer happens to end.
     if (!into.by_layout && (into.gist.empty() || into.overrun.empty())) into.extent = longest_axis(failing_.graph);
     // A kernel that is right with gaps has no trouble with strides. The library miscounts the tensor's size for it.
-    if (into.gist.contains(zero_stride) && !primitive().empty()) {
+    if (const std::string zero_stride = terms::of(terms::tensor, terms::zero_stride);
+        into.gist.contains(zero_stride) && !primitive().empty()) {
       into.gist = {zero_stride};
       into.site = whole_library;
     }
@@ -104,7 +106,7 @@ class Gist {
   /// Whether the cause is a hidden value that another kernel made, in a layout of the library's choosing. What the
   /// case needs upstream then only steers that choice.
   bool is_laid_out_unseen(const Feature& cause) const {
-    if (cause.gist != hidden_operand || primitive().empty()) return false;
+    if (cause.gist != terms::hidden_operand || primitive().empty()) return false;
     return !contains(trail_.last().suspects.back().nodes, failing_.graph.producer(cause.value));
   }
 
@@ -113,17 +115,6 @@ class Gist {
     const std::string& buffer = trail_.last().buffer;
     const auto holds = [&](const Value& value) { return buffer == value.name || buffer.starts_with(value.name + " "); };
     return std::ranges::any_of(failing_.graph.values, holds) ? "" : buffer;
-  }
-
-  std::string overrun() const {
-    const Result& fault = trail_.last();
-    if (fault.verdict != Verdict::memory) return "";
-    const auto says = [&](std::string_view words) { return fault.message.find(words) != std::string::npos; };
-    if (says("padding")) return "padding that is not zero";
-    return fmt::format("a {} {}", says("read") ? "read" : "write",
-                       says("before the start") ? "before a buffer"
-                       : says("past the end")   ? "past a buffer"
-                                                : "where none belongs");
   }
 
   std::string primitive() const {
@@ -138,7 +129,7 @@ class Gist {
   /// For a fault of a cache, what differs between the two problems that it confuses, in the words of `option after`.
   /// They may be two nodes of one case: shrinking would have dropped either, had the other not met what it left behind.
   std::optional<std::string> overlooked_by_cache(const std::set<std::string>& triggers) const {
-    if (triggers.contains(fmt::format("option {}", after_option))) return failing_.options.at(after_option);
+    if (triggers.contains(terms::option(after_option))) return failing_.options.at(after_option);
     const Graph& graph = failing_.graph;
     const auto alike = [&](ValueId a, ValueId b) {
       return a != omitted && b != omitted && graph.shape(a) == graph.shape(b);
@@ -155,12 +146,12 @@ class Gist {
 
   std::string gist_of(const Feature& cause) const {
     if (cause.kind == Kind::dtype) return dtype_gist(cause);
-    if (cause.kind != Kind::layout || cause.gist.ends_with("with gaps")) return cause.gist;
+    if (cause.kind != Kind::layout || cause.aspect == terms::gaps) return cause.gist;
     // A negative stride comes with an offset.
-    if (cause.gist.ends_with("negative stride") && fails_laid_out(cause.value, std::nullopt))
-      return cause.role + " with an offset";
+    if (cause.aspect == terms::negative_stride && fails_laid_out(cause.value, std::nullopt))
+      return terms::of(cause.role, terms::offset);
     for (Index axis = 0; axis < failing_.graph.type(cause.value).rank(); ++axis) {
-      if (fails_laid_out(cause.value, axis)) return cause.role + " with gaps";
+      if (fails_laid_out(cause.value, axis)) return terms::of(cause.role, terms::gaps);
     }
     return cause.gist;
   }
@@ -177,7 +168,7 @@ class Gist {
       const auto shows_with = [&](Index seed) {
         return trail_.survives(*varied, with_seeded_data(Fill::Kind::normal, seed));
       };
-      if (std::ranges::none_of(first_integers(4), shows_with)) return fmt::format("{} in {}", subject, name_of(dtype));
+      if (std::ranges::none_of(first_integers(4), shows_with)) return terms::of(subject, terms::in_dtype(dtype));
     }
     return fmt::format("{} is {}", subject, family_of(dtype));
   }
@@ -192,12 +183,12 @@ class Gist {
     Value plain = roomy.graph.values[id];
     plain.layout = {};
     if (gapped && plain.type.shape[*gapped] == 1) return false;
-    return trail_.survives(roomy, with_layout(id, varied(plain, [&](LayoutRecipe& recipe) {
-                                                recipe.sort_row_major();
-                                                recipe.offset = gapped ? 0 : 1;
-                                                for (LayoutRecipe::Axis& level : recipe.axes)
-                                                  level = {level.axis, level.axis == gapped ? 1 : 0};
-                                              })));
+    const Layout layout = varied(plain, [&](LayoutRecipe& recipe) {
+      recipe.sort_row_major();
+      recipe.offset = gapped ? 0 : 1;
+      for (LayoutRecipe::Axis& level : recipe.axes) level = {level.axis, level.axis == gapped ? 1 : 0};
+    });
+    return trail_.survives(roomy, with_layout(id, layout));
   }
 
   const Case& failing_;

@@ -12,11 +12,10 @@
 namespace ulphound::detail {
 
 /// What becomes of the fault without a feature. Nothing, if the feature cannot be taken away.
-inline std::optional<Sighting> sighting_without(const Feature& feature, const Case& which, const Trail& trail,
-                                                const OpTable& ops) {
+inline std::optional<Sighting> sighting_without(const Feature& feature, const Case& which, const Trail& trail) {
   std::optional<Sighting> best;
   for (const Edit& removal : feature.removals) {
-    const std::optional<Case> varied = edited(which, removal, ops);
+    const std::optional<Case> varied = edited(which, removal, trail.ops());
     if (!varied || *varied == which) continue;
     best = std::min(best.value_or(Sighting::out_of_reach), trail.look(*varied));
     if (best == Sighting::seen) break;
@@ -33,14 +32,14 @@ inline Edits ordinary_data(const Case& which, const OpTable& ops) {
 
 class Needs {
  public:
-  Needs(const Case& shrunk, const Trail& trail, const OpTable& ops) : trail_(trail), ops_(ops), base_(shrunk) {
+  Needs(const Case& shrunk, const Trail& trail) : trail_(trail), base_(shrunk) {
     // The shrunk data is only just enough to show the fault, and would hide it from many a variation.
-    for (const Edit& refill : ordinary_data(shrunk, ops)) {
+    for (const Edit& refill : ordinary_data(shrunk, trail.ops())) {
       if (particular_ && trail.survives(base_, refill)) particular_ = false;
     }
-    features_ = features_of(base_, ops);
+    features_ = features_of(base_, trail.ops());
     for (const Feature& feature : features_) {
-      const std::optional<Sighting> sighting = sighting_without(feature, base_, trail, ops);
+      const std::optional<Sighting> sighting = sighting_without(feature, base_, trail);
       if (feature.kind == Feature::Kind::op && sighting != Sighting::seen) own_ops_.push_back(&feature);
       if (!sighting || sighting == Sighting::seen) continue;
       needed_.push_back(&feature);
@@ -69,16 +68,16 @@ class Needs {
     const auto is_of_values = [](const Feature* cause) { return cause->kind == Feature::Kind::values; };
     const bool particular = particular_ && std::ranges::none_of(causes, is_of_values);
     if (particular) {
-      into.needs.emplace_back(particular_values);
-      into.triggers.insert(particular_values);
-      into.features.insert(particular_values);
+      into.needs.emplace_back(terms::particular_values);
+      into.triggers.insert(terms::particular_values);
+      into.features.insert(terms::particular_values);
     }
     // No kernel is kept for tensors with gaps or odd strides, so those are causes even where they change the kernel.
     std::ranges::copy_if(steering_, std::back_inserter(causes), [&](const Feature* feature) {
-      return feature->kind == Feature::Kind::layout && feature->gist.find(" with ") != std::string::npos &&
-             !contains(causes, feature);
+      return feature->kind == Feature::Kind::layout && feature->aspect != terms::reordered &&
+             feature->aspect != terms::chosen_layout && !contains(causes, feature);
     });
-    Gist(base_, trail_, ops_).sum_up(causes, particular, into);
+    Gist(base_, trail_).sum_up(causes, particular, into);
     if (blames_whole_graph(trail_.last())) {
       for (const Feature* op : own_ops_) {
         into.triggers.insert(op->key);
@@ -93,7 +92,7 @@ class Needs {
   static bool blames_whole_graph(const Result& fault) {
     if (fault.suspects.empty()) return false;
     const Step& last = fault.suspects.back();
-    return last.primitive.empty() && (last.kernel == "grad" || last.nodes.empty());
+    return last.primitive.empty() && (last.kernel == gradient_op || last.nodes.empty());
   }
 
   /// Says each thing once, after the names of all the values that it holds for: "a, b blocked".
@@ -113,7 +112,6 @@ class Needs {
   }
 
   const Trail& trail_;
-  const OpTable& ops_;
   Case base_;
   bool particular_ = true;
   std::vector<Feature> features_;

@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "ulphound/backend/harm.hpp"
 #include "ulphound/graph/alone.hpp"
 #include "ulphound/run/checker.hpp"
 
@@ -33,6 +34,7 @@ namespace detail {
 /// gives the indices of the chain that ends there, if one does.
 inline std::vector<Ints> chains_of(const Graph& graph, const OpTable& ops) {
   constexpr std::size_t longest_chain = 4;
+  const Ints readers = graph.reader_counts();
   std::vector<Ints> chains(graph.nodes.size());
   for (Index index = 0; index < std::ssize(chains); ++index) {
     const Node& node = graph.nodes[index];
@@ -40,8 +42,7 @@ inline std::vector<Ints> chains_of(const Graph& graph, const OpTable& ops) {
     for (const ValueId id : node.operands) {
       if (!ops.at(node.op).traits.elementwise || id == omitted || graph.is_output(id)) continue;
       Ints& before = chains[graph.producer(id)];
-      if (chains[index].empty() && graph.use_count(id) == 1 && before.size() < longest_chain)
-        chains[index].swap(before);
+      if (chains[index].empty() && readers[id] == 1 && before.size() < longest_chain) chains[index].swap(before);
     }
     chains[index].push_back(index);
   }
@@ -71,7 +72,7 @@ inline std::vector<Ints> parts_of(const Graph& graph, const OpTable& ops) {
 inline Result check_both_ends(const Case& which, const Checker& checker) {
   Result at_end = checker.check_one(which, Placement::end);
   // A buffer of whole pages touches both guards, but shrinking must go on with the one that was hit.
-  const bool underran = at_end.verdict == Verdict::memory && at_end.message.find("before the") != std::string::npos;
+  const bool underran = at_end.verdict == Verdict::memory && harm::says(at_end.message, harm::before_start);
   if ((at_end.is_fault() && !underran) || at_end.verdict == Verdict::unsupported) return at_end;
   Result at_front = checker.check_one(which, Placement::front);
   return at_front.is_fault() ? at_front : at_end;

@@ -20,8 +20,9 @@ inline Case as_run(const Case& which, const Checker& checker) {
   Graph graph = lowered(which.graph, checker.ops(), whole).graph;
   if (graph != which.graph) {
     // The backend also runs the nodes of an expansion that nothing reads, and may crash in one.
+    const Ints readers = graph.reader_counts();
     for (const Node& node : graph.nodes) {
-      const auto is_used = [&](ValueId id) { return graph.is_output(id) || graph.use_count(id) > 0; };
+      const auto is_used = [&](ValueId id) { return graph.is_output(id) || readers[id] > 0; };
       if (!node.is_leaf() && !node.is_assignment() && std::ranges::none_of(node.results, is_used))
         graph.outputs.push_back(node.result());
     }
@@ -48,17 +49,12 @@ class Suspect {
   bool is(const Explanation& known) {
     if (!may_be(known)) return false;
     if (is_named_failure(known)) return true;
-    if (known.slight && !fault_.is_slight) stays_gross_ = true;
-    if (stays_gross_ && known.slight) return false;
+    if (known.slight && !fault_.is_slight) scrutiny_.stays_gross = true;
+    if (scrutiny_.stays_gross && known.slight) return false;
     if (features_.empty()) look_over();
     if (!may_be(known)) return false;
     if (!has_own_dtypes(known)) return false;
-    // Whether an op is one of those at fault is for the kernels to say.
-    std::set<std::string> triggers = known.triggers;
-    if (known.wrong_kernels.size() > 1 && std::ranges::count(failing_.graph.nodes, culprit_of(fault_), &Node::op) > 0)
-      std::erase_if(triggers, [&](const std::string& key) {
-        return known.wrong_kernels.contains(key.substr(key.rfind(' ') + 1));
-      });
+    std::set<std::string> triggers = triggers_beside_the_op(known);
     // Which axis is the long one changes as a case shrinks, so a long axis is known by its length alone.
     if (known.extent > 8) {
       if (2 * longest_axis(failing_.graph) < known.extent) return false;
@@ -68,7 +64,7 @@ class Suspect {
 
     Result narrowed = fault_;
     std::erase_if(narrowed.suspects, [&](const Step& step) { return !known.wrong_kernels.contains(step.label()); });
-    const Trail trail(checker_, narrowed.suspects.empty() ? fault_ : narrowed, 1, false, stays_gross_);
+    const Trail trail(checker_, narrowed.suspects.empty() ? fault_ : narrowed, scrutiny_);
     const auto cures = [&](const std::string& trigger) { return is_cured_without(trigger, trail); };
     return std::ranges::all_of(triggers, cures) && (known.by_layout || !needs_more_than(known, trail));
   }
@@ -78,25 +74,32 @@ class Suspect {
   const Case& failing() const { return failing_; }
   const Result& fault() const { return fault_; }
   /// Whether it was too far wrong for a known fault that makes every case a little wrong.
-  bool stays_gross() const { return stays_gross_; }
+  bool stays_gross() const { return scrutiny_.stays_gross; }
 
  private:
   bool may_be(const Explanation& known) const {
     const auto is_wrong = [&](const Step& step) { return known.wrong_kernels.contains(step.label()); };
 
-    return (fault_.suspects.empty()
-                ? known.wrong_kernels.contains("")
-                : std::ranges::any_of(known.triggers.contains(read_again) ? fault_.steps : fault_.suspects,
-                                      is_wrong)) &&
-           (known.raises == is_raised(fault_.verdict) || is_named_failure(known));
+    // An output may have been spoilt by a kernel that read it later.
+    const std::vector<Step>& steps = known.triggers.contains(terms::read_again) ? fault_.steps : fault_.suspects;
+    const bool ran = fault_.suspects.empty() ? known.wrong_kernels.contains("") : std::ranges::any_of(steps, is_wrong);
+    return ran && (known.raises == is_raised(fault_.verdict) || is_named_failure(known));
+  }
+
+  /// Where sibling ops share a fault, whether an op is one of them is for the kernels to say.
+  std::set<std::string> triggers_beside_the_op(const Explanation& known) const {
+    std::set<std::string> triggers = known.triggers;
+    if (known.wrong_kernels.size() < 2 || std::ranges::count(failing_.graph.nodes, culprit_of(fault_), &Node::op) == 0)
+      return triggers;
+    for (const std::string& op : known.wrong_kernels)
+      std::erase_if(triggers, [&](const std::string& key) { return terms::names_op(key, op); });
+    return triggers;
   }
 
   /// A trigger names a family of dtypes. The gist names the dtype itself, where the other of its family is right.
   bool has_own_dtypes(const Explanation& known) const {
     return std::ranges::all_of(all_dtypes, [&](DType dtype) {
-      const auto names_it = [&](const std::string& part) {
-        return part.ends_with(fmt::format(" in {}", name_of(dtype)));
-      };
+      const auto names_it = [&](const std::string& part) { return terms::has_aspect(part, terms::in_dtype(dtype)); };
       const auto has_it = [&](const Value& value) { return value.type.dtype == dtype; };
       return std::ranges::none_of(known.gist, names_it) || std::ranges::any_of(failing_.graph.values, has_it);
     });
@@ -106,14 +109,14 @@ class Suspect {
   void look_over() {
     failing_ = as_run(failing_, checker_);
     if (failing_.graph.op_count() > 1 && !std::exchange(is_local_, true)) {
-      Trail trail(checker_, fault_, 1, false, stays_gross_);
+      Trail trail(checker_, fault_, scrutiny_);
       failing_ = fewest_nodes(failing_, shrink_context(failing_, checker_),
                               [&](const Case& candidate) { return trail.follow(candidate); });
       fault_ = trail.last();
     }
     features_ = features_of(failing_, checker_.ops());
     features_.push_back(
-        {Feature::Kind::values, particular_values, "", "", use_ramps(failing_, {checker_.ops(), {}, {}})});
+        {Feature::Kind::values, terms::particular_values, "", "", use_ramps(failing_, {checker_.ops(), {}, {}})});
   }
 
   bool is_cured_without(const std::string& trigger, const Trail& trail) {
@@ -138,22 +141,22 @@ class Suspect {
   /// Most cases have the sizes, dtypes or attributes that a fault needs. A failure is then another fault if it
   /// has a trigger that the known one lacks, or needs a far longer axis.
   bool needs_more_than(const Explanation& known, const Trail& trail) const {
-    const OpTable& ops = checker_.ops();
     for (const Feature& feature : features_) {
       // Other data can hide any fault.
-      const bool telling =
-          feature.kind != Feature::Kind::size && feature.kind != Feature::Kind::op && feature.key != particular_values;
+      const bool telling = feature.kind != Feature::Kind::size && feature.kind != Feature::Kind::op &&
+                           feature.key != terms::particular_values;
       if (telling && !known.features.contains(feature.key) &&
-          sighting_without(feature, failing_, trail, ops) == Sighting::gone)
+          sighting_without(feature, failing_, trail) == Sighting::gone)
         return true;
     }
     // A shorter axis with the same remainder has the same tail.
     if (known.extent == 0) return false;
+    const OpTable& ops = checker_.ops();
     const Index block = 64 * (1 + known.extent / 64);
     return std::ranges::any_of(knobs_of(failing_.graph, ops), [&](const Knob& knob) {
       const Index extent = knob.in(failing_.graph);
       const Feature length{.removals = {with_extent(knob, block + extent % 64, ops)}};
-      return extent >= block + 64 && sighting_without(length, failing_, trail, ops) == Sighting::gone;
+      return extent >= block + 64 && sighting_without(length, failing_, trail) == Sighting::gone;
     });
   }
 
@@ -161,7 +164,7 @@ class Suspect {
   Case failing_;
   Result fault_;
   bool is_local_ = false;
-  bool stays_gross_ = false;
+  Scrutiny scrutiny_;
   std::vector<Feature> features_;
 };
 

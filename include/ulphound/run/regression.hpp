@@ -107,9 +107,7 @@ inline Retrial retry_recorded(const std::vector<Case>& cases, const FaultRecord&
 inline std::string baseline_label(const Finding& finding, const Checker& baseline) {
   // What could not be made to fail again proves nothing by passing.
   if (finding.rate.failures == 0) return "unknown";
-  std::vector<Case> cases = finding.earlier;
-  cases.push_back(finding.shrunk);
-  const Retrial retrial = retry_recorded(cases, record_of(finding), baseline);
+  const Retrial retrial = retry_recorded(detail::cases_of(finding), record_of(finding), baseline);
   baseline.start_afresh();
   if (retrial.outcome == Retrial::Outcome::untold) return "unknown";
   if (!retrial.result.is_fault()) return "new";

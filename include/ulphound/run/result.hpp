@@ -19,6 +19,8 @@ struct Exhibit {
   std::vector<Tensor> outputs;
   std::vector<Contract> contracts;  ///< One for each node.
   ValueId wrong = omitted;
+
+  const Tensor& output(ValueId id) const { return outputs[graph.output_slot(id)]; }
 };
 
 struct Result {

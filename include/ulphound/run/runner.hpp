@@ -106,7 +106,7 @@ class Runner {
 
  private:
   bool survives(const Job& job, Verdict fault) const {
-    return (fault == Verdict::error || fault == Verdict::compile_error) && identity(job.options).survives_errors;
+    return is_raised(fault) && identity(job.options).survives_errors;
   }
 
   Executor& executor_;

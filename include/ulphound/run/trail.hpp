@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -28,13 +29,19 @@ inline Case pinned_to(Case which, const std::string& kernel) {
   return which;
 }
 
+/// How closely a trail looks at each case.
+struct Scrutiny {
+  int tries = 1;             ///< How often a case runs before the fault counts as gone.
+  bool careful = false;      ///< A fresh worker follows each fault, and hangs are confirmed.
+  bool stays_gross = false;  ///< A slight error is as good as none.
+};
+
 class Trail {
  public:
-  /// `tries`: how often a case runs before the fault counts as gone. A `careful` trail uses a fresh worker after each
-  /// fault, and confirms hangs. To one that `stays_gross`, a slight error is as good as none.
-  Trail(const Checker& checker, Result fault, int tries, bool careful, bool stays_gross = false)
-      : checker_(checker), last_(std::move(fault)), tries_(tries), careful_(careful), stays_gross_(stays_gross) {}
+  Trail(const Checker& checker, Result fault, Scrutiny scrutiny = {})
+      : checker_(checker), last_(std::move(fault)), scrutiny_(scrutiny) {}
 
+  const OpTable& ops() const { return checker_.ops(); }
   const Result& last() const { return last_; }
   void restart(Result fault) { last_ = std::move(fault); }
 
@@ -54,7 +61,7 @@ class Trail {
 
   /// Whether the fault outlives an edit. If so, the edit is made.
   bool survives(Case& which, const Edit& edit) const {
-    std::optional<Case> varied = edited(which, edit, checker_.ops());
+    std::optional<Case> varied = edited(which, edit, ops());
     if (!varied || look(*varied) != Sighting::seen) return false;
     which = std::move(*varied);
     return true;
@@ -80,11 +87,11 @@ class Trail {
   Sighting run(const Case& which, const std::string& kernel, Result& result) const {
     const Case pinned = pinned_to(which, kernel);
     Sighting sighting = Sighting::gone;
-    for (int i = 0; i < tries_ && sighting == Sighting::gone; ++i) {
+    for (int i = 0; i < scrutiny_.tries && sighting == Sighting::gone; ++i) {
       // A library that cannot empty its caches remembers the runs that passed, too.
-      if (careful_ && last_.trials.contains(after_option)) checker_.executor().forget(pinned.options);
-      result = checker_.check_one(pinned, last_.placement, !careful_);
-      if (careful_) checker_.start_afresh();
+      if (scrutiny_.careful && last_.trials.contains(after_option)) checker_.executor().forget(pinned.options);
+      result = checker_.check_one(pinned, last_.placement, !scrutiny_.careful);
+      if (scrutiny_.careful) checker_.start_afresh();
       sighting = classify(result);
     }
     return sighting;
@@ -98,7 +105,7 @@ class Trail {
       const bool ran = result.verdict == Verdict::pass || result.verdict == Verdict::unchecked;
       return ran && (last_.suspects.empty() || any_suspect(result.steps)) ? Sighting::gone : Sighting::out_of_reach;
     }
-    if (stays_gross_ && result.is_slight) return Sighting::gone;
+    if (scrutiny_.stays_gross && result.is_slight) return Sighting::gone;
     const bool same = last_.suspects.empty() ? result.suspects.empty() : any_suspect(result.suspects);
     return same && may_become(result) ? Sighting::seen : Sighting::out_of_reach;
   }
@@ -116,9 +123,7 @@ class Trail {
 
   const Checker& checker_;
   Result last_;
-  int tries_;
-  bool careful_;
-  bool stays_gross_;
+  Scrutiny scrutiny_;
 };
 
 }  // namespace ulphound::detail

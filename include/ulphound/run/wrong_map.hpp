@@ -107,12 +107,10 @@ inline WrongCoordinates wrong_coordinates(const std::vector<bool>& wrong, Index 
 inline std::optional<WrongMap> wrong_map(const Result& result, const OpTable& ops) {
   if (!result.exhibit) return std::nullopt;
   const Exhibit& exhibit = *result.exhibit;
-  const Graph& graph = exhibit.graph;
-  const Tensor& actual = exhibit.outputs[std::ranges::find(graph.outputs, exhibit.wrong) - graph.outputs.begin()];
-  const Bound bound = detail::bound_on_wrong_output(
-      exhibit, [&](Index node) -> const Contract& { return exhibit.contracts[node]; }, ops);
+  const Tensor& actual = exhibit.output(exhibit.wrong);
+  const Bound bound = detail::bound_on_wrong_output(exhibit, exhibit.contracts, ops);
 
-  WrongMap map{graph.values[exhibit.wrong].name, actual.type};
+  WrongMap map{exhibit.graph.values[exhibit.wrong].name, actual.type};
   std::vector<bool> wrong(bound.size());
   Ints sampled;
   for (Index i = 0; i < bound.size(); ++i) {

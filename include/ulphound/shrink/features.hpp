@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <set>
@@ -14,6 +15,7 @@
 #include "ulphound/shrink/graph_passes.hpp"
 #include "ulphound/shrink/shape_passes.hpp"
 #include "ulphound/shrink/storage_passes.hpp"
+#include "ulphound/shrink/terms.hpp"
 
 namespace ulphound::detail {
 
@@ -36,12 +38,10 @@ struct Feature {
   std::string text;  ///< For a reader of this case. It follows the name of the value, if it is about one.
   Edits removals;
   ValueId value = omitted;
-  std::string role{};  ///< The part that the value plays, as the gist has it.
+  /// Where the gist is about a value, its two halves: the part that the value plays, and what is odd about it.
+  std::string role{};
+  std::string aspect{};
 };
-
-inline constexpr const char* read_again = "an output that is read again";
-inline constexpr const char* hidden_operand = "a hidden operand";
-inline constexpr const char* chosen_layout = "in a layout of the library's choosing";
 
 inline std::string_view family_of(DType dtype) {
   if (dtype == f32 || dtype == f64 || dtype == boolean) return name_of(dtype);
@@ -56,11 +56,11 @@ class FeatureFinder {
       if (!graph_.nodes[index].is_leaf()) of_node(index);
     }
     for (const auto& [name, value] : which.options) {
-      if (name != kernel_option)
-        add({Kind::structure, "option " + name, "option " + name, name + "=" + value, {without_option(name)}});
+      if (name == kernel_option) continue;
+      const std::string term = terms::option(name);
+      features.push_back({Kind::structure, term, term, name + "=" + value, {without_option(name)}});
     }
-    of_values("a NaN", [](double x) { return std::isnan(x); });
-    of_values("an infinity", [](double x) { return std::isinf(x); });
+    of_values();
   }
 
   std::vector<Feature> features;
@@ -75,15 +75,14 @@ class FeatureFinder {
     std::string role;
   };
 
-  void add(Feature feature) { features.push_back(std::move(feature)); }
-
   /// `feature` has a key and a gist that go on from the subject.
   void add(const Subject& subject, Feature feature) {
-    feature.key = subject.place + " " + feature.key;
-    if (!feature.gist.empty()) feature.gist = subject.role + " " + feature.gist;
     feature.value = subject.id;
     feature.role = subject.role;
-    add(std::move(feature));
+    feature.aspect = feature.gist;
+    feature.key = terms::of(subject.place, feature.key);
+    if (!feature.aspect.empty()) feature.gist = terms::of(feature.role, feature.aspect);
+    features.push_back(std::move(feature));
   }
 
   void of_node(Index index) {
@@ -97,13 +96,14 @@ class FeatureFinder {
 
     Edits plainer;
     for (const Op* other : ops_.plainer_than(op)) plainer.push_back(replace_op(index, *other));
-    add({Kind::op, part + " is " + op.name, op.name, op.name, plainer});
+    features.push_back({Kind::op, terms::op(part, op.name), op.name, op.name, plainer});
     if (node.operands.size() > op.arity.min && node.operands.back() != omitted) {
-      add({Kind::structure,
-           part + " has an optional operand",
-           "optional operand",
-           "operand " + graph_.values[node.operands.back()].name,
-           {drop_last_operand(index)}});
+      const std::string text = "operand " + graph_.values[node.operands.back()].name;
+      features.push_back({Kind::structure,
+                          part + " has an optional operand",
+                          terms::optional_operand,
+                          text,
+                          {drop_last_operand(index)}});
     }
     for (const auto& [name, attribute] : node.attributes) of_attribute(index, part, name);
     for (std::size_t slot = 0; slot < node.operands.size(); ++slot) {
@@ -111,25 +111,22 @@ class FeatureFinder {
       const ValueId id = node.operands[slot];
       if (graph_.is_hidden(id)) {
         const Edit expose = [id](Case& c) { c.graph.outputs.push_back(id); };
-        add({Kind::structure,
-             part + " reads a hidden value",
-             fused ? "fusion" : hidden_operand,
-             "hidden",
-             {expose},
-             id});
+        const char* gist = fused ? terms::fusion : terms::hidden_operand;
+        features.push_back({Kind::structure, part + " reads a hidden value", gist, "hidden", {expose}, id});
         continue;
       }
       // Which side of a fused op the other operand stands on makes no odds.
-      const Subject subject = fused ? Subject{id, part + " operand", "fused operand"}
+      const Subject subject = fused ? Subject{id, part + " operand", terms::fused_operand}
                                     : Subject{id, fmt::format("{} operand {}", part, slot + 1),
-                                              slot < op.arity.min ? "tensor" : "optional operand"};
+                                              slot < op.arity.min ? terms::tensor : terms::optional_operand};
       of_storage(subject);
       if (graph_.is_leaf(id)) of_extents(subject, op.traits.elementwise ? node.result() : omitted);
     }
-    for (const ValueId id : node.results) of_storage({id, graph_.is_hidden(id) ? "hidden result" : "result", "tensor"});
+    for (const ValueId id : node.results)
+      of_storage({id, graph_.is_hidden(id) ? "hidden result" : "result", terms::tensor});
     if (const ValueId id = node.result(); graph_.is_output(id) && graph_.use_count(id) > 0) {
       const Edit alone = [id](Case& c) { c.graph.outputs = {id}; };
-      add({Kind::structure, read_again, read_again, "read again", {alone}, id});
+      features.push_back({Kind::structure, terms::read_again, terms::read_again, "read again", {alone}, id});
     }
     of_rank(graph_.shape(node.result()));
   }
@@ -139,8 +136,8 @@ class FeatureFinder {
     // Where no axis is 1, the extents already say all that the rank would.
     const Edits lower = contains(shape, 1) ? drop_shared_axes(graph_, ops_) : Edits{};
     for (Index r = 2; r <= rank; ++r) {
-      add({r <= 5 ? Kind::size : Kind::corner, fmt::format("rank {} or more", r), r <= 5 ? "" : "rank over 5",
-           fmt::format("rank {}", r), r == rank ? lower : Edits{}});
+      features.push_back({r <= 5 ? Kind::size : Kind::corner, fmt::format("rank {} or more", r),
+                          r <= 5 ? "" : "rank over 5", fmt::format("rank {}", r), r == rank ? lower : Edits{}});
     }
   }
 
@@ -149,13 +146,14 @@ class FeatureFinder {
     if (ops_.at(node.op).attribute(name)->role != Role::extents) {
       const auto* mode = std::get_if<std::string>(&node.attributes.at(name));
       const std::string gist = mode == nullptr ? name : name + "=" + *mode;
-      add({Kind::structure, part + " has " + name, gist, name, {without_attribute(graph_, index, name, ops_)}});
+      features.push_back(
+          {Kind::structure, part + " has " + name, gist, name, {without_attribute(graph_, index, name, ops_)}});
       return;
     }
     const Ints& extents = std::get<Ints>(node.attributes.at(name));
     if (element_count(extents) <= 1) return;
     const Edit to_ones = with_attribute(index, name, Ints(extents.size(), 1), {}, ops_);
-    add({Kind::size, part + " " + name + " > 1", "", name + " > 1", {to_ones}});
+    features.push_back({Kind::size, part + " " + name + " > 1", "", name + " > 1", {to_ones}});
   }
 
   /// `full` is the value that this leaf is broadcast to, if any.
@@ -167,8 +165,8 @@ class FeatureFinder {
     for (Index axis = 0; axis < leaf.rank(); ++axis) {
       const Edits to_one{with_extent({node, {}, axis}, 1, ops_)};
       if (leaf.shape[axis] == 0) {
-        add({Kind::corner, "an empty axis", "an empty axis", fmt::format("with axis {} empty", axis), to_one,
-             subject.id});
+        features.push_back({Kind::corner, "an empty axis", "an empty axis", fmt::format("with axis {} empty", axis),
+                            to_one, subject.id});
       } else if (leaf.shape[axis] > 1) {
         const Index aligned = axis + (full == omitted ? 0 : graph_.type(full).rank() - leaf.rank());
         const std::string where = aligned < 2 ? fmt::format("axis {}", aligned) : "an inner axis";
@@ -180,22 +178,36 @@ class FeatureFinder {
     const Edit expand = [node, shape = graph_.shape(full)](Case& c) {
       reshape_leaf(c.graph, c.graph.nodes[node], shape);
     };
-    add(subject, {Kind::structure, "is broadcast", "is broadcast", "broadcast", {expand}});
+    add(subject, {Kind::structure, terms::broadcast, terms::broadcast, "broadcast", {expand}});
   }
 
-  void of_values(const char* text, bool (*is_one)(double)) {
-    Edits parts;
+  void of_values() {
+    struct Special {
+      const char* text;
+      bool (*is_one)(double);
+      Edits parts{};  ///< One for each leaf that holds it.
+    };
+    std::array<Special, 2> specials{
+        {{"a NaN", [](double x) { return std::isnan(x); }}, {"an infinity", [](double x) { return std::isinf(x); }}}};
     for (Index index = 0; index < std::ssize(graph_.nodes); ++index) {
       const Node& node = graph_.nodes[index];
-      if (!node.is_leaf()) continue;
+      if (!node.is_leaf() || !is_float(graph_.type(node.result()).dtype)) continue;
       const Tensor data = leaf_tensor(graph_.values[node.result()], node.data);
-      if (std::ranges::any_of(first_integers(data.count()), [&](Index i) { return is_one(data.real(i)); }))
-        parts.push_back(with_elements(index, 0, data.count(), [=](double x) { return is_one(x) ? 1 : x; }));
+      for (Special& special : specials) {
+        const auto is_one = special.is_one;
+        bool holds_it = false;
+        data.for_each_real([&](Index, double x) { holds_it = holds_it || is_one(x); });
+        if (holds_it)
+          special.parts.push_back(with_elements(index, 0, data.count(), [=](double x) { return is_one(x) ? 1 : x; }));
+      }
     }
-    const Edit all = [parts](Case& c) {
-      for (const Edit& part : parts) part(c);
-    };
-    if (!parts.empty()) add({Kind::values, text, "a value that is not finite", text, {all}});
+    for (const Special& special : specials) {
+      if (special.parts.empty()) continue;
+      const Edit all = [parts = special.parts](Case& c) {
+        for (const Edit& part : parts) part(c);
+      };
+      features.push_back({Kind::values, special.text, "a value that is not finite", special.text, {all}});
+    }
   }
 
   void of_storage(const Subject& subject) {
@@ -203,18 +215,14 @@ class FeatureFinder {
     const Value& value = graph_.values[id];
     const DType dtype = value.type.dtype;
     if (dtype != f32) {
-      const std::string key = fmt::format("is {}", family_of(dtype));
-      add(subject, {Kind::dtype,
-                    key,
-                    "",
-                    fmt::format("in {}", name_of(dtype)),
-                    {with_dtype(id, f32), with_dtypes({dtype}, f32), with_dtypes(DTypeSet::all(), f32)}});
+      const Edits to_f32{with_dtype(id, f32), with_dtypes({dtype}, f32), with_dtypes(DTypeSet::all(), f32)};
+      add(subject, {Kind::dtype, fmt::format("is {}", family_of(dtype)), "", terms::in_dtype(dtype), to_f32});
     }
     const auto aspect = [&](const char* text, const Layout& without, const char* gist = nullptr) {
       add(subject, {Kind::layout, text, gist == nullptr ? text : gist, text, {with_layout(id, without)}});
     };
-    if (value.layout.kind == Layout::Kind::any) aspect("in the library's layout", {}, chosen_layout);
-    if (value.layout.is_blocked()) aspect("blocked", {}, reordered);
+    if (value.layout.kind == Layout::Kind::any) aspect("in the library's layout", {}, terms::chosen_layout);
+    if (value.layout.is_blocked()) aspect("blocked", {}, terms::reordered);
     if (value.layout.is_strided()) of_strides(value, aspect);
   }
 
@@ -232,10 +240,10 @@ class FeatureFinder {
              }));
     };
     const auto gapped = [&](const Axis& level) { return level.gap != 0 && shape[level.axis] != 1; };
-    where_any("with gaps", gapped, [](Axis& level) { level.gap = 0; });
-    where_any("with a negative stride", std::mem_fn(&Axis::reversed), [](Axis& level) { level.reversed = false; });
-    if (recipe.offset != 0) aspect("with an offset", varied(value, [](LayoutRecipe& changed) { changed.offset = 0; }));
-    if (overlaps_itself(shape, value.layout)) return aspect("with a zero stride", {});
+    where_any(terms::gaps, gapped, [](Axis& level) { level.gap = 0; });
+    where_any(terms::negative_stride, std::mem_fn(&Axis::reversed), [](Axis& level) { level.reversed = false; });
+    if (recipe.offset != 0) aspect(terms::offset, varied(value, [](LayoutRecipe& changed) { changed.offset = 0; }));
+    if (overlaps_itself(shape, value.layout)) return aspect(terms::zero_stride, {});
 
     Ints order;
     bool odd_unit_axis = false;
@@ -250,15 +258,13 @@ class FeatureFinder {
       for (Axis& level : changed.axes) level = shape[level.axis] == 1 ? Axis{level.axis} : level;
     });
     if (value.layout.strides == channels_last(shape).strides && value.layout.strides != row_major_strides(shape)) {
-      aspect("channels-last", in_order, reordered);
+      aspect("channels-last", in_order, terms::reordered);
     } else if (!std::ranges::is_sorted(order)) {
-      aspect("permuted", in_order, reordered);
+      aspect("permuted", in_order, terms::reordered);
     } else if (odd_unit_axis) {
-      aspect("with an odd stride on an axis of size 1", in_order);
+      aspect(terms::odd_unit_stride, in_order);
     }
   }
-
-  static constexpr const char* reordered = "reordered";
 
   const Graph& graph_;
   const OpTable& ops_;

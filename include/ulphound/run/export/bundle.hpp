@@ -18,8 +18,7 @@ inline bool is_offered_name(const std::string& name) {
          std::all_of(name.begin(), name.end() - 4, [](char c) { return is_letter(c) || is_digit(c); });
 }
 
-/// The files that need no ulphound. It costs one job for each case, in which a backend that writes programs runs
-/// nothing.
+/// The files that need no ulphound. Each case costs one job, in which a backend that writes programs runs nothing.
 inline Attachments standalone_files(const Finding& finding, const Checker& checker) {
   Attachments files;
   try {

@@ -38,9 +38,6 @@ inline std::string abridged_cases(const std::vector<Case>& cases, const OpTable&
 inline std::string value_checks(const Scene& scene, const CppBuffers& buffers, const Checker& checker) {
   const Graph& graph = scene.plain.graph;
   const Exhibit* exhibit = scene.result.exhibit.get();
-  const auto given = [&](ValueId id) -> const Tensor& {
-    return exhibit->outputs[std::ranges::find(graph.outputs, id) - graph.outputs.begin()];
-  };
   const ContractOf contracts =
       Runner::contracts_of(checker.executor().identity(scene.plain.options),
                            scene.subject.steps.empty() ? scene.result.steps : scene.subject.steps);
@@ -49,7 +46,7 @@ inline std::string value_checks(const Scene& scene, const CppBuffers& buffers, c
   interpret(graph, checker.ops(), scene.plain.leaves, contracts, [&](ValueId id, const Bound& bound) -> const Tensor* {
     if (!graph.is_output(id)) return nullptr;
     text += wrapped(buffers.comparison(id, bound, true) + ";");
-    for (Index i = 0; !shows_fault && i < bound.size(); ++i) shows_fault = !bound.admits(given(id), i);
+    for (Index i = 0; !shows_fault && i < bound.size(); ++i) shows_fault = !bound.admits(exhibit->output(id), i);
     return nullptr;
   });
   if (shows_fault) return text;
@@ -59,8 +56,8 @@ inline std::string value_checks(const Scene& scene, const CppBuffers& buffers, c
     if (!graph.is_output(id) || shows_fault) return nullptr;
     shows_fault = id == exhibit->wrong;
     if (!shows_fault) {
-      conditions.push_back(buffers.comparison(id, exact_bound(given(id)), false));
-      return &given(id);
+      conditions.push_back(buffers.comparison(id, exact_bound(exhibit->output(id)), false));
+      return &exhibit->output(id);
     }
     if (conditions.size() > 1) conditions.erase(conditions.begin());
     text += "// These results leave less room for the next one.\n" +

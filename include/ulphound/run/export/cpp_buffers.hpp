@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -56,12 +55,10 @@ inline std::string cpp_layout(const Shape& shape, const Layout& given) {
 class CppBuffers {
  public:
   explicit CppBuffers(const Transcript& transcript)
-      : job_(transcript.job), buffers_(transcript.buffers()), late_scratch_(transcript.under("scratch/")) {
-    auto leaf = job_.leaves.begin();
-    for (const Node& node : job_.graph.nodes) {
-      if (node.is_leaf()) leaves_[node.result()] = &*leaf++;
-    }
-  }
+      : job_(transcript.job),
+        buffers_(transcript.buffers()),
+        late_scratch_(transcript.under("scratch/")),
+        leaves_(leaves_by_value(job_.graph, job_.leaves)) {}
 
   std::string declarations() const {
     std::string text;
@@ -70,7 +67,7 @@ class CppBuffers {
       text += fmt::format("{0}* {1} = host::guarded<{0}>({2}{3});\n", type, buffer.variable, count_of(buffer),
                           poison_of(buffer));
       for (const ValueId id : buffer.values) {
-        if (leaves_.contains(id)) text += filling(buffer, id);
+        if (leaves_[id] != nullptr) text += filling(buffer, id);
       }
     }
     return text;
@@ -116,8 +113,9 @@ class CppBuffers {
 
   /// As a last argument, where it is not the default.
   std::string poison_of(const HostBuffer& buffer) const {
-    if (buffer.values.empty() || is_float(value_in(buffer).type.dtype)) return "";
-    return job_.placement == Placement::end ? ", 0xa5" : ", 0x5a";
+    const std::byte poison =
+        buffer.values.empty() ? float_poison : poison_for(value_in(buffer).type.dtype, job_.placement);
+    return poison == float_poison ? "" : fmt::format(", {:#x}", std::to_integer<int>(poison));
   }
 
   std::string filling(const HostBuffer& buffer, ValueId id) const {
@@ -129,7 +127,7 @@ class CppBuffers {
                                                   buffer.variable, storage_size(type.shape, layout))
                                     : "";
     return padding + wrapped(fmt::format("host::fill({}, {}, {});", buffer.variable, cpp_layout(type.shape, layout),
-                                         cpp_list(exact_bound(*leaves_.at(id)), type.dtype, false)));
+                                         cpp_list(exact_bound(*leaves_[id]), type.dtype, false)));
   }
 
   std::string memory_checks(const HostBuffer& buffer) const {
@@ -140,8 +138,8 @@ class CppBuffers {
       const auto& [name, type, layout] = value_in(buffer);
       const Index end = storage_size(type.shape, layout);
       used = cpp_layout(type.shape, layout);
-      if (const ValueId id = buffer.values.front(); buffer.values.size() == 1 && leaves_.contains(id))
-        text += wrapped(comparison(id, exact_bound(*leaves_.at(id)), true) + ";");
+      if (const ValueId id = buffer.values.front(); buffer.values.size() == 1 && leaves_[id] != nullptr)
+        text += wrapped(comparison(id, exact_bound(*leaves_[id]), true) + ";");
       if (layout.is_blocked()) {
         text += wrapped(fmt::format("host::expect_zero_padding({}, {}, {});", subject, used, end));
         used = cpp_layout({end - layout.offset}, Layout::strided({1}, layout.offset));
@@ -154,7 +152,7 @@ class CppBuffers {
   const Job& job_;
   std::vector<HostBuffer> buffers_;
   Attachments late_scratch_;  ///< The names of those that the body declares, by their variables.
-  std::map<ValueId, const Tensor*> leaves_;
+  std::vector<const Tensor*> leaves_;
 };
 
 }  // namespace ulphound::detail

@@ -80,12 +80,6 @@ inline std::string_view expected_text(Verdict verdict) {
   return "The library gives the result, or refuses the problem cleanly.";
 }
 
-inline std::vector<Case> cases_of(const Finding& finding) {
-  std::vector<Case> cases = finding.earlier;
-  cases.push_back(finding.shrunk);
-  return cases;
-}
-
 }  // namespace detail
 
 /// `programs` are the files to show inline, by name. A tracker takes only so much, so a long one is just named.

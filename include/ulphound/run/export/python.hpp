@@ -74,7 +74,7 @@ inline PythonScript python_script(const Scene& scene, const Checker& checker) {
   script.misses_fault = result.exhibit != nullptr;
   const auto check = [&](ValueId id, const Bound& bound) -> const Tensor* {
     if (!graph.is_output(id)) return nullptr;
-    const auto number = std::ranges::find(graph.outputs, id) - graph.outputs.begin();
+    const std::size_t number = graph.output_slot(id);
     std::vector<std::string> allowed;
     for (Index i = 0; i < bound.size(); ++i) {
       allowed.push_back(python_bound(bound, i));

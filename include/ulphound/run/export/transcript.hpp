@@ -97,7 +97,6 @@ inline Scene scene_of(std::vector<Case> earlier, const Case& which, const Result
   const Case pinned = result.pinned_kernel.empty() ? which : pinned_to(which, result.pinned_kernel);
   const Trials trials = Trials::of(which.options);
   const auto written = [&](Job job) { return transcribe(std::move(job), result.verdict, checker.executor()); };
-  const auto says = [&](const std::string& words) { return result.is_fault() && result.message.starts_with(words); };
   Scene scene{earlier, result, checker.identity().title(), checker.plain_job(pinned, result.placement), {}, {}};
   scene.cases.push_back(pinned);
   require(result.verdict != Verdict::unsupported, "{} does not take the case: {}", checker.identity().name,
@@ -107,7 +106,7 @@ inline Scene scene_of(std::vector<Case> earlier, const Case& which, const Result
   if (result.trials.contains(huge_option)) job = stretched(job, trials.huge, checker.ops());
   if (!trials.invalid.empty()) {
     for (const Breach& breach : breaches_of(scene.plain.graph, trials.invalid, checker.ops())) {
-      if (!says(fmt::format("with {}, which is invalid", breach.change))) continue;
+      if (!is_fault_in(breach.circumstance(), result)) continue;
       job = {breach.graph, job.options, leaf_tensors(breach.graph), job.placement};
       scene.is_invalid = true;
     }
@@ -126,7 +125,7 @@ inline Scene scene_of(std::vector<Case> earlier, const Case& which, const Result
   };
   for (Case& other : earlier) runs_first(std::move(other));
   for (const Variant& variant : variants_of(which.graph, trials.after, checker.ops())) {
-    const bool matters = !result.is_fault() || says(fmt::format("after a run with {}, ", variant.change));
+    const bool matters = !result.is_fault() || is_fault_in(variant.circumstance(), result);
     if (matters && runs_first({variant.graph, pinned.options})) break;
   }
   return scene;

@@ -60,7 +60,7 @@ class Comparison {
   Judgement compare(ValueId id, const Reply& other, const std::string& circumstance, std::optional<Index> row) const {
     const Graph& graph = subject_.job.graph;
     const std::string& name = graph.values[id].name;
-    const auto slot = static_cast<std::size_t>(std::ranges::find(graph.outputs, id) - graph.outputs.begin());
+    const std::size_t slot = graph.output_slot(id);
     const Tensor& ours = first_.reply.outputs[slot];
     Type type = ours.type;
     if (row) type.shape[0] = 1;

@@ -18,6 +18,9 @@ struct Breach {
   Graph graph;         ///< One node and its leaves. The results keep the types that the valid node gave them.
   std::string change;  ///< Such as "b as f32[3,5]".
   std::string rule;    ///< What `infer` says to it.
+
+  /// Opens the message of a fault.
+  std::string circumstance() const { return fmt::format("with {}, which is invalid ({})", change, rule); }
 };
 
 /// Values that many an attribute may not have. `beyond` is past every axis.
@@ -113,8 +116,7 @@ inline void try_invalid(const std::string& kind, const Subject& subject, Result&
     Judgement judgement{outcome.reply.verdict, outcome.reply.message, omitted, 0, {}};
     if (judgement.verdict == Verdict::unsupported || judgement.verdict == Verdict::error) continue;
     if (!is_fault(judgement.verdict)) judgement = {Verdict::error, "the node was accepted", omitted, 0, {}};
-    return overrule(result, subject.runner.concluded(job, outcome, judgement),
-                    fmt::format("with {}, which is invalid ({})", breach.change, breach.rule));
+    return overrule(result, subject.runner.concluded(job, outcome, judgement), breach.circumstance());
   }
 }
 

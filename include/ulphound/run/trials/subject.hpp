@@ -24,9 +24,18 @@ struct Subject {
   Job job_like(Graph other) const { return job_for({std::move(other), job.options}); }
 };
 
-/// Makes a trial's fault the result of the whole case. `circumstance` says how its run differed.
+/// A message, after the words that say how its run differed.
+inline std::string set_in(const std::string& circumstance, const std::string& message) {
+  return circumstance.empty() ? message : circumstance + ", " + message;
+}
+
+inline bool is_fault_in(const std::string& circumstance, const Result& result) {
+  return result.is_fault() && result.message.starts_with(set_in(circumstance, ""));
+}
+
+/// Makes a trial's fault the result of the whole case.
 inline void overrule(Result& result, Result fault, const std::string& circumstance = {}) {
-  if (!circumstance.empty()) fault.message = fmt::format("{}, {}", circumstance, fault.message);
+  fault.message = set_in(circumstance, fault.message);
   fault.trials = std::move(result.trials);
   result = std::move(fault);
 }

@@ -17,6 +17,9 @@ namespace ulphound::detail {
 struct Variant {
   Graph graph;
   std::string change;  ///< Such as "x in bf16".
+
+  /// Opens the message of a fault.
+  std::string circumstance() const { return "after a run with " + change; }
 };
 
 /// Row-major for any other layout. For row-major, the two innermost long axes swapped, or else gaps.
