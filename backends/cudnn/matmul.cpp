@@ -39,7 +39,7 @@ void plan_matmul(Plan& plan, const Node& node, const Epilogue& epilogue) {
 
 View scaled(Plan& plan, const View& c, double beta) {
   if (beta == 1) return c;
-  const View product = plan.temporary("beta c", {c.dtype == f64 ? f64 : f32, c.shape}, axis_order(c));
+  const View product = plan.temporary("beta c", {compute_dtype(c.dtype), c.shape}, axis_order(c));
   launch_chain(plan, {{{{CUDNN_POINTWISE_MUL}, {c, beta}}}, product}, true);
   return product;
 }

@@ -24,7 +24,7 @@ struct Normalisation {
   }
 
   View new_statistic(Plan& plan, const char* name) const {
-    return plan.temporary(name, {x.dtype == f64 ? f64 : f32, statistic}, axis_order(x));
+    return plan.temporary(name, {compute_dtype(x.dtype), statistic}, axis_order(x));
   }
 };
 

@@ -13,6 +13,9 @@ namespace ulphound::cudnn {
 /// What kind of arithmetic a graph does, which decides the notes that bear on it.
 enum class Work : std::uint8_t { plain, products, attention };
 
+/// What a graph computes in, and so what holds a value of it unrounded.
+constexpr DType compute_dtype(DType operand) { return operand == f64 ? f64 : f32; }
+
 class OperationGraph {
  public:
   /// A scalar that is passed from the host, in the graph's compute type.
@@ -24,7 +27,7 @@ class OperationGraph {
 
   /// `primitive` names the graph in steps and messages. An `operand` of f64 makes it compute in f64.
   OperationGraph(std::string primitive, DType operand, Work work = Work::plain)
-      : primitive_(std::move(primitive)), compute_(operand == f64 ? f64 : f32), work_(work) {}
+      : primitive_(std::move(primitive)), compute_(compute_dtype(operand)), work_(work) {}
 
   const std::string& primitive() const { return primitive_; }
   DType compute() const { return compute_; }

@@ -196,7 +196,7 @@ void launch_with(Plan& plan, const std::vector<Link>& own, const Epilogue& epilo
   if (own.empty() || !epilogue.links.empty()) return fused();
   plan.either(fused, [&] {
     const View& y = epilogue.result;
-    const View sums = plan.temporary("the sums", {y.dtype == f64 ? f64 : f32, y.shape}, axis_order(y));
+    const View sums = plan.temporary("the sums", {compute_dtype(y.dtype), y.shape}, axis_order(y));
     launch_head({{}, sums});
     Epilogue rest{own, y};
     rest.links[0].operands[0] = sums;

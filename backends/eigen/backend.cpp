@@ -51,11 +51,7 @@ void EigenBackend::run(Run& run) {
   for (const Node& node : nodes) {
     if (node.is_leaf()) continue;
     if (!kernels().contains(node.op)) unsupported("eigen has no kernel for {}", node.op);
-    try {
-      kernels().at(node.op).check(run.graph(), node);
-    } catch (const InputError& error) {
-      unsupported("{}: {}", node.op, error.what());
-    }
+    refuse_if_invalid(kernels().at(node.op).check, run.graph(), node);
   }
   const Style style = Style::of(run);
   run.timed([&] {

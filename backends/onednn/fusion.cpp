@@ -82,7 +82,7 @@ class ChainPlanner {
 
   std::optional<Epilogue> epilogue_for(const Problem& problem) {
     const PostOpKinds& takes = problem.post_ops;
-    const bool wants_sum = takes.sum && plan_.run().option(fused_add_option) == "sum";
+    const bool wants_sum = takes.sum && plan_.run().option(fused_add_option.name) == "sum";
     Epilogue epilogue;
     for (std::size_t i = 1; i < chain_.size(); ++i) {
       const Node& node = graph_.nodes[chain_[i]];

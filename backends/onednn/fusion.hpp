@@ -6,7 +6,7 @@
 namespace ulphound::onednn {
 
 /// The option that says how an add is fused: as a "binary" post-op, or as a "sum" where it can be.
-inline constexpr const char* fused_add_option = "fused_add";
+inline const OptionSpec fused_add_option{"fused_add", {"binary", "sum"}};
 
 void plan_graph(Plan& plan);
 

@@ -26,7 +26,7 @@ class OneDnnBackend : public Backend {
     const dnnl::version_t& version = *dnnl::version();
     identity.name = "onednn";
     identity.version = fmt::format("{}.{}.{}", version.major, version.minor, version.patch);
-    identity.options = {{"isa", instruction_sets(), true}, {fused_add_option, {"binary", "sum"}}, in_place_option};
+    identity.options = {{"isa", instruction_sets(), true}, fused_add_option, in_place_option};
     for (const auto& [op, adapter] : adapters()) identity.whole_ops.push_back(op);
 #ifdef ULPHOUND_SETS_THREADS
     identity.options.push_back({"threads", {"1", "2", "3", "7", "13"}});
@@ -49,9 +49,7 @@ class OneDnnBackend : public Backend {
     const std::string isa = run.option("isa", "native");
     check_instruction_set(isa);
     const int threads = set_threads(run.option("threads", "1"));
-    const std::string fused_add = run.option(fused_add_option, "binary");
-    if (fused_add != "binary" && fused_add != "sum")
-      throw BadOption(detail::unknown_name("fused_add", fused_add, {"binary", "sum"}));
+    run.choice(fused_add_option);  // A value that means nothing is refused, even where no add is fused.
     if (run.transcribes()) transcribe(run, {isa, threads});
     Plan plan(run);
     plan_graph(plan);

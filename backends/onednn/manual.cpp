@@ -28,8 +28,7 @@ Contract usual_contract() {
   // The adapter fuses only across hidden values.
   contract.rereads_outputs = true;
   // The guide gives no accuracy for functions. Measured: the usual budgets hold, but for the range reduction of exp.
-  // It subtracts n ln 2 with one constant, whose error adds 0.03 e |x|; without FMA, rounding the product adds 0.5 e
-  // |x|.
+  // It subtracts n ln 2 with one constant, whose error adds 0.03 e |x|; without FMA, the product adds 0.5 e |x|.
   contract.budgets["exp"] = contract.budgets["sigmoid"] = {.growth = 0.55};
   // Measured: the piecewise polynomial of the AVX-512 kernels is off by up to 2.65 e |x|, the others by 0.87.
   contract.budgets["gelu"] = {.per_input = 3};

@@ -76,8 +76,7 @@ std::optional<Memory> reshaped(const Memory& memory, const Shape& shape) {
     if (!view.strides) return std::nullopt;
     view.desc = memory_in(view.type, Layout::strided(*view.strides)).desc;
   } else {
-    // The library's reshape is not defined for dropping or joining an axis that has padding, so it only adds and
-    // splits.
+    // The library's reshape is not defined for dropping or joining a padded axis, so it only adds and splits.
     const Shape& from = memory.type.shape;
     const bool only_adds = std::ranges::count(shape, 1) >= std::ranges::count(from, 1) && shape.size() > from.size();
     if (!only_adds || !strides_for(from, row_major_strides(from), shape)) return std::nullopt;

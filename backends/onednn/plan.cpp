@@ -202,8 +202,7 @@ Problem Plan::with_matching_layouts(Problem problem, const std::optional<Memory>
   return problem;
 }
 
-/// Where the primitive writes: in the value's stated layout, or else in scratch. In place, that is the operand's
-/// buffer.
+/// Where the primitive writes: in the value's stated layout, or else in scratch. In place, it is the operand's buffer.
 Memory Plan::place_result(const Problem& problem, const Action& action, const Type& type, ValueId result,
                           bool is_stated, bool may_overwrite) {
   const ValueId operand = problem.overwritable;

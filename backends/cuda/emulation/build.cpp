@@ -4,17 +4,13 @@
 #include "runtime/unit.hpp"
 #include "translate.hpp"
 #include "ulphound/backend/backend.hpp"
+#include "ulphound/io/files.hpp"
 
 namespace ulphound::cuda::detail {
 namespace {
 
 constexpr std::array shim_files{"bridge.hpp",     "prelude.cuh", "threads.cuh", "atomics.cuh",
                                 "intrinsics.cuh", "halves.cuh",  "support.cu"};
-
-Command joined(Command first, const Command& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 Command compiler() {
   return {cxx_path(),
@@ -35,7 +31,7 @@ Command instrumenting_compiler() { return joined(compiler(), {"-Og", "-fsanitize
 
 const std::filesystem::path& shim_folder() {
   static const std::filesystem::path folder = [] {
-    std::string texts = text_of(toolkit_include() + "/cuda_runtime_api.h");
+    std::string texts = read_file(toolkit_include() + "/cuda_runtime_api.h");
     for (const char* name : shim_files) texts += embedded(name);
     std::filesystem::path entry = cache_entry(instrumenting_compiler(), texts, ".shim");
     if (std::filesystem::exists(entry)) return entry;
@@ -70,7 +66,7 @@ std::filesystem::path host_library(const Launch& launch) {
     // Launches and shared memory may be spelt by macros, or stand in the user's headers.
     const std::string file = workshop.emplace().write("unit.cu", text);
     workshop->run(joined(command, joined(prelude, {"-E", "-x", "c++", file, "-o", workshop->path("expanded")})));
-    text = text_of(workshop->path("expanded"));
+    text = read_file(workshop->path("expanded"));
     for (std::size_t at = 0; (at = text.find(file, at)) != std::string::npos;) text.erase(at, file.size());
     command = joined(command, {"-x", "c++-cpp-output"});
   }

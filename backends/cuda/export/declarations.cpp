@@ -10,6 +10,7 @@
 #include "emulation/translate.hpp"
 #include "runtime/unit.hpp"
 #include "ulphound/core/random.hpp"
+#include "ulphound/io/files.hpp"
 
 namespace ulphound::cuda::detail {
 namespace {
@@ -140,7 +141,7 @@ void include_headers(const std::string& text, const std::vector<std::filesystem:
     }
     const std::filesystem::path file = std::filesystem::canonical(*folder / parts.str(1));
     if (!closed.insert(file).second) continue;
-    const std::string header = text_of(file);
+    const std::string header = read_file(file);
     std::vector<std::filesystem::path> from_there = folders;
     from_there.insert(from_there.begin(), file.parent_path());
     include_headers(header, from_there, closed, whole);

@@ -30,11 +30,7 @@ void refuse_what_is_lacking(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     if (node.is_leaf()) continue;
     if (!adapters().contains(node.op)) unsupported("cuda has no kernel for {}", node.op);
-    try {
-      adapters().at(node.op).check(graph, node);
-    } catch (const InputError& error) {
-      unsupported("{}: {}", node.op, error.what());
-    }
+    refuse_if_invalid(adapters().at(node.op).check, graph, node);
   }
 }
 

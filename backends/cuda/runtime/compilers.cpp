@@ -4,6 +4,7 @@
 #include <nvrtc.h>
 
 #include "ulphound/backend/backend.hpp"
+#include "ulphound/io/files.hpp"
 #include "unit.hpp"
 
 namespace ulphound::cuda::detail {
@@ -49,23 +50,17 @@ std::filesystem::path nvcc_product(const Source& source, const std::string& text
                                    const Command& kind) {
   const Workshop workshop;
   const std::string file = workshop.write(source.name, text);
-  Command command{nvcc_path(), "-x", "cu", "-arch=" + architecture, "-w"};
-  command.insert(command.end(), source.flags.begin(), source.flags.end());
-  const auto with = [&](const Command& more) {
-    Command whole = command;
-    whole.insert(whole.end(), more.begin(), more.end());
-    return whole;
-  };
+  const Command nvcc = joined({nvcc_path(), "-x", "cu", "-arch=" + architecture, "-w"}, source.flags);
   std::string known_by = text;
   if (!source.stands_alone) {
-    workshop.run(with(
-        {"-E", "-Xcompiler=-P", "-Xcompiler=-fmacro-prefix-map=" + file + "=", file, "-o", workshop.path("expanded")}));
-    known_by += text_of(workshop.path("expanded"));
+    workshop.run(joined(nvcc, {"-E", "-Xcompiler=-P", "-Xcompiler=-fmacro-prefix-map=" + file + "=", file, "-o",
+                               workshop.path("expanded")}));
+    known_by += read_file(workshop.path("expanded"));
   }
-  command = with(kind);
+  const Command command = joined(nvcc, kind);
   std::filesystem::path entry = cache_entry(command, known_by, ".nvcc");
   if (std::filesystem::exists(entry)) return entry;
-  workshop.run(with({file, "-o", workshop.path("product")}));
+  workshop.run(joined(command, {file, "-o", workshop.path("product")}));
   workshop.keep("product", entry);
   return entry;
 }
@@ -85,9 +80,7 @@ std::filesystem::path nvcc_build(const Launch& launch, const std::string& archit
 }  // namespace
 
 Command nvrtc_flags(const Source& source, const std::string& architecture) {
-  Command flags = portable_flags(source);
-  flags.insert(flags.end(), {"-arch=" + architecture, "-I" + toolkit_include()});
-  return flags;
+  return joined(portable_flags(source), {"-arch=" + architecture, "-I" + toolkit_include()});
 }
 
 Cubin nvrtc_cubin(const Launch& launch, const std::string& architecture) {

@@ -1,7 +1,6 @@
 // The backend that a user's .cu file becomes.
 #include "ulphound/cuda/kernels.hpp"
-
-#include "toolchain.hpp"
+#include "ulphound/io/files.hpp"
 
 namespace ulphound::cuda {
 
@@ -17,7 +16,7 @@ Identity Kernels::describe() {
     const std::filesystem::path beside = std::filesystem::read_symlink("/proc/self/exe").parent_path() / file_;
     if (std::filesystem::exists(beside, ignored)) file_ = beside;
   }
-  Source source{file_.filename(), detail::text_of(file_), flags_};
+  Source source{file_.filename(), read_file(file_), flags_};
   source.flags.push_back("-I" + std::filesystem::absolute(file_).parent_path().string());
   source_ = std::make_shared<const Source>(std::move(source));
   Identity identity{.name = file_.stem(), .contract = contract};
@@ -38,11 +37,7 @@ void Kernels::plan(Plan& plan) {
       return each.signature.admits(graph, node, graph.type(node.result()).dtype);
     });
     if (handler == handlers_.end()) unsupported("there is no kernel for {} in these dtypes", node.op);
-    try {
-      handler->check(graph, node);
-    } catch (const InputError& error) {
-      unsupported("{}: {}", node.op, error.what());
-    }
+    refuse_if_invalid(handler->check, graph, node);
     handler->compute(node, Call(plan, index, source_));
   }
 }

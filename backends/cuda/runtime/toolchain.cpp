@@ -68,15 +68,6 @@ std::string nvcc_path() { return setting("ULPHOUND_NVCC", ULPHOUND_NVCC); }
 std::string cxx_path() { return setting("ULPHOUND_CXX", ULPHOUND_CXX); }
 std::string toolkit_include() { return setting("ULPHOUND_CUDA_INCLUDE", ULPHOUND_CUDA_INCLUDE); }
 
-std::string text_of(const fs::path& file) {
-  const Descriptor opened(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
-  std::string text;
-  ssize_t count = opened ? 1 : -1;
-  while (count > 0) count = opened.read_into(text);
-  require(count == 0, "{}: {}", file.string(), last_error());
-  return text;
-}
-
 Printed run_tool(Command command) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw Unavailable("cannot open a pipe: " + last_error());

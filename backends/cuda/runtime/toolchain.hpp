@@ -11,16 +11,18 @@ namespace ulphound::cuda::detail {
 
 using Command = std::vector<std::string>;
 
-/// Each is what the build found, unless the environment names another in ULPHOUND_NVCC, ULPHOUND_CXX or
-/// ULPHOUND_CUDA_INCLUDE.
+inline Command joined(Command first, const Command& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// Each is what the build found, unless ULPHOUND_NVCC, ULPHOUND_CXX or ULPHOUND_CUDA_INCLUDE names another.
 std::string nvcc_path();
 std::string cxx_path();
 std::string toolkit_include();
 
 /// A file of backends/cuda that was built into the program, by its name without folders.
 std::string_view embedded(std::string_view name);
-
-std::string text_of(const std::filesystem::path& file);
 
 struct Printed {
   bool ok = false;

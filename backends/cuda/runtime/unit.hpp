@@ -89,8 +89,8 @@ class Module {
   explicit Module(const std::filesystem::path& file) : handle_(::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {
     if (handle_) return;
     const std::string cause = ::dlerror();  // NOLINT(concurrency-mt-unsafe)
-    throw Refusal{cause.substr(cause.starts_with(file.string()) ? file.string().size() + 2
-                                                                : 0)};  // NOLINT(*-exception-baseclass)
+    const std::size_t name_length = cause.starts_with(file.string()) ? file.string().size() + 2 : 0;
+    throw Refusal{cause.substr(name_length)};  // NOLINT(*-exception-baseclass)
   }
 
   void* handle() const { return handle_.get(); }

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "ulphound/backend/backend.hpp"
 #include "ulphound/graph/operands.hpp"
 
 namespace ulphound {
@@ -17,6 +18,15 @@ void check_node(const Graph& graph, const Node& node) {
   const std::vector<Type> types{op.infer(in)};  // NOLINT(readability-static-accessed-through-instance)
   for (std::size_t i = 0; i < node.results.size(); ++i) {
     require(i < types.size() && types[i].shape == graph.shape(node.results[i]), "{} gives another shape", node.op);
+  }
+}
+
+/// Ends the run as `unsupported`, with the cause, if a check such as `check_node<Conv>` finds the node invalid.
+inline void refuse_if_invalid(void (*check)(const Graph&, const Node&), const Graph& graph, const Node& node) {
+  try {
+    check(graph, node);
+  } catch (const InputError& error) {
+    unsupported("{}: {}", node.op, error.what());
   }
 }
 

@@ -145,7 +145,7 @@ def run(
     steps = []
     for node in graph.nodes:
         if not node.is_leaf:
-            passage = framework.passes_through(node, graph, made.get(node.index))
+            passage = framework.passes_through(node, graph, made.get(node.index, script.computed_in.get(node.index)))
             contract = _contract_name(framework.contract_of(node, graph, options), passage, node.op == "grad")
             if contract or node.index not in made:
                 steps.append(Step("", node.op, [node.index], contract=contract, helper=node.index in made))

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .graph import Array, Node
+from .graph import Array, DType, Node
 
 
 def literal(item: object) -> str:
@@ -35,6 +35,8 @@ class Script:
         self.data: list[object] = []
         self.creation = range(0)
         self.execution: range | None = None
+        self.computed_in: dict[int, DType] = {}
+        """By node, the dtype of its result before any cast, where no line of its own shows that."""
 
     def add(self, text: str, node: Node | None = None) -> None:
         self.lines.append(Line(text, node))

@@ -3,7 +3,6 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -75,7 +74,6 @@ class OnnxRuntime(Framework):
         }
         self._onnx = onnx_model
         self._claims = self._read_registry(onnxruntime.capi._pybind_state.get_all_opkernel_def(), provider)
-        self._computed_in: Mapping[int, DType] = {}
 
     def _read_registry(self, kernels: list[Any], provider: str) -> dict[str, list[Signature]]:
         """An op with no kernel may be a function of others. f16 runs wherever f32 does, between casts."""
@@ -124,7 +122,7 @@ class OnnxRuntime(Framework):
                 require(all(pad < kernel for pad, kernel in sizes), "no pool whose pads are as large as its kernel")
         require(not script.is_timed or options["device"] == "cpu", "no run on a device without copies to and from it")
         built = self._onnx.ModelBuilder(graph)
-        self._computed_in = built.computed_in
+        script.computed_in = built.computed_in
         script.add("import onnxruntime as ort")
         if script.stands_alone:
             script.add("ort.disable_telemetry_events()")
@@ -164,7 +162,7 @@ class OnnxRuntime(Framework):
         return "f64" if DType.f64 in node.dtypes else ""
 
     def passes_through(self, node: Node, graph: Graph, made: DType | None) -> set[DType]:
-        passage = super().passes_through(node, graph, self._computed_in.get(node.index))
+        passage = super().passes_through(node, graph, made)
         schema = self._onnx.schemas()[node.op]
         # A real attribute is an f32 in ONNX, and the steps of a function are stored in its dtype.
         if DType.f64 in node.dtypes and schema.has_real_attributes:
