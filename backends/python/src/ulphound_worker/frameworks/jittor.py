@@ -11,7 +11,7 @@ from ..script import Script
 from ..table import require
 from .jittor_compiler import diagnose, precompile_headers
 from .jittor_layers import ops
-from .jittor_ops import EVERY
+from .jittor_ops import EVERY, cast_to
 from .jittor_start import import_jittor
 
 # sigmoid holds the argument of its exponential to 30. This is e^-30 in units of f32's epsilon.
@@ -122,8 +122,7 @@ class Jittor(NodeByNode):
         return f"jt.array({array}, {dtype.long_name!r})" if dtype.size == 8 else f"jt.array({array})"
 
     def cast(self, value: Value) -> str:
-        require(value.dtype in EVERY, f"no {value.dtype.name}")
-        return f"{value}.cast({value.dtype.long_name!r})"
+        return cast_to(value.dtype, value)
 
     def read(self, value: Value) -> str:
         # Without the sync, the widening would be fused in and the value never rounded.

@@ -22,6 +22,11 @@ def shape_of(value: Value) -> list[int]:
     return list(value.shape) or [1]
 
 
+def cast_to(dtype: DType, x: Value) -> str:
+    require(dtype in EVERY, f"no {dtype.name}")
+    return f"{x}.cast({dtype.long_name!r})"
+
+
 for op, function in {"add": "{0} + {1}", "sub": "{0} - {1}", "mul": "{0} * {1}"}.items():
     ops.add(op, function, Takes(NUMBERS, mixed=True))
 for op, sign in {"equal": "==", "less": "<", "less_or_equal": "<=", "greater": ">", "greater_or_equal": ">="}.items():
@@ -53,8 +58,7 @@ ops.add("assign", "{0}.update({1})", Takes(EVERY))
 
 @ops.rule("cast", Takes(EVERY, gives=EVERY))
 def cast(node: Node, x: Value) -> str:
-    require(node.result.dtype in EVERY, f"no {node.result.dtype.name}")
-    return f"{x}.cast({node.result.dtype.long_name!r})"
+    return cast_to(node.result.dtype, x)
 
 
 @ops.rule("div", Takes(NUMBERS, mixed=True))
@@ -174,9 +178,7 @@ def sliced(
         taken = range(x.shape[axis])[starts[at] : ends[at] : steps[at] if steps else 1]
         require(len(taken) == node.result.shape[axis], "no such clamping of a slice")
         stop = taken.stop if taken.stop >= 0 else ""
-        parts[axis] = (
-            f"{taken.start}:{stop}:{taken.step}".removesuffix(":1" if taken.step == 1 else " ") if taken else "0:0"
-        )
+        parts[axis] = f"{taken.start}:{stop}:{taken.step}".removesuffix(":1") if taken else "0:0"
     return f"{x}[{', '.join(parts)}]"
 
 

@@ -84,12 +84,16 @@ def parameter_like(module, array):
 }
 
 
+def _called_in(source: str) -> set[str]:
+    return set(re.findall(r"(?<![.\w])(\w+)\(", source))
+
+
 def define_helpers(script: Script, at: int) -> None:
     """Inserts, before line number `at`, the helpers that the script calls."""
-    called = set(re.findall(r"(?<![.\w])(\w+)\(", script.text()))
+    called = _called_in(script.text())
     needed = Script(script.stands_alone)
     for name, source in reversed(HELPERS.items()):
         if name in called:
-            called.update(re.findall(r"(?<![.\w])(\w+)\(", source))
+            called |= _called_in(source)
             needed.add(source.strip())
     script.lines[at:at] = needed.lines[:0:-1]

@@ -92,9 +92,10 @@ def name_for(node: Node, graph: Graph) -> str:
 
 def computed_in(node: Node) -> DType | None:
     """A comparison's operands meet in a dtype that its result hides."""
-    if node.op != "cast" and own_dtype(node) is DType.boolean:
-        return promotion([each for each in node.operands if each is not None])
-    return None if node.op == "cast" else own_dtype(node)
+    if node.op == "cast":
+        return None
+    own = own_dtype(node)
+    return promotion([each for each in node.operands if each is not None]) if own is DType.boolean else own
 
 
 def steps_in(node: Node) -> set[DType]:
