@@ -1,12 +1,12 @@
 // Benchmarks of the harness itself. docs/performance.md says what each figure means.
 #include <benchmark/benchmark.h>
 #include <malloc.h>
-#include <sys/resource.h>
 
 #include <chrono>
 #include <filesystem>
 #include <new>
 
+#include "../fuzz/cpu_time.hpp"
 #include "eigen/backend.hpp"
 #include "ulphound/io/parse.hpp"
 #include "ulphound/numeric/products.hpp"
@@ -20,6 +20,7 @@ const OpTable& ops();
 namespace {
 
 using namespace ulphound;
+using cli::cpu_seconds;
 using cli::ops;
 
 /// The bytes that `new` has handed out on this thread, while `watched`.
@@ -36,14 +37,6 @@ struct Heap {
 };
 thread_local Heap heap;
 
-double cpu_seconds(int who) {
-  rusage usage{};
-  ::getrusage(who, &usage);
-  return static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-         1e-6 * static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
-}
-
-/// A worker's time counts once it has ended.
 double cpu_seconds_of_all() { return cpu_seconds(RUSAGE_SELF) + cpu_seconds(RUSAGE_CHILDREN); }
 
 WorkerSettings worker(const std::string& name, const std::string& argument = "") {

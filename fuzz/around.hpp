@@ -10,7 +10,7 @@
 
 #include "model.hpp"
 #include "setup.hpp"
-#include "ulphound/io/files.hpp"
+#include "ulphound/run/case_file.hpp"
 
 namespace ulphound::cli {
 
@@ -25,7 +25,8 @@ inline std::vector<std::string> seed_files(const std::string& file_or_folder) {
        entry.increment(error)) {
     const fs::path& path = entry->path();
     std::error_code ignored;
-    if ((path.extension() == ".ulp" || is_model_file(path)) && !entry->is_directory(ignored)) files.push_back(path);
+    const bool is_seed = detail::has_extension(path, ".ulp") || is_model_file(path);
+    if (is_seed && !detail::is_litter(path) && !entry->is_directory(ignored)) files.push_back(path);
   }
   require(!error, "{}: {}", file_or_folder, error.message());
   require(!files.empty(), "there is no .ulp or .onnx file in or under {}", file_or_folder);
@@ -41,7 +42,7 @@ inline std::vector<Case> load_seeds(const std::vector<std::string>& files_or_fol
       if (is_model_file(file)) {
         seeds.push_back(load_model(file, arguments).which);
       } else {
-        std::ranges::move(load_cases(file, ops()), std::back_inserter(seeds));
+        std::ranges::move(detail::CaseFile(file, ops()).cases, std::back_inserter(seeds));
       }
     }
   }

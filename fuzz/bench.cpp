@@ -161,10 +161,8 @@ Status bench(const BenchArguments& arguments) {
   if (arguments.cache != "cold") caches.push_back({{1, sample_seconds, false}, !arguments.no_peak});
   if (arguments.cache != "warm") caches.push_back({{1, sample_seconds, true}, !arguments.no_peak});
   const std::vector<Problem> problems = chosen_problems(arguments);
+  if (!arguments.out.empty()) require_writable(arguments.out);
   const std::deque<Entrant> entrants = start_entrants(arguments, time_limit);
-  // An hour of measuring must not end in a file that cannot be written.
-  if (const std::filesystem::path out = arguments.out; !out.empty() && (!exists(out) || is_directory(out)))
-    write_file(out, "");
   Json versions = Json::object();
   for (const Entrant& entrant : entrants) {
     versions[entrant.name] = entrant.checker.identity().title();

@@ -78,6 +78,7 @@ std::string cliffs_summary(const CliffSearch& search, const CliffsArguments& arg
 Status cliffs(const CliffsArguments& arguments) {
   require(arguments.ratio > 1 && std::isfinite(arguments.ratio), "--ratio {}: give a number over 1", arguments.ratio);
   require(!arguments.out.empty(), "--out is empty");
+  require_writable_folder(arguments.out);
   Scope scope{arguments.ops, arguments.dtypes.empty() ? DTypeSet::all() : DTypeSet{}};
   for (const std::string& name : arguments.dtypes) scope.dtypes = scope.dtypes | DTypeSet{parse_dtype(name)};
   const CliffSettings settings{.seed = arguments.seed.value_or(std::random_device()()),
@@ -105,8 +106,7 @@ Status cliffs(const CliffsArguments& arguments) {
   }
 
   detail::write_all(prose, cliffs_summary(search, arguments));
-  if (arguments.json)
-    detail::write_all(STDOUT_FILENO, detail::json_text(cliffs_json(search, arguments, settings.seed)));
+  if (arguments.json) write_result(detail::json_text(cliffs_json(search, arguments, settings.seed)));
   return !search.cliffs().empty() ? fault : search.counts().rivals == 0 ? checked_nothing : no_fault;
 }
 

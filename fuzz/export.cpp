@@ -2,7 +2,7 @@
 #include "onnx.hpp"
 #include "setup.hpp"
 #include "trial_flags.hpp"
-#include "ulphound/io/files.hpp"
+#include "ulphound/run/case_file.hpp"
 #include "ulphound/run/export/bundle.hpp"
 
 namespace ulphound::cli {
@@ -66,7 +66,10 @@ std::string exported_text(const std::vector<Case>& cases, const Checker& checker
 }  // namespace
 
 Status export_case(const ExportArguments& arguments) {
-  const std::vector<Case> cases = load_cases(arguments.file, ops());
+  const std::vector<Case> cases = detail::CaseFile(arguments.file, ops()).cases;
+  require_writable(arguments.output);
+  if (std::error_code absent; std::filesystem::equivalent(arguments.file, arguments.output, absent))
+    reject("-o {}: that is the case itself, which would be lost", arguments.output);
   require(cases.size() == 1 || (arguments.format != "onnx" && arguments.format != "python"),
           "{} holds {} cases, and only one can be exported", arguments.file, cases.size());
   if (arguments.format == "onnx") return export_onnx(cases.front(), arguments);

@@ -19,9 +19,10 @@ using detail::Json;
 /// Two integers with `separator` between them, or one that stands for both.
 std::optional<std::pair<Index, Index>> read_pair(std::string_view text, std::string_view separator) {
   const std::size_t at = text.find(separator);
-  const auto first = detail::read_number<Index>(text.substr(0, at));
-  const auto second =
-      at == std::string_view::npos ? first : detail::read_number<Index>(text.substr(at + separator.size()));
+  const auto first = detail::read_number<Index>(detail::trimmed(text.substr(0, at)));
+  const auto second = at == std::string_view::npos
+                          ? first
+                          : detail::read_number<Index>(detail::trimmed(text.substr(at + separator.size())));
   return first && second ? std::optional(std::pair(*first, *second)) : std::nullopt;
 }
 
@@ -168,6 +169,7 @@ Status fuzz(const FuzzArguments& arguments) {
   const Scope scope = scope_of(arguments);
   CampaignSettings settings = settings_of(arguments);
   require(!arguments.backend.empty(), "--backend is empty");
+  require_writable_folder(arguments.out.empty() ? "out" : arguments.out);
   const CampaignHooks hooks{.connect = connector(arguments.backend, arguments),
                             .connect_second = connector(arguments.against, arguments),
                             .connect_baseline = connector(arguments.baseline, arguments)};

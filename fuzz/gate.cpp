@@ -15,7 +15,8 @@ namespace {
 /// The sign is demanded, as 5 and 0.05 could each mean 5%.
 double parse_threshold(std::string_view text) {
   const std::optional<double> percent =
-      text.ends_with('%') ? detail::read_number<double>(text.substr(0, text.size() - 1)) : std::nullopt;
+      text.ends_with('%') ? detail::read_number<double>(detail::trimmed(text.substr(0, text.size() - 1)))
+                          : std::nullopt;
   require(percent && *percent > 0 && *percent <= 1e6, "--threshold {}: give a percentage over 0, such as 5%", text);
   return *percent / 100;
 }
@@ -121,11 +122,11 @@ Status gate(const GateArguments& arguments) {
 
   const Status status = table.finish(was_interrupted());
   if (arguments.json) {
-    detail::write_all(STDOUT_FILENO, detail::json_text({{"backend", backend.identity().title()},
-                                                        {"baseline", baseline.identity().title()},
-                                                        {"threshold", settings.threshold},
-                                                        {"risk", settings.risk},
-                                                        {"results", table.results()}}));
+    write_result(detail::json_text({{"backend", backend.identity().title()},
+                                    {"baseline", baseline.identity().title()},
+                                    {"threshold", settings.threshold},
+                                    {"risk", settings.risk},
+                                    {"results", table.results()}}));
   }
   return status;
 }

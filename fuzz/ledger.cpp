@@ -10,9 +10,9 @@ namespace {
 Status bisect_or_throw(const RunArguments& arguments) {
   require(arguments.files.size() == 1 && arguments.backends.size() == 1, "--bisect takes one file and one --backend");
   const std::string& file = arguments.files.front();
-  const std::string text = read_file(file);
-  const std::vector<Case> cases = parse_cases(text, ops(), file);
-  const FaultRecord record = parse_record(text, file);
+  const detail::CaseFile read(file, ops());
+  const std::vector<Case>& cases = read.cases;
+  const FaultRecord record = parse_record(read.bytes, file);
   if (!record.verdict) fmt::print(stderr, "note: {} records no fault, so any fault counts\n", detail::printable(file));
 
   const bool huge = Trials::of(cases.back().options).huge > 0;
@@ -56,6 +56,9 @@ Status bisect(const RunArguments& arguments) {
 
 Status ledger(const LedgerArguments& arguments) {
   const std::vector<detail::LedgerFile> files = detail::read_ledger(arguments.folder, ops());
+  for (const detail::LedgerFile& file : files) {
+    if (arguments.record) require_writable(file.file());
+  }
   const bool huge = std::ranges::any_of(files, &detail::LedgerFile::is_huge);
   Isolated executor(with_room_for_huge_cases(worker_settings(arguments.backend, arguments), huge));
   const std::unique_ptr<Executor> second = second_backend(arguments, arguments);

@@ -1,11 +1,14 @@
 // The command line of the ulphound program.
 #include <CLI/CLI.hpp>
+#include <cstdio>
 #include <exception>
 #include <iostream>
 
 #include "commands.hpp"
 #include "speed_commands.hpp"
-#include "ulphound/core/error.hpp"
+#include "ulphound/core/descriptor.hpp"
+#include "ulphound/core/fill.hpp"
+#include "usage.hpp"
 
 namespace ulphound::cli {
 namespace {
@@ -15,36 +18,34 @@ constexpr const char* backend_help = "A built-in backend's name, or a worker's c
 void add_worker_options(CLI::App& command, WorkerArguments& arguments) {
   command.add_option("--case-timeout", arguments.case_timeout, "How long a small case may run")->capture_default_str();
   command.add_option("--memory-limit", arguments.memory_limit_mib, "A worker's resident memory, in MiB")
-      ->check(CLI::Range(1, 1 << 24))
+      ->transform(whole_number(1, 1 << 24))
       ->capture_default_str();
   command.add_flag("--require", arguments.require, "Exit with 3, not 77, if the backend cannot run here");
   command.add_flag("--json", arguments.json, "Print one JSON object on stdout");
 }
 
 void add_bitwise_options(CLI::App& command, BitwiseArguments& arguments) {
-  command.add_option("--same", arguments.same, "Demand the same bits: repeat, threads, batch")
-      ->delimiter(',')
-      ->allow_extra_args(false);
+  add_list(command, "--same", arguments.same, "Demand the same bits: repeat, threads, batch")->allow_extra_args(false);
   command.add_option("--against", arguments.against, "Demand the same bits as this second backend gives");
 }
 
 void add_model_options(CLI::App& command, ModelArguments& arguments) {
-  command.add_option("--shape", arguments.shapes, "A model's open extents: batch=2, or image=1x3x224x224")
-      ->delimiter(',')
+  add_list(command, "--shape", arguments.shapes, "A model's open extents: batch=2, or image=1x3x224x224")
       ->allow_extra_args(false);
   command.add_option("--input", arguments.inputs, "A model's input: NAME=FILE.npy")->allow_extra_args(false);
-  command.add_option("--fill", arguments.fill, "The data of a model's other inputs")->capture_default_str();
+  command.add_option("--fill", arguments.fill, "The data of a model's other inputs")
+      ->check(one_of("fill", {fill_names.begin(), fill_names.end()}))
+      ->capture_default_str();
 }
 
 void add_fill_seed(CLI::App& command, ModelArguments& arguments) {
-  command.add_option("--seed", arguments.seed, "The fill's seed")->check(CLI::NonNegativeNumber);
+  command.add_option("--seed", arguments.seed, "The fill's seed")->transform(whole_number(std::uint64_t{0}));
 }
 
 void add_problem_options(CLI::App& command, ProblemArguments& arguments) {
   command.add_option("sets", arguments.sets, "Case files, or the names of problem sets")->required();
   command.add_option("--filter", arguments.filter, "Only the problems whose names match this regular expression");
-  command.add_option("--dtypes", arguments.dtypes, "Retype each problem from f32: f32, bf16, f16, int8")
-      ->delimiter(',')
+  add_list(command, "--dtypes", arguments.dtypes, "Retype each problem from f32: f32, bf16, f16, int8")
       ->allow_extra_args(false);
   command.add_option("--option", arguments.options, "A run option for every problem: threads=4")
       ->allow_extra_args(false);
@@ -55,14 +56,15 @@ CLI::App* add_fuzz(CLI::App& app, FuzzArguments& arguments) {
   command->footer("Example:\n  ulphound fuzz --backend onednn --time 5m --ops conv,add,relu --dtypes f32,bf16");
   command->add_option("--backend", arguments.backend, backend_help)->capture_default_str();
   command->add_option("--seed", arguments.seed, "Decides the cases; drawn afresh if not given")
-      ->check(CLI::NonNegativeNumber);
-  command->add_option("--cases", arguments.cases, "Stop after this many cases")->check(CLI::NonNegativeNumber);
+      ->transform(whole_number(std::uint64_t{0}));
+  command->add_option("--cases", arguments.cases, "Stop after this many cases")
+      ->transform(whole_number(std::int64_t{0}));
   command->add_option("--time", arguments.time, "Stop after this long: 90s, 10m, 8h (60s without --cases)");
-  command->add_option("--ops", arguments.ops, "Draw only these ops")->delimiter(',');
-  command->add_option("--dtypes", arguments.dtypes, "Draw only these dtypes")->delimiter(',');
+  add_list(*command, "--ops", arguments.ops, "Draw only these ops");
+  add_list(*command, "--dtypes", arguments.dtypes, "Draw only these dtypes");
   command->add_option("--nodes", arguments.nodes, "Ops in a graph: N or MIN..MAX; 1..30, or 1 with --tier");
   command->add_option("--jobs", arguments.jobs, "Cases at a time; one for each core if not given")
-      ->check(CLI::Range(1, 1024));
+      ->transform(whole_number(1, 1024));
   command->add_option("--shard", arguments.shard, "I/N: take the cases whose index is I modulo N");
   command->add_option("--known", arguments.known, "A folder of case files whose faults do not fail the run");
   command->add_option("--baseline", arguments.baseline, "Label each finding new or old against this other build");
@@ -70,7 +72,7 @@ CLI::App* add_fuzz(CLI::App& app, FuzzArguments& arguments) {
   add_model_options(*command, arguments.model);
   command->add_option("--out", arguments.out, "The campaign's folder; one that exists is resumed");
   command->add_option("--tier", arguments.tier, "Try invalid arguments, or tensors past 2^31 elements")
-      ->check(CLI::IsMember({"ordinary", "invalid", "huge"}));
+      ->check(one_of("tier", {"ordinary", "invalid", "huge"}));
   command->add_flag("--no-stale-caches", arguments.no_stale_caches, "Run no case after variants of itself");
   add_bitwise_options(*command, arguments);
   add_worker_options(*command, arguments);
@@ -83,7 +85,7 @@ CLI::App* add_export(CLI::App& app, ExportArguments& arguments) {
   command->add_option("file", arguments.file, "A case file")->required();
   command->add_option("--to", arguments.format, "The format")
       ->required()
-      ->check(CLI::IsMember({"cpp", "benchdnn", "catch2", "markdown", "onnx", "python"}));
+      ->check(one_of("format", {"cpp", "benchdnn", "catch2", "markdown", "onnx", "python"}));
   command->add_option("--backend", arguments.backend, "The library that it is for; all formats but onnx need one");
   command->add_option("-o,--output", arguments.output, "Where to write it")->required();
   return command;
@@ -160,11 +162,11 @@ CLI::App* add_bench(CLI::App& app, BenchArguments& arguments) {
   command->add_option("--backend", arguments.backends, backend_help)->allow_extra_args(false)->default_str("eigen");
   add_problem_options(*command, arguments);
   command->add_option("--cache", arguments.cache, "The state of the data caches")
-      ->check(CLI::IsMember({"warm", "cold", "both"}))
+      ->check(one_of("state of the caches", {"warm", "cold", "both"}))
       ->capture_default_str();
   command->add_flag("--all-kernels", arguments.all_kernels, "Time each of the library's other kernels too");
   command->add_option("--repetitions", arguments.repetitions, "How many times to create and time each kernel")
-      ->check(CLI::Range(1, 10000))
+      ->transform(whole_number(1, 10000))
       ->capture_default_str();
   command->add_option("--time", arguments.time, "The least time of a warm repetition")->capture_default_str();
   command->add_flag("--no-peak", arguments.no_peak, "Do not measure this machine's peak");
@@ -176,18 +178,18 @@ CLI::App* add_bench(CLI::App& app, BenchArguments& arguments) {
 CLI::App* add_detection(CLI::App& app, DetectionArguments& arguments) {
   CLI::App* command = app.add_subcommand("detection", "Measure what is caught of the faulty backend's planted faults");
   command->footer("Example:\n  ulphound detection --faults tf32-operands,layout");
-  command->add_option("--faults", arguments.faults, "Only these faults, or kinds of fault")->delimiter(',');
+  add_list(*command, "--faults", arguments.faults, "Only these faults, or kinds of fault");
   command->add_option("--seed", arguments.seed, "Decides the cases")
-      ->check(CLI::NonNegativeNumber)
+      ->transform(whole_number(std::uint64_t{0}))
       ->capture_default_str();
   command->add_option("--cases", arguments.cases, "Give up on a fault after this many cases")
-      ->check(CLI::PositiveNumber)
+      ->transform(whole_number(std::int64_t{1}))
       ->capture_default_str();
   command->add_option("--compare", arguments.compare, "Try the tolerances on at least this many cases")
-      ->check(CLI::NonNegativeNumber)
+      ->transform(whole_number(std::int64_t{0}))
       ->capture_default_str();
   command->add_option("--jobs", arguments.jobs, "Faults at a time; one for each core if not given")
-      ->check(CLI::Range(1, 1024));
+      ->transform(whole_number(1, 1024));
   command->add_flag("--json", arguments.json, "Print one JSON object on stdout");
   return command;
 }
@@ -196,6 +198,7 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Finds faults in tensor kernels, and shrinks each to a minimal case.", "ulphound");
   app.set_version_flag("--version", "ulphound " ULPHOUND_VERSION);
   app.require_subcommand(1);
+  app.footer("Example:\n  ulphound fuzz --backend eigen --time 10s\n\nEach command has its own --help.");
   FuzzArguments fuzzing;
   RunArguments running;
   ShrinkArguments shrinking;
@@ -233,11 +236,14 @@ int dispatch(int argc, char** argv) {
   ops->add_flag("--markdown", markdown, "Print the manual's page")
       ->excludes(ops->add_flag("--json", json, "Print one JSON object on stdout"));
   try {
-    app.parse(argc, argv);
+    app.parse(arguments_of(argc, argv));
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
   } catch (const CLI::ParseError& error) {
+    std::cerr << usage_mistake(app, error);
     // To `git bisect`, a status of 2 would mean a bad commit.
     const bool bisects = std::find(argv, argv + argc, std::string_view("--bisect")) != argv + argc;
-    return app.exit(error) == 0 ? no_fault : bisects ? cannot_tell : bad_input;
+    return bisects ? cannot_tell : bad_input;
   }
   try {
     if (*bench_command) return bench(benching);
@@ -265,7 +271,12 @@ int dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
-    return ulphound::cli::dispatch(argc, argv);
+    const int status = ulphound::cli::dispatch(argc, argv);
+    if (std::fflush(stdout) != 0) ulphound::reject("cannot write to stdout: {}", ulphound::detail::last_error());
+    return status;
+  } catch (const std::bad_alloc&) {
+    std::cerr << "there is not enough memory here for this input\n";
+    return ulphound::cli::bad_input;
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return ulphound::cli::bad_input;

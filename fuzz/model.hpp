@@ -2,19 +2,19 @@
 #pragma once
 
 #include <cstdio>
-#include <filesystem>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "onnx.hpp"
+#include "ulphound/io/files.hpp"
 #include "ulphound/run/json.hpp"
 #include "ulphound/run/node_by_node.hpp"
 
 namespace ulphound::cli {
 
-inline bool is_model_file(const std::string& file) { return std::filesystem::path(file).extension() == ".onnx"; }
+inline bool is_model_file(const std::string& file) { return detail::has_extension(file, ".onnx"); }
 
 /// The result's message opens with its node, which goes to `culprit`. `fields` gets what a model adds to the JSON.
 inline Result check_model(const LoadedModel& model, const std::string& file, const Checker& checker, Case& culprit,

@@ -25,7 +25,7 @@ auto at(const std::string& where, const Action& action) {
 std::pair<std::string, std::string> split_binding(const std::string& text, std::string_view form) {
   const std::size_t equals = text.find('=');
   require(equals != std::string::npos && equals > 0, "write {}", form);
-  return {text.substr(0, equals), text.substr(equals + 1)};
+  return {detail::trimmed(text.substr(0, equals)), detail::trimmed(text.substr(equals + 1))};
 }
 
 void add_shape(const std::string& text, onnx::Feed& feed) {
@@ -33,8 +33,8 @@ void add_shape(const std::string& text, onnx::Feed& feed) {
   const auto [name, extents] = split_binding(text, form);
   Shape shape;
   for (std::size_t begin = 0, end = 0; end != std::string::npos; begin = end + 1) {
-    end = extents.find('x', begin);
-    const std::optional<Index> extent = detail::read_number<Index>(extents.substr(begin, end - begin));
+    end = extents.find_first_of("xX", begin);
+    const std::optional<Index> extent = detail::read_number<Index>(detail::trimmed(extents.substr(begin, end - begin)));
     require(extent.has_value(), "write {}", form);
     shape.push_back(*extent);
   }
@@ -51,11 +51,7 @@ onnx::Feed feed_of(const ModelArguments& arguments) {
   onnx::Feed feed;
   for (const std::string& text : arguments.shapes) at("--shape " + text, [&] { add_shape(text, feed); });
   for (const std::string& text : arguments.inputs) at("--input " + text, [&] { add_input(text, feed); });
-  const auto* kind = std::ranges::find(fill_names, arguments.fill);
-  if (kind == fill_names.end()) {
-    throw InputError(detail::unknown_name("fill", arguments.fill, {fill_names.begin(), fill_names.end()}));
-  }
-  feed.fill = {static_cast<Fill::Kind>(kind - fill_names.begin()), arguments.seed};
+  feed.fill = {parse_fill(arguments.fill), arguments.seed};
   return feed;
 }
 

@@ -1,6 +1,7 @@
 // The problems that a command which measures speed is given: sets by name or path, their dtypes, and a filter.
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <regex>
 #include <set>
@@ -12,15 +13,22 @@
 
 namespace ulphound::cli {
 
-/// A file, or else the set of that name in the folder `problems` beside this program.
+/// A file, or else the set of that name: beside this program in a build, or under share/ where it is installed.
 inline std::filesystem::path problem_set_path(const std::string& set) {
   namespace fs = std::filesystem;
   std::error_code ignored;
   if (fs::is_regular_file(set, ignored) || set.find_first_of("/.") != std::string::npos) return set;
-  const fs::path folder = fs::read_symlink("/proc/self/exe").replace_filename("problems");
+  const fs::path bin = fs::read_symlink("/proc/self/exe").parent_path();
+  const std::array folders{bin / "problems", bin.parent_path() / "share/ulphound/problems"};
   std::set<std::string> names;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) names.insert(entry.path().stem());
-  if (names.contains(set)) return folder / (set + ".ulp");
+  for (const fs::path& folder : folders) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+      if (entry.path().filename() == set + ".ulp") return entry.path();
+      if (entry.path().extension() == ".ulp") names.insert(entry.path().stem());
+    }
+  }
+  require(!names.empty(), "'{}' is no file, and there are no problem sets in {} or {}", set, folders[0].string(),
+          folders[1].string());
   throw InputError(detail::unknown_name("problem set", set, {names.begin(), names.end()}));
 }
 
@@ -36,7 +44,7 @@ inline std::vector<Problem> chosen_problems(const ProblemArguments& arguments) {
   for (const std::string& option : arguments.options) {
     const std::size_t equals = option.find('=');
     require(equals != std::string::npos && equals > 0, "--option {}: give NAME=VALUE", option);
-    options[option.substr(0, equals)] = option.substr(equals + 1);
+    options[detail::trimmed(option.substr(0, equals))] = detail::trimmed(option.substr(equals + 1));
   }
   std::vector<Problem> chosen;
   std::set<std::string> names;

@@ -1,9 +1,11 @@
 // ulphound run, and ulphound shrink
 #include <cstdio>
+#include <deque>
 
 #include "model.hpp"
 #include "setup.hpp"
 #include "trial_flags.hpp"
+#include "ulphound/run/case_file.hpp"
 #include "ulphound/run/folder.hpp"
 #include "ulphound/run/sequence.hpp"
 
@@ -17,7 +19,8 @@ struct Row {
   std::size_t number = 1;  ///< Within its file.
   std::string label;
   Case which;
-  std::vector<Result> results;       ///< One for each backend.
+  std::map<std::string, std::string> option_places;  ///< By the option's name.
+  std::vector<Result> results;                       ///< One for each backend.
   std::optional<LoadedModel> model;  ///< For a .onnx file. `which` is then the node that the last result is about.
   std::vector<Json> model_fields;    ///< One for each backend.
 };
@@ -29,35 +32,49 @@ std::vector<Row> load_rows(const std::vector<std::string>& files, const ModelArg
       rows.push_back({.file = file, .label = file, .model = load_model(file, arguments)});
       continue;
     }
-    std::vector<Case> cases = load_cases(file, ops());
-    for (std::size_t i = 0; i < cases.size(); ++i) {
-      rows.push_back(
-          {file, i + 1, cases.size() == 1 ? file : fmt::format("{} (case {})", file, i + 1), std::move(cases[i]), {}});
+    detail::CaseFile read(file, ops());
+    for (std::size_t i = 0; i < read.cases.size(); ++i) {
+      const std::string label = read.cases.size() == 1 ? file : fmt::format("{} (case {})", file, i + 1);
+      Row& row = rows.emplace_back(Row{file, i + 1, label, std::move(read.cases[i])});
+      for (const auto& option : row.which.options) row.option_places[option.first] = read.option_places.at(option);
     }
   }
   return rows;
 }
 
-/// Whether any case is huge. This is also where a bad option for a trial is refused, before anything runs.
 bool any_huge(const std::vector<Row>& rows) {
-  bool huge = false;
-  for (const Row& row : rows) {
-    try {
-      huge = Trials::of(row.which.options).huge > 0 || huge;
-    } catch (const InputError& error) {
-      reject("{}: {}", row.label, error.what());
-    }
+  return std::ranges::any_of(rows, [](const Row& row) { return row.which.options.contains(huge_option); });
+}
+
+void note_ignored_options(const Row& row, const Checker& checker) {
+  std::vector<std::string> known{kernel_option, after_option, same_option, invalid_option, huge_option};
+  for (const OptionSpec& spec : checker.identity().options) known.push_back(spec.name);
+  for (const std::string& name : checker.ignored_options(row.which)) {
+    const std::string nearest = detail::nearest_name(name, known);
+    fmt::print(stderr, "{}\n",
+               detail::printable(fmt::format("note: {}: {} has no option '{}', and ignores it{}", row.label,
+                                             checker.identity().name, name,
+                                             nearest.empty() ? "" : "; did you mean '" + nearest + "'?")));
   }
-  return huge;
+}
+
+/// A backend does not say which option it refuses, but it lists the values that it knows.
+Result replay_case(const Row& row, const Checker& checker) {
+  try {
+    return checker.replay(row.which, row.number > 1);
+  } catch (const InputError& error) {
+    for (const auto& [name, place] : row.option_places) {
+      const OptionSpec* spec = checker.identity().option(name);
+      if (spec != nullptr && !detail::contains(spec->values, row.which.options.at(name)))
+        reject("{}: {}", place, error.what());
+    }
+    reject("{}: {}", row.label, error.what());
+  }
 }
 
 /// The cases of one file share a worker, so that one can leave something behind for the next. A new file does not.
 Result replay(Row& row, const Checker& checker) {
-  for (const std::string& name : checker.ignored_options(row.which)) {
-    fmt::print(stderr, "{}",
-               detail::printable(fmt::format("note: {}: {} has no option '{}', and ignores it\n", row.label,
-                                             checker.identity().name, name)));
-  }
+  note_ignored_options(row, checker);
   for (const std::string& property : Trials::of(row.which.options).same) {
     if (const std::string obstacle = checker.obstacle_to(property); !obstacle.empty())
       fmt::print(stderr, "{}",
@@ -65,7 +82,7 @@ Result replay(Row& row, const Checker& checker) {
   }
   if (row.number == 1) checker.start_afresh();
   if (row.model) return check_model(*row.model, row.file, checker, row.which, row.model_fields.emplace_back());
-  Result result = checker.replay(row.which, row.number > 1);
+  Result result = replay_case(row, checker);
   const bool ran = result.verdict == Verdict::pass || result.verdict == Verdict::inconclusive;
   if (ran && !result.pinned_kernel.empty() &&
       std::ranges::count(result.steps, result.pinned_kernel, &Step::kernel) == 0) {
@@ -102,6 +119,15 @@ void print_table(const std::vector<Row>& rows, const std::vector<std::string>& b
   for (const Row& row : rows) print_line(row.label, [&](std::size_t i) { return name_of(row.results[i].verdict); });
 }
 
+/// A disk can fill up during the shrink.
+void save_or_show(const std::string& file, const std::string& text) {
+  try {
+    write_file(file, text);
+  } catch (const InputError& error) {
+    reject("{}\nThis is the case:\n{}", error.what(), text);
+  }
+}
+
 }  // namespace
 
 Status run(const RunArguments& arguments) {
@@ -112,9 +138,12 @@ Status run(const RunArguments& arguments) {
   std::vector<std::string> titles;
   const bool huge = any_huge(rows);
   const std::unique_ptr<Executor> second = second_backend(arguments, arguments);
-  for (const std::string& backend : backends) {
-    Isolated executor(with_room_for_huge_cases(worker_settings(backend, arguments), huge));
-    const Checker checker(executor, ops(), time_limit, second.get());
+  // All start first, lest the results of one be lost because the next is misspelt.
+  std::deque<Isolated> executors;
+  for (const std::string& backend : backends)
+    executors.emplace_back(with_room_for_huge_cases(worker_settings(backend, arguments), huge));
+  for (; !executors.empty(); executors.pop_front()) {
+    const Checker checker(executors.front(), ops(), time_limit, second.get());
     for (Row& row : rows) ask_for_same(row.which, bitwise_properties(arguments, checker));
     titles.push_back(checker.identity().title());
     for (Row& row : rows) row.results.push_back(replay(row, checker));
@@ -144,6 +173,7 @@ Status run(const RunArguments& arguments) {
 Status shrink(const ShrinkArguments& arguments) {
   const ShrinkSettings settings{parse_duration("--time", arguments.time), was_interrupted};
   std::vector<Row> rows = load_rows({arguments.file}, arguments.model);
+  if (!arguments.output.empty()) require_writable(arguments.output);
   Isolated executor(with_room_for_huge_cases(worker_settings(arguments.backend, arguments), any_huge(rows)));
   const std::unique_ptr<Executor> second = second_backend(arguments, arguments);
   const Checker checker(executor, ops(), parse_duration("--case-timeout", arguments.case_timeout), second.get());
@@ -166,7 +196,7 @@ Status shrink(const ShrinkArguments& arguments) {
     if (finding.rate.failures == 0) {
       fmt::print(stderr, "{} does not fail again, so it cannot be shrunk\n", row.label);
     } else if (!arguments.output.empty()) {
-      write_file(arguments.output, case_text(finding, ops()));
+      save_or_show(arguments.output, case_text(finding, ops()));
       fmt::print(prose, "{}", replay_line(arguments.output, arguments.backend, arguments.against));
       json["file"] = arguments.output;
     }

@@ -14,7 +14,7 @@ namespace reporting = detail::reporting;
 
 bool is_benchmarks_file(const std::filesystem::path& path) {
   std::error_code ignored;
-  return !std::filesystem::is_directory(path, ignored) && path.extension() == ".json";
+  return !std::filesystem::is_directory(path, ignored) && detail::has_extension(path, ".json");
 }
 
 /// It has the graver of the two tones.
@@ -40,6 +40,14 @@ Status report(const ReportArguments& arguments) {
     }
   }
   require(html != junit, "--html and --junit both name {}", html);
+  for (const std::string& output : {html, junit}) {
+    if (output.empty()) continue;
+    require_writable(output);
+    for (const std::string& input : arguments.folders) {
+      if (std::error_code absent; fs::equivalent(input, output, absent))
+        reject("cannot write {}: the report is made from it", output);
+    }
+  }
 
   std::vector<reporting::CampaignRecord> campaigns;
   std::vector<reporting::BenchmarksRecord> benchmarks;

@@ -2,16 +2,16 @@
 #include "setup.hpp"
 
 #include <sched.h>
-#include <sys/resource.h>
 #include <wordexp.h>
 
 #include <atomic>
 #include <csignal>
 #include <ctime>
 #include <filesystem>
+#include <fstream>
 #include <map>
 
-#include "ulphound/io/literals.hpp"
+#include "ulphound/io/text.hpp"
 
 namespace ulphound::cli {
 namespace {
@@ -33,11 +33,36 @@ std::vector<std::string> split_words(const std::string& line) {
 
 bool is_on_path(const std::string& program) {
   const char* path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe)
-  std::istringstream folders(path == nullptr ? "" : path);
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    if (::access((std::filesystem::path(folder) / program).c_str(), X_OK) == 0) return true;
-  }
-  return false;
+  return std::ranges::any_of(detail::split_at(path == nullptr ? "" : path, ':'), [&](std::string_view folder) {
+    return ::access((std::filesystem::path(folder) / program).c_str(), X_OK) == 0;
+  });
+}
+
+/// The reader may have only an installed copy, and no source tree.
+std::string absence_of(const BuiltIn& backend, const std::string& program) {
+  const std::string remedy =
+      backend.needs.empty()
+          ? fmt::format("`ci/frameworks {}` in ulphound's source tree writes one, to copy there or give to --backend",
+                        backend.name)
+          : fmt::format("ulphound must be built with {} to have it", backend.needs);
+  return fmt::format("the {} backend was not built or installed: there is no {}; {}", backend.name, program, remedy);
+}
+
+/// The system would look for an interpreter whose name ends in the CR, and say that the script does not exist.
+void refuse_windows_script(const std::string& program) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(program, ignored)) return;
+  std::string opening(256, ' ');
+  std::ifstream(program, std::ios::binary).read(opening.data(), std::ssize(opening));
+  require(!opening.starts_with("#!") || !opening.substr(0, opening.find('\n')).ends_with('\r'),
+          "cannot start '{}': the script has Windows line ends; save it with LF", program);
+}
+
+/// Once, however many workers there are.
+void note_slow_start(const std::string& backend, Seconds limit) {
+  static std::atomic<bool> noted = false;
+  if (noted.exchange(true)) return;
+  fmt::print(stderr, "note: '{}' has not answered as a worker yet; it has {:.0f} s to start\n",
+             detail::printable(backend), limit.count());
 }
 
 }  // namespace
@@ -46,24 +71,29 @@ WorkerSettings worker_settings(const std::string& backend, const WorkerArguments
   WorkerSettings settings{split_words(backend), static_cast<std::size_t>(arguments.memory_limit_mib) << 20};
   std::string& program = settings.command.front();
   std::vector<std::string> names;
-  for (const auto& [name, needs] : built_in_backends) {
-    names.emplace_back(name);
-    if (program != name) continue;
+  for (const BuiltIn& built_in : built_in_backends) {
+    if (program != names.emplace_back(built_in.name)) continue;
     program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("ulphound-" + program);
     if (std::filesystem::exists(program)) return settings;
-    throw Unavailable(fmt::format("the {} backend was not built; it needs {}", name, needs));
+    throw Unavailable(absence_of(built_in, program));
   }
-  if (program.find('/') == std::string::npos && !is_on_path(program)) {
+  if (program.find('/') != std::string::npos) {
+    refuse_windows_script(program);
+  } else if (!is_on_path(program)) {
+    if (std::error_code ignored; std::filesystem::is_regular_file(program, ignored))
+      reject("unknown backend '{0}'; for the program in this folder, write ./{0}", program);
     throw InputError(detail::unknown_name("backend", program, names));
   }
+  settings.on_slow_start = [backend, limit = settings.start_limit] { note_slow_start(backend, limit); };
   return settings;
 }
 
 Seconds parse_duration(std::string_view flag, std::string_view text) {
-  const std::map<std::string_view, double> units{{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+  const std::map<std::string_view, double> units{{"", 1},   {"ms", 1e-3}, {"s", 1},   {"sec", 1},
+                                                 {"m", 60}, {"min", 60},  {"h", 3600}};
   const std::size_t split = text.find_last_of("0123456789.") + 1;
-  const std::optional<double> number = detail::read_number<double>(text.substr(0, split));
-  const auto unit = units.find(text.substr(split));
+  const std::optional<double> number = detail::read_number<double>(detail::trimmed(text.substr(0, split)));
+  const auto unit = units.find(detail::folded_name(detail::trimmed(text.substr(split))));
   if (!number || !(*number > 0 && *number < 1e6 * 3600) || unit == units.end()) {
     reject("{} {}: give a time such as 500ms, 90s, 10m or 8h", flag, text);
   }
@@ -75,11 +105,8 @@ Index usable_cores() {
   return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-double cpu_seconds(int who) {
-  rusage usage{};
-  ::getrusage(who, &usage);
-  return static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-         static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
+void write_result(std::string_view text) {
+  if (!detail::write_all(STDOUT_FILENO, text)) reject("cannot write to stdout: {}", detail::last_error());
 }
 
 void catch_interrupts() {

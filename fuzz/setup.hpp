@@ -16,7 +16,7 @@ const OpTable& ops();
 
 struct BuiltIn {
   std::string_view name;
-  std::string_view needs;
+  std::string_view needs;  ///< To be built. Empty for a framework, whose worker is a script.
 };
 
 inline constexpr auto built_in_backends = std::to_array<BuiltIn>({
@@ -28,14 +28,14 @@ inline constexpr auto built_in_backends = std::to_array<BuiltIn>({
     {"cuda-compile", "the CUDA Toolkit"},
     {"cudnn", "the CUDA Toolkit and cuDNN 9"},
     {"cudnn-plan", "the CUDA Toolkit and cuDNN 9"},
-    {"jittor", "`ci/frameworks jittor`"},
-    {"mnn", "`ci/frameworks mnn`"},
-    {"onnxruntime", "`ci/frameworks onnxruntime`"},
-    {"torch", "`ci/frameworks torch`"},
+    {"jittor", ""},
+    {"mnn", ""},
+    {"onnxruntime", ""},
+    {"torch", ""},
 });
 
 /// Splits a command line as a shell would, but runs no shell. A built-in name stands for the worker beside this
-/// program; if that was not built, this throws Unavailable.
+/// program; if there is none, this throws Unavailable.
 WorkerSettings worker_settings(const std::string& backend, const WorkerArguments& arguments = {});
 
 /// "90", "90s", "500ms", "10m" or "8h".
@@ -43,8 +43,8 @@ Seconds parse_duration(std::string_view flag, std::string_view text);
 
 Index usable_cores();
 
-/// Of RUSAGE_SELF or RUSAGE_CHILDREN.
-double cpu_seconds(int who);
+/// Writes to stdout with no buffer, and throws if it cannot.
+void write_result(std::string_view text);
 
 /// From now on, the first Ctrl-C or SIGTERM only makes `was_interrupted` true. A later one ends the program.
 void catch_interrupts();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "commands.hpp"
+#include "usage.hpp"
 
 namespace ulphound::cli {
 
@@ -50,13 +51,16 @@ inline CLI::App* add_cliffs(CLI::App& app, CliffsArguments& arguments) {
   command->footer("Example:\n  ulphound cliffs --backend onednn --time 5m --ops conv,matmul --dtypes f32");
   command->add_option("--backend", arguments.backend, "A built-in backend's name, or a worker's command line")
       ->capture_default_str();
-  command->add_option("--ops", arguments.ops, "Draw only these ops")->delimiter(',');
-  command->add_option("--dtypes", arguments.dtypes, "Draw only these dtypes")->delimiter(',');
+  add_list(*command, "--ops", arguments.ops, "Draw only these ops");
+  add_list(*command, "--dtypes", arguments.dtypes, "Draw only these dtypes");
   command->add_option("--seed", arguments.seed, "Decides the cases; drawn afresh if not given")
-      ->check(CLI::NonNegativeNumber);
-  command->add_option("--cases", arguments.cases, "Stop after this many cases")->check(CLI::NonNegativeNumber);
+      ->transform(whole_number(std::uint64_t{0}));
+  command->add_option("--cases", arguments.cases, "Stop after this many cases")
+      ->transform(whole_number(std::int64_t{0}));
   command->add_option("--time", arguments.time, "Start no case after this long (60s without --cases)");
-  command->add_option("--ratio", arguments.ratio, "How many times as slow a cliff is")->capture_default_str();
+  command->add_option("--ratio", arguments.ratio, "How many times as slow a cliff is")
+      ->check(check_real_number)
+      ->capture_default_str();
   command->add_option("-o,--out", arguments.out, "The folder for the case files")->capture_default_str();
   return command;
 }

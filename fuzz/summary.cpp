@@ -1,8 +1,7 @@
 // The summary of a campaign.
 #include "summary.hpp"
 
-#include <sys/resource.h>
-
+#include "cpu_time.hpp"
 #include "setup.hpp"
 
 namespace ulphound::cli {
@@ -100,7 +99,7 @@ Status sum_up(const Progress& progress, const Json& settings, const detail::Camp
     text += status == no_fault ? "no new fault\n" : "nothing was checked\n";
   }
   detail::write_all(json ? STDERR_FILENO : STDOUT_FILENO, detail::printable(text));
-  if (json) detail::write_all(STDOUT_FILENO, detail::json_text(summary_json(progress, settings, paths)));
+  if (json) write_result(detail::json_text(summary_json(progress, settings, paths)));
   return status;
 }
 

@@ -119,10 +119,8 @@ Status detection(const DetectionArguments& arguments) {
   const Json summary = summary_of(rows);
   detail::write_all(prose, summary_text(summary, alarms));
   if (arguments.json) {
-    detail::write_all(
-        STDOUT_FILENO,
-        detail::json_text(
-            {{"seed", arguments.seed}, {"faults", rows}, {"false_alarms", alarms}, {"summary", summary}}));
+    write_result(detail::json_text(
+        {{"seed", arguments.seed}, {"faults", rows}, {"false_alarms", alarms}, {"summary", summary}}));
   }
   return summary["found"] == summary["faults"] && alarms["ulphound"] == 0 ? no_fault : fault;
 }

@@ -3,6 +3,7 @@
 
 #include <sstream>
 
+#include "../cpu_time.hpp"
 #include "../setup.hpp"
 #include "tolerances.hpp"
 #include "ulphound/run/campaign.hpp"

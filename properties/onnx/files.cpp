@@ -135,6 +135,34 @@ TEST_CASE("a model's extents and inputs come from the command line", "[onnx]") {
   CHECK_THAT(cut.err, mentions("open.onnx: this is not an ONNX model, or it is cut short"));
 }
 
+TEST_CASE("a model that is cut short anywhere is refused as such", "[onnx]") {
+  const std::string whole = encode_model(model_of(network));
+  CHECK_NOTHROW(import_model(decode_model(whole), test::ops()));
+  for (std::size_t size = 0; size < whole.size(); ++size)
+    REQUIRE_THROWS_WITH(import_model(decode_model(whole.substr(0, size)), test::ops()), mentions("cut short"));
+  CHECK_THROWS_WITH(decode_model("version https://git-lfs.github.com/spec/v1\n"), mentions("git lfs pull"));
+}
+
+TEST_CASE("a model that names huge tensors is refused before they are made", "[onnx]") {
+  detail::proto::ModelProto message;
+  const auto add_weight = [&] {
+    auto& tensor = *message.mutable_graph()->add_initializer();
+    detail::to_proto(Tensor({f64, {1}}), tensor);
+    tensor.set_dims(0, max_elements);
+    return message.SerializeAsString();
+  };
+  CHECK_THROWS_WITH(decode_model(add_weight()), mentions("it has 8 bytes of data, but f64[268435456] takes"));
+  for (int i = 0; i < 7; ++i) add_weight();
+  CHECK_THROWS_WITH(decode_model(add_weight()), mentions("its weights have 2415919104 elements, over the limit"));
+
+  const auto imported = [](Index side, const std::string& op) {
+    return import_model({13, {{"x", f32, {{side, side}}}}, {{"y"}}, {}, {{op, "", {"x", "x"}, {"y"}}}}, test::ops());
+  };
+  CHECK_THROWS_WITH(imported(100000, "Add"), mentions("input 'x': [100000,100000] is over the limit"));
+  CHECK_THROWS_WITH(imported(16384, "MatMul"), mentions("node 0 (MatMul): the model takes 4.4e+12 arithmetic steps"));
+  CHECK_THROWS_WITH(imported(16384, "Reshape"), mentions("f32[16384,16384] is too large to configure it"));
+}
+
 TEST_CASE("external data is read from the model's folder, and from nowhere else", "[onnx]") {
   const test::TemporaryFolder folder;
   write_file(folder / "weights.bin", "..\x05\x06");

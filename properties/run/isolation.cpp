@@ -100,6 +100,53 @@ TEST_CASE("a command that is no worker is refused with the cause", "[run]") {
   CHECK_THROWS_AS(Isolated({{test::program("misbehaving-worker"), "unavailable"}}), Unavailable);
 }
 
+TEST_CASE("a worker that is slow to start is waited for, unless it only prints", "[run]") {
+  int notes = 0;
+  const auto noting = [&](std::vector<std::string> command) {
+    return WorkerSettings{
+        .command = std::move(command), .start_limit = Seconds(600), .on_slow_start = [&] { ++notes; }};
+  };
+  std::string complaint;
+  std::thread other([&] {
+    try {
+      const Isolated executor({{"yes"}, 1 << 30, Seconds(600)});
+    } catch (const InputError& error) {
+      complaint = error.what();
+    }
+  });
+  CHECK_NOTHROW(Isolated(noting({"sh", "-c", R"(sleep 3.5; exec "$0")", test::program("misbehaving-worker")})));
+  other.join();
+  CHECK(notes >= 1);
+  CHECK_THAT(complaint, mentions("it prints text without end"));
+  CHECK(complaint.size() < 200);
+}
+
+TEST_CASE("a message that breaks the protocol is named, and not waited for", "[run]") {
+  const test::TemporaryFolder folder;
+  // The worker says its piece, and then stays.
+  const auto saying = [&](const std::string& bytes) {
+    write_file(folder / "bytes", bytes);
+    return WorkerSettings{{"sh", "-c", R"(cat "$0"; exec cat 3>&1 >/dev/null)", folder / "bytes"}};
+  };
+  const auto header = [](std::uint64_t kind, std::uint64_t size) {
+    detail::Encoder encoder{std::string(detail::frame_mark)};
+    encoder(kind, size);
+    return encoder.bytes;
+  };
+  CHECK_THROWS_WITH(Isolated(saying(header(1, 1U << 30))), mentions("claims a size of 1073741824 bytes"));
+  CHECK_THROWS_WITH(Isolated(saying(header(99, 0))), mentions("an unknown kind of value"));
+
+  const std::string welcome = detail::frame_of(detail::Welcome{});
+  const std::vector<std::pair<std::string, std::string>> answers{
+      {header(6, std::uint64_t{1} << 35), "claims a size of 34359738368 bytes"}, {welcome, "it is no answer to a job"}};
+  for (const auto& [answer, cause] : answers) {
+    Isolated executor(saying(welcome + answer));
+    const Result result = Checker(executor, test::ops(), Seconds(60)).replay(test::parse(tiny));
+    CHECK(result.verdict == crash);
+    CHECK_THAT(result.message, mentions(cause));
+  }
+}
+
 TEST_CASE("no worker outlives a harness that is killed, even behind a wrapper", "[run]") {
   const test::TemporaryFolder folder;
   write_file(folder / "case.ulp", "ulphound 1\n" + large);

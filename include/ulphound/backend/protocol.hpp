@@ -104,9 +104,10 @@ std::string frame_of(const Body& body) {
 }
 
 /// Takes the first whole message out of the bytes received so far. What is no message goes to `skipped`.
-inline std::optional<Message> take_message(std::string& received, std::string* skipped = nullptr) {
+/// A message that claims more than `largest` bytes is refused at once, and not waited for.
+inline std::optional<Message> take_message(std::string& received, std::string* skipped = nullptr,
+                                           std::uint64_t largest = std::uint64_t{1} << 36) {
   constexpr std::size_t header = frame_mark.size() + 16;
-  constexpr std::uint64_t largest = std::uint64_t{1} << 36;
   const std::size_t start = received.find(frame_mark);
   // The last bytes may be the beginning of a mark.
   const std::size_t tail = received.size() - std::min(received.size(), frame_mark.size());
@@ -116,7 +117,7 @@ inline std::optional<Message> take_message(std::string& received, std::string* s
   if (received.size() < header) return std::nullopt;
   std::uint64_t size = 0;
   Decoder(std::string_view(received).substr(header - 8))(size);
-  if (size > largest) throw ProtocolError("a message claims an absurd size");
+  if (size > largest) throw ProtocolError(fmt::format("a message claims a size of {} bytes", size));
   if (received.size() - header < size) return std::nullopt;
   Message message;
   Decoder(std::string_view(received).substr(frame_mark.size(), 16 + size))(message);

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -27,7 +26,7 @@ namespace detail {
 
 struct DTypeFacts {
   std::string_view name;
-  std::string_view long_name;
+  std::string_view aliases;  ///< Folded, with spaces between them. Where languages differ, as C and PyTorch have it.
   std::size_t size;
   FloatFormat format;
   std::int64_t min;
@@ -35,16 +34,16 @@ struct DTypeFacts {
 };
 
 inline constexpr std::array<DTypeFacts, all_dtypes.size()> dtype_facts{{
-    {"f64", "float64", 8, {64, 53, -1022, std::numeric_limits<double>::max()}, 0, 0},
-    {"f32", "float32", 4, {32, 24, -126, 0x1.fffffep127}, 0, 0},
-    {"f16", "float16", 2, {16, 11, -14, 65504}, 0, 0},
-    {"bf16", "bfloat16", 2, {16, 8, -126, 0x1.fep127}, 0, 0},
-    {"f8e4m3", "float8_e4m3fn", 1, {8, 4, -6, 448, false}, 0, 0},
-    {"f8e5m2", "float8_e5m2", 1, {8, 3, -14, 57344}, 0, 0},
-    {"i64", "int64", 8, {}, INT64_MIN, INT64_MAX},
-    {"i32", "int32", 4, {}, INT32_MIN, INT32_MAX},
-    {"i8", "int8", 1, {}, -128, 127},
-    {"u8", "uint8", 1, {}, 0, 255},
+    {"f64", "float64 fp64 double", 8, {64, 53, -1022, std::numeric_limits<double>::max()}, 0, 0},
+    {"f32", "float32 fp32 float single", 4, {32, 24, -126, 0x1.fffffep127}, 0, 0},
+    {"f16", "float16 fp16 half", 2, {16, 11, -14, 65504}, 0, 0},
+    {"bf16", "bfloat16 bfloat", 2, {16, 8, -126, 0x1.fep127}, 0, 0},
+    {"f8e4m3", "float8e4m3fn f8e4m3fn fp8e4m3 fp8e4m3fn e4m3", 1, {8, 4, -6, 448, false}, 0, 0},
+    {"f8e5m2", "float8e5m2 fp8e5m2 e5m2", 1, {8, 3, -14, 57344}, 0, 0},
+    {"i64", "int64 int64t s64 long", 8, {}, INT64_MIN, INT64_MAX},
+    {"i32", "int32 int32t s32 int", 4, {}, INT32_MIN, INT32_MAX},
+    {"i8", "int8 int8t s8", 1, {}, -128, 127},
+    {"u8", "uint8 uint8t", 1, {}, 0, 255},
     {"bool", "boolean", 1, {}, 0, 1},
 }};
 
@@ -59,16 +58,31 @@ constexpr bool is_float(DType dtype) { return format_of(dtype).bits != 0; }
 constexpr std::int64_t min_of(DType integer) { return detail::facts(integer).min; }
 constexpr std::int64_t max_of(DType integer) { return detail::facts(integer).max; }
 
-/// Reads "f32", "F32" or "float32".
+/// Reads "f32", and how other libraries spell it: "F32", "float32", "fp32", "float", "torch.float32".
 inline DType parse_dtype(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  std::string_view bare = text;
+  for (const std::string_view library : {"torch.", "numpy.", "np.", "jnp.", "tf."}) {
+    if (text.starts_with(library)) bare.remove_prefix(library.size());
+  }
+  const std::string given = detail::folded_name(bare);
   std::vector<std::string> names;
   for (const DType dtype : all_dtypes) {
-    if (lower == name_of(dtype) || lower == detail::facts(dtype).long_name) return dtype;
+    if (given == name_of(dtype)) return dtype;
     names.emplace_back(name_of(dtype));
   }
-  throw InputError(detail::unknown_name("dtype", text, names));
+  std::vector<std::string> spellings = names;
+  for (const DType dtype : all_dtypes) {
+    for (std::string_view rest = detail::facts(dtype).aliases; !rest.empty();) {
+      if (given == spellings.emplace_back(rest.substr(0, rest.find(' ')))) return dtype;
+      rest.remove_prefix(std::min(spellings.back().size() + 1, rest.size()));
+    }
+  }
+  // An integer of another width is no slip of the pen, though it is a letter or two from a dtype.
+  const std::string kind = given.substr(0, given.find_first_of("123468"));
+  const bool is_integer = kind != given && (kind == "i" || kind == "u" || kind == "int" || kind == "uint");
+  if (is_integer || detail::nearest_name(bare, spellings).empty())
+    reject("unknown dtype '{}'; the choices are {}", text, fmt::join(names, ", "));
+  throw InputError(detail::unknown_name("dtype", bare, spellings));
 }
 
 /// The dtype of a result whose operands differ: a float beats an integer, and wider beats narrower.

@@ -45,6 +45,13 @@ inline constexpr std::array<std::string_view, 10> fill_names{"ramp",   "unit",  
 
 inline std::string_view name_of(Fill::Kind kind) { return fill_names[static_cast<std::size_t>(kind)]; }
 
+inline Fill::Kind parse_fill(std::string_view name) {
+  const auto* found = std::ranges::find(fill_names, name);
+  if (found == fill_names.end())
+    throw InputError(detail::unknown_name("fill", name, {fill_names.begin(), fill_names.end()}));
+  return static_cast<Fill::Kind>(found - fill_names.begin());
+}
+
 namespace detail {
 
 /// The sum of four uniform draws, which never leaves +-3.5.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <numeric>
 #include <string>
 #include <utility>
 #include <vector>
@@ -106,6 +107,18 @@ inline Ints axes_by_stride(const Shape& shape, const Ints& strides) {
   return axes;
 }
 
+/// Whether some steps along one axis go as far as some along another, or nowhere.
+inline bool two_axes_meet(const Shape& shape, const Ints& strides) {
+  for (std::size_t a = 0; a < shape.size(); ++a) {
+    if (strides[a] == 0 && shape[a] > 1) return true;
+    for (std::size_t b = 0; b < a; ++b) {
+      const Index unit = std::gcd(strides[a], strides[b]);
+      if (unit != 0 && std::abs(strides[b]) / unit < shape[a] && std::abs(strides[a]) / unit < shape[b]) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace detail
 
 /// Where each element lies in the buffer, in logical row-major order.
@@ -141,6 +154,8 @@ inline bool overlaps_itself(const Shape& shape, const Layout& layout) {
     spanned += (shape[axis] - 1) * std::abs(layout.strides[axis]);
   }
   if (nested) return false;
+  // Nearly every overlap shows without a list of the addresses, which may take gigabytes.
+  if (spanned + 1 < element_count(shape) || detail::two_axes_meet(shape, layout.strides)) return true;
   Ints offsets = element_offsets(shape, layout);
   std::ranges::sort(offsets);
   return std::ranges::adjacent_find(offsets) != offsets.end();

@@ -73,16 +73,29 @@ inline std::optional<Tensor> stray_indices(const Graph& graph, const Node& node,
   return std::nullopt;
 }
 
-/// The types of as many results as a node names, once its data has been checked too.
-inline std::vector<Type> result_types(const Graph& graph, const Node& node, const OpTable& ops, std::size_t named) {
-  Inferred inferred = infer_node(graph, node, ops);
-  const std::size_t most = inferred.types.size();
+namespace detail {
+
+inline std::vector<Type> named_types(const Node& node, std::vector<Type> types, std::size_t named) {
+  const std::size_t most = types.size();
   require(named >= 1 && named <= most, "{} gives {} result{}", node.op, most, most == 1 ? "" : "s");
+  types.resize(named);
+  return types;
+}
+
+inline void check_indices(const Graph& graph, const Node& node, const Inferred& inferred) {
   if (stray_indices(graph, node, inferred)) {
     reject("{}: an index is out of range for an axis of {}", node.op, inferred.indexing->extent);
   }
-  inferred.types.resize(named);
-  return std::move(inferred.types);
+}
+
+}  // namespace detail
+
+/// The types of as many results as a node names, once its data has been checked too.
+inline std::vector<Type> result_types(const Graph& graph, const Node& node, const OpTable& ops, std::size_t named) {
+  Inferred inferred = infer_node(graph, node, ops);
+  std::vector<Type> types = detail::named_types(node, std::move(inferred.types), named);
+  detail::check_indices(graph, node, inferred);
+  return types;
 }
 
 /// Throws InputError unless the shapes, layouts and outputs of the graph are all valid.

@@ -4,12 +4,13 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "ulphound/graph/expr.hpp"
-#include "ulphound/graph/infer.hpp"
+#include "ulphound/graph/limits.hpp"
 
 namespace ulphound {
 
@@ -35,8 +36,9 @@ namespace detail {
 
 class Lowering : public Builder {
  public:
-  Lowering(const Graph& original, const OpTable& ops, const std::vector<std::string>& whole)
-      : ops_(ops), whole_(whole), known_(std::ssize(original.values)), graph_(lowered_.graph) {
+  /// With `demand`, it adds each node to that, and stops at the first that goes over a case's limits.
+  Lowering(const Graph& original, const OpTable& ops, const std::vector<std::string>& whole, Demand* demand = nullptr)
+      : ops_(ops), whole_(whole), demand_(demand), known_(std::ssize(original.values)), graph_(lowered_.graph) {
     differentiates_ = !contains(whole, "grad") && std::ranges::count(original.nodes, "grad", &Node::op) > 0;
     graph_.values = original.values;
     Ints current = first_integers(known_);
@@ -97,6 +99,10 @@ class Lowering : public Builder {
   }
 
   void push(Node node) {
+    if (demand_ != nullptr) {
+      demand_->add(graph_, node, ops_);
+      demand_->check_as_case("with its composite ops written out, the case");
+    }
     graph_.nodes.push_back(std::move(node));
     lowered_.origins.push_back(origin_);
   }
@@ -121,7 +127,7 @@ class Lowering : public Builder {
     const std::vector<Expr> made = op->expand(node.attributes, in);
     for (std::size_t i = 0; i < node.results.size(); ++i) {
       const bool once = std::ranges::count(made, made[i].id(), &Expr::id) == 1;
-      bind(made[i].id(), node.results[i], once && made[i].id() >= first_new && !contains(adjoint_ids_, made[i].id()));
+      bind(made[i].id(), node.results[i], once && made[i].id() >= first_new && !adjoint_ids_.contains(made[i].id()));
     }
     if (op->gradient != nullptr && node.results.size() == 1)
       shortcuts_.push_back({std::move(node), first_node, graph_.nodes.size()});
@@ -129,11 +135,12 @@ class Lowering : public Builder {
 
   /// Makes `result` hold a value. A node that was made just for this stores straight into it, as a kernel would.
   void bind(ValueId value, ValueId result, bool is_new) {
-    Node& maker = graph_.nodes[graph_.producer(value)];
-    const bool movable =
-        is_new && !maker.is_leaf() && graph_.use_count(value) == 0 && !ops_.at(maker.op).traits.converts;
+    const auto maker = graph_.nodes.begin() + graph_.producer(value);
+    const auto reads_it = [&](const Node& node) { return contains(node.operands, value); };
+    const bool movable = is_new && !maker->is_leaf() && std::none_of(maker, graph_.nodes.end(), reads_it) &&
+                         !ops_.at(maker->op).traits.converts;
     if (movable && is_float(type(value).dtype) == is_float(type(result).dtype)) {
-      std::ranges::replace(maker.results, value, result);
+      std::ranges::replace(maker->results, value, result);
       for (Shortcut& shortcut : shortcuts_) std::ranges::replace(shortcut.node.results, value, result);
     } else {
       push({"identity", {value}, {result}, {}, {}});
@@ -142,14 +149,16 @@ class Lowering : public Builder {
 
   /// The nodes to differentiate: where a composite op has a gradient of its own, it stands in for its expansion.
   std::vector<Node> differentiable_nodes() const {
+    // Of those that begin at one node, the outermost was finished last.
+    std::map<std::size_t, const Shortcut*> beginning_at;
+    for (const Shortcut& shortcut : shortcuts_) beginning_at[shortcut.begin] = &shortcut;
     std::vector<Node> nodes;
     for (std::size_t i = 0; i < graph_.nodes.size();) {
-      const auto outermost =
-          std::find_if(shortcuts_.rbegin(), shortcuts_.rend(), [&](const Shortcut& s) { return s.begin == i; });
-      const Node& node = outermost == shortcuts_.rend() ? graph_.nodes[i] : outermost->node;
+      const Shortcut* outermost = beginning_at.contains(i) ? beginning_at.at(i) : nullptr;
+      const Node& node = outermost == nullptr ? graph_.nodes[i] : outermost->node;
       // An update starts a new history, as in a framework.
       if (!node.is_leaf() && !overwritten_.contains(node.result())) nodes.push_back(node);
-      i = outermost == shortcuts_.rend() ? i + 1 : outermost->end;
+      i = outermost == nullptr ? i + 1 : outermost->end;
     }
     return nodes;
   }
@@ -206,7 +215,7 @@ class Lowering : public Builder {
       bind(sum.id(), stored, false);
       sum = {*this, stored};
     }
-    adjoint_ids_.push_back(sum.id());
+    adjoint_ids_.insert(sum.id());
     return sum;
   }
 
@@ -219,6 +228,7 @@ class Lowering : public Builder {
 
   const OpTable& ops_;
   const std::vector<std::string>& whole_;
+  Demand* demand_;
   Index known_;
   Lowered lowered_;
   Graph& graph_;
@@ -229,8 +239,16 @@ class Lowering : public Builder {
   std::map<ValueId, ValueId> overwritten_;  ///< For the result of each assignment, the value that it replaced.
   std::vector<Shortcut> shortcuts_;
   std::map<ValueId, std::map<ValueId, Expr>> adjoints_;
-  Ints adjoint_ids_;
+  std::set<ValueId> adjoint_ids_;
 };
+
+/// What a graph comes to once it is lowered. Throws LoweringError if it cannot be, or if that is over the limits.
+inline Demand lowered_demand(const Graph& graph, const OpTable& ops) {
+  Demand demand;
+  const std::vector<std::string> none;
+  const Lowering lowering(graph, ops, none, &demand);
+  return demand;
+}
 
 }  // namespace detail
 

@@ -14,15 +14,6 @@
 
 namespace ulphound::detail {
 
-/// from_chars, which no locale changes, on the whole text.
-template <class Number, class... Format>
-std::optional<Number> read_number(std::string_view text, Format... format) {
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, format...);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
 inline std::optional<double> read_real(std::string_view text) {
   const std::size_t sign = text.starts_with('-') || text.starts_with('+') ? 1 : 0;
   if (text.substr(sign, 2) != "0x" && text.substr(sign, 2) != "0X") return read_number<double>(text);
@@ -38,19 +29,47 @@ Number parse_integer(Lexer& in) {
 }
 
 inline double parse_real(Lexer& in) {
-  const std::optional<double> value = read_real(in.peek().text);
-  if (!value || in.peek().kind != Token::Kind::word) in.unexpected("a number");
+  const std::string& text = in.peek().text;
+  const std::optional<double> value = read_real(text);
+  if (!value || in.peek().kind != Token::Kind::word) {
+    double unused = 0;
+    if (std::from_chars(text.data(), text.data() + text.size(), unused).ec == std::errc::result_out_of_range)
+      in.fail(in.peek(), fmt::format("{} is out of the range of f64", in.peek().shown()));
+    in.unexpected("a number", in.peek().is("[") ? "write one flat list, in row-major order" : "");
+  }
   in.take();
   return *value;
+}
+
+/// In any capitals, as Python's have one.
+inline std::optional<bool> accept_truth(Lexer& in) {
+  const Token& next = in.peek();
+  const bool may_be = next.kind == Token::Kind::word && is_letter(next.text.front());
+  const std::string word = may_be ? folded_name(next.text) : "";
+  if (word != "true" && word != "false") return std::nullopt;
+  in.take();
+  return word == "true";
 }
 
 /// Items with commas between them, and perhaps after the last, up to and including `close`.
 template <class ParseItem>
 void parse_items(Lexer& in, std::string_view close, const ParseItem& parse_item) {
+  const TextPlace opened = in.last_place();
   while (!in.accept(close)) {
     parse_item();
-    if (!in.accept(",") && !in.peek().is(close)) in.unexpected(fmt::format("',' or '{}'", close));
+    if (in.accept(",") || in.peek().is(close)) continue;
+    const bool ran_on = in.peek().place.line > in.last_place().line;
+    in.unexpected(
+        fmt::format("',' or '{}'", close),
+        ran_on ? fmt::format("the bracket at line {}, column {} is still open", opened.line, opened.column) : "");
   }
+}
+
+/// The name of an operand or an attribute. Digits there are most likely the rest of a number such as 0,5.
+inline Token argument_name(Lexer& in, std::string_view what) {
+  if (in.peek().kind == Token::Kind::word && is_digit(in.peek().text.front()))
+    in.unexpected(what, "a number goes after 'name=', with a decimal point, and a list goes in brackets");
+  return in.word(what);
 }
 
 /// The rest of a list whose '[' has been read.
@@ -104,8 +123,7 @@ inline void parse_type(Lexer& in, Value& value) {
 
 inline Attribute parse_attribute(Lexer& in) {
   if (in.peek().kind == Token::Kind::string) return in.take().text;
-  if (in.accept("true")) return Index{1};
-  if (in.accept("false")) return Index{0};
+  if (const std::optional<bool> truth = accept_truth(in)) return Index{*truth ? 1 : 0};
   if (in.accept("[")) {
     Ints integers;
     std::vector<double> reals;
@@ -116,7 +134,8 @@ inline Attribute parse_attribute(Lexer& in) {
     return integers.size() == reals.size() ? Attribute(integers) : Attribute(reals);
   }
   if (read_number<Index>(in.peek().text)) return parse_integer(in);
-  if (!read_real(in.peek().text)) in.unexpected("a number, a list or a quoted string");
+  if (!read_real(in.peek().text))
+    in.unexpected("a number, a list or a quoted string", in.peek().is("(") ? "a list goes in [ ]" : "");
   return parse_real(in);
 }
 
@@ -124,7 +143,7 @@ inline Attribute parse_attribute(Lexer& in) {
 inline std::uint64_t parse_element(Lexer& in, DType dtype) {
   const Token token = in.peek();
   const auto refuse = [&] { in.fail(token, fmt::format("{} cannot hold {}", name_of(dtype), token.text)); };
-  if (dtype == boolean && (token.is("true") || token.is("false"))) return in.take().is("true") ? 1 : 0;
+  if (const std::optional<bool> truth = dtype == boolean ? accept_truth(in) : std::nullopt) return *truth ? 1 : 0;
   const double real = parse_real(in);
   if (is_float(dtype)) {
     const FloatFormat& format = format_of(dtype);
@@ -158,9 +177,7 @@ inline Tensor parse_literal(Lexer& in, const Value& leaf) {
 
 inline Fill::Kind parse_fill_kind(Lexer& in) {
   const Token name = in.peek().kind == Token::Kind::string ? in.take() : in.word("the name of a fill");
-  const auto* found = std::ranges::find(fill_names, name.text);
-  if (found == fill_names.end()) in.fail(name, unknown_name("fill", name.text, {fill_names.begin(), fill_names.end()}));
-  return static_cast<Fill::Kind>(found - fill_names.begin());
+  return in.at(name, [&] { return parse_fill(name.text); });
 }
 
 /// The arguments of a leaf, whose '(' has been read.
@@ -170,7 +187,7 @@ inline Data parse_data(Lexer& in, const Value& leaf) {
   std::optional<Tensor> literal;
   Fill fill;
   parse_items(in, ")", [&] {
-    const Token key = in.word("'data' or 'fill'");
+    const Token key = argument_name(in, "'data' or 'fill'");
     if (contains(given, key.text)) in.fail(key, fmt::format("{} is given twice", key.text));
     given.push_back(key.text);
     in.expect("=");

@@ -15,34 +15,47 @@ namespace ulphound {
 
 inline constexpr Index case_format_version = 1;
 
+/// For an option and its value, where a file first gives it: FILE:LINE:COLUMN.
+using OptionPlaces = std::map<Options::value_type, std::string>;
+
 namespace detail {
 
 /// Reads one case, up to a line "---" or the end of the file.
 class CaseParser {
  public:
-  CaseParser(Lexer& in, const OpTable& ops) : in_(in), ops_(ops) {}
+  CaseParser(Lexer& in, const OpTable& ops, OptionPlaces* places) : in_(in), ops_(ops), places_(places) {}
 
-  Case parse() {
+  /// Adds the case to what its file asks for.
+  Case parse(Demand& of_file) {
     while (skip_blank_lines(in_) && !in_.peek().is("---")) {
       const Token first = in_.word("a statement");
       const bool defines = in_.peek().is(":") || in_.peek().is("=") || in_.peek().is(",");
-      if (first.is("option") && !defines) {
+      if (defines) {
+        definition(first);
+      } else if (first.is("option")) {
         options();
-      } else if (first.is("output") && !defines) {
+      } else if (first.is("output")) {
         outputs();
-      } else if (first.is("ulphound") && !defines) {
+      } else if (first.is("ulphound")) {
         version(in_);
       } else {
-        definition(first);
+        refuse_statement(first);
       }
       if (!in_.peek().ends_line()) in_.unexpected("the end of the line");
     }
+    // This makes tensors, so it waits until the whole case is known to be within the limits.
+    for (const std::size_t i : indexing_nodes_) {
+      const Node& node = graph().nodes[i];
+      in_.at(op_tokens_[i], [&] { check_indices(graph(), node, infer_node(graph(), node, ops_)); });
+    }
     if (graph().outputs.empty()) in_.fail(in_.peek(), "the case has no output: add a line such as 'output y'");
     try {
-      if (has_composites(graph(), ops_)) lowered(graph(), ops_);
+      if (has_composites(graph(), ops_)) demand_ = lowered_demand(graph(), ops_);
     } catch (const LoweringError& error) {
       in_.fail(op_tokens_[error.node], error.what());
     }
+    of_file += demand_;
+    in_.at(op_tokens_.back(), [&] { of_file.check_as_file(); });
     return std::move(case_);
   }
 
@@ -69,13 +82,22 @@ class CaseParser {
 
   Graph& graph() { return case_.graph; }
 
+  [[noreturn]] void refuse_statement(const Token& first) const {
+    if (first.text.find_first_not_of('-') == std::string::npos) in_.fail(first, "a line of '---' starts the next case");
+    const std::vector<std::string> keywords{"option", "output"};
+    if (!nearest_name(first.text, keywords).empty()) in_.fail(first, unknown_name("statement", first.text, keywords));
+    in_.unexpected("':' or '='");
+  }
+
   void options() {
     do {
       const Token name = in_.word("an option's name");
-      in_.expect("=");
+      if (!in_.accept("=")) in_.unexpected("'='", "write name=value, and quote a value with spaces or commas");
       const Token value = in_.peek().kind == Token::Kind::string ? in_.take() : in_.word("the option's value");
       if (!case_.options.emplace(name.text, value.text).second) in_.fail(name, name.text + " is given twice");
-      in_.accept(",");
+      if (places_ != nullptr) places_->emplace(std::pair(name.text, value.text), name.place.in(in_.file()));
+      if (!in_.accept(",") && in_.peek().kind == Token::Kind::symbol)
+        in_.unexpected("the next option", "put a value with such signs in quotes");
     } while (!in_.peek().ends_line());
   }
 
@@ -108,7 +130,7 @@ class CaseParser {
 
   void definition(const Token& first) {
     std::vector<Declared> results{declaration(first)};
-    while (in_.accept(",")) results.push_back(declaration(in_.word("a value's name")));
+    while (in_.accept(",") && !in_.peek().is("=")) results.push_back(declaration(in_.word("a value's name")));
     in_.expect("=");
     const Token op = in_.word("an op");
     Node node{op.text, {}, {}, {}, {}};
@@ -120,7 +142,9 @@ class CaseParser {
     } else {
       parse_items(in_, ")", [&] { argument(node); });
       while (!node.operands.empty() && node.operands.back() == omitted) node.operands.pop_back();
-      resolve(op, in_.at(op, [&] { return result_types(graph(), node, ops_, results.size()); }), results);
+      const Inferred inferred = in_.at(op, [&] { return infer_node(graph(), node, ops_); });
+      resolve(op, in_.at(op, [&] { return named_types(node, inferred.types, results.size()); }), results);
+      if (inferred.indexing) indexing_nodes_.push_back(graph().nodes.size());
     }
     for (Declared& result : results) {
       node.results.push_back(graph().add_value(std::move(result.value)));
@@ -128,12 +152,14 @@ class CaseParser {
         in_.fail(result.at, fmt::format("'{}' is defined already", result.at.text));
       }
     }
+    demand_.add(graph(), node, ops_);
+    in_.at(op, [&] { demand_.check_as_case("the case"); });
     graph().nodes.push_back(std::move(node));
     op_tokens_.push_back(op);
   }
 
   void argument(Node& node) {
-    const Token name = in_.word("an operand or an attribute");
+    const Token name = argument_name(in_, "an operand or an attribute");
     if (in_.accept("=")) {
       in_.at(name, [&] { check_attribute_name(ops_.at(node.op), name.text); });
       if (!node.attributes.emplace(name.text, parse_attribute(in_)).second)
@@ -165,7 +191,10 @@ class CaseParser {
 
   Lexer& in_;
   const OpTable& ops_;
+  OptionPlaces* places_;
   Case case_;
+  Demand demand_;
+  std::vector<std::size_t> indexing_nodes_;
   std::vector<Token> op_tokens_;
   std::map<std::string, ValueId> ids_;
 };
@@ -173,14 +202,21 @@ class CaseParser {
 }  // namespace detail
 
 /// Every case of a file. Throws ParseError; `file` is the name that the error shows.
-inline std::vector<Case> parse_cases(std::string_view text, const OpTable& ops, std::string file = "<text>") {
+inline std::vector<Case> parse_cases(std::string_view text, const OpTable& ops, std::string file = "<text>",
+                                     OptionPlaces* places = nullptr) {
   detail::Lexer in(text, std::move(file));
   detail::CaseParser::skip_blank_lines(in);
-  if (!in.accept("ulphound")) in.unexpected("'ulphound 1', the first line of a case file");
+  if (!in.accept("ulphound")) {
+    in.unexpected("'ulphound 1', the first line of a case file",
+                  in.is_binary() ? "this is not UTF-8 text, and a model's name must end in .onnx" : "");
+  }
   detail::CaseParser::version(in);
   std::vector<Case> cases;
+  detail::Demand demand;
   do {
-    cases.push_back(detail::CaseParser(in, ops).parse());
+    if (std::ssize(cases) == max_file_cases)
+      in.fail(in.peek(), fmt::format("the file is over the limit of {} cases", max_file_cases));
+    cases.push_back(detail::CaseParser(in, ops, places).parse(demand));
   } while (in.accept("---") && detail::CaseParser::skip_blank_lines(in));
   return cases;
 }

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "ulphound/graph/alone.hpp"
-#include "ulphound/graph/infer.hpp"
+#include "ulphound/graph/limits.hpp"
 #include "ulphound/io/lexer.hpp"
 #include "ulphound/onnx/model.hpp"
 #include "ulphound/oracle/reference.hpp"
@@ -56,6 +56,7 @@ class Draft {
     check_shape(type.shape);
     const ValueId id = graph_.add_leaf({fresh_name(name), type, {}}, std::move(data), std::move(op));
     bind(name, id);
+    count({1, type.count(), 0});
     return id;
   }
 
@@ -67,17 +68,21 @@ class Draft {
       node.results.push_back(graph_.add_value({fresh_name(names[i].empty() ? "t" : names[i]), types[i], {}}));
       bind(names[i], node.results.back());
     }
+    // A model runs a node at a time, so of the elements only those that stay count.
+    count({1, 0, infer_node(graph_, node, ops_).work()});
     return graph_.nodes.emplace_back(std::move(node)).result();
   }
 
   /// A value's tensor, by the reference. Only the nodes that it depends on are evaluated.
   const Tensor& fold(ValueId wanted) {
+    require(type(wanted).count() <= max_case_nodes, "{} is too large to configure it", to_string(type(wanted)));
     std::set<ValueId> needed{wanted};
     std::vector<const Node*> pending;
     for (const Node& node : std::views::reverse(graph_.nodes)) {
       const auto is_due = [&](ValueId id) { return needed.contains(id) && !folded_.contains(id); };
       if (std::ranges::none_of(node.results, is_due)) continue;
       pending.push_back(&node);
+      for (const ValueId id : node.results) count({0, node.is_leaf() ? 0 : type(id).count(), 0});
       needed.insert(node.operands.begin(), node.operands.end());
     }
     for (; !pending.empty(); pending.pop_back()) evaluate(*pending.back());
@@ -85,6 +90,11 @@ class Draft {
   }
 
  private:
+  void count(const ulphound::detail::Demand& more) {
+    demand_ += more;
+    demand_.check_as_case("the model");
+  }
+
   void evaluate(const Node& node) {
     if (node.is_leaf()) {
       const Value& leaf = graph_.values[node.result()];
@@ -107,6 +117,7 @@ class Draft {
 
   const OpTable& ops_;
   Graph graph_;
+  ulphound::detail::Demand demand_;
   std::map<std::string, ValueId> ids_;
   std::set<std::string> names_;
   std::map<ValueId, Tensor> folded_;

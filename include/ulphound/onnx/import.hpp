@@ -187,12 +187,18 @@ class NodeImporter {
 /// Throws Lacking for a node that cannot be imported, and InputError for a feed that does not fit.
 inline Imported import_model(const Model& model, const OpTable& ops, const Feed& feed = {}) {
   detail::require_ops(model, ops);
+  // The opsets come after the graph in a file, and protobuf cannot tell a cut between the two.
+  require(model.opset > 0 || model.nodes.empty(), "the model names no opset, so it may be cut short");
   const detail::Feeder feeder(model, feed);
   detail::Draft draft(ops);
   Graph& graph = draft.graph();
   for (const Port& input : model.inputs) {
     auto [type, data] = feeder(input);
-    draft.add_leaf(input.name, type, std::move(data), "input");
+    try {
+      draft.add_leaf(input.name, type, std::move(data), "input");
+    } catch (const InputError& error) {
+      reject("input '{}': {}", input.name, error.what());
+    }
   }
   for (const auto& [name, tensor] : model.initializers) {
     if (!draft.has(name)) draft.add_leaf(name, tensor.type, tensor);

@@ -6,7 +6,6 @@
 #include <onnx/onnx_pb.h>
 #include <onnx/shape_inference/implementation.h>
 
-#include <cctype>
 #include <filesystem>
 #include <fstream>
 #include <optional>
@@ -22,47 +21,65 @@ namespace proto = ::ONNX_NAMESPACE;
 
 inline bool is_standard_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
-inline void read_external_data(const proto::TensorProto& from, const std::filesystem::path& folder, Tensor& into) {
-  std::map<std::string, std::string> entries{{"offset", "0"}, {"length", std::to_string(into.bytes.size())}};
+inline Tensor read_external_data(const proto::TensorProto& from, const Type& type,
+                                 const std::filesystem::path& folder) {
+  const std::size_t size = type.count() * size_of(type.dtype);
+  std::map<std::string, std::string> entries{{"offset", "0"}, {"length", std::to_string(size)}};
   for (const auto& entry : from.external_data()) entries[entry.key()] = entry.value();
   const std::filesystem::path location = entries["location"];
   require(!location.empty() && location.is_relative() && !contains(location, ".."),
           "its data must lie in the model's folder, not at '{}'", location.string());
   const std::optional<Index> offset = ulphound::detail::read_number<Index>(entries["offset"]);
   require(offset && *offset >= 0, "'{}' is no offset", entries["offset"]);
-  require(entries["length"] == std::to_string(into.bytes.size()), "it has {} bytes of data, but {} takes {}",
-          entries["length"], to_string(into.type), into.bytes.size());
+  require(entries["length"] == std::to_string(size), "it has {} bytes of data, but {} takes {}", entries["length"],
+          to_string(type), size);
   const std::filesystem::path path = folder / location;
   require(std::filesystem::is_regular_file(path), "its data is in {}, which is missing", path.string());
+  const std::uintmax_t held = std::filesystem::file_size(path);
+  require(*offset + size <= held, "cannot read {} bytes at {} of {}, which has {} and may be cut short", size, *offset,
+          path.string(), held);
+  Tensor tensor(type);
   std::ifstream file(path, std::ios::binary);
-  file.seekg(*offset).read(reinterpret_cast<char*>(into.bytes.data()), std::ssize(into.bytes));
-  require(file.good(), "cannot read {} bytes at {} of {}", into.bytes.size(), *offset, path.string());
+  file.seekg(*offset).read(reinterpret_cast<char*>(tensor.bytes.data()), std::ssize(tensor.bytes));
+  require(file.good(), "cannot read {}", path.string());
+  return tensor;
 }
 
+/// No tensor is made until its data is known to be there, so a false shape costs no memory.
 inline Tensor read_values(const proto::TensorProto& from, const Type& type, const std::filesystem::path& folder) {
   check_shape(type.shape);
-  Tensor tensor(type);
-  const auto copy = [&](const auto& field, const auto& set) {
+  if (from.data_location() == proto::TensorProto::EXTERNAL) return read_external_data(from, type, folder);
+  if (from.has_raw_data()) {
+    const std::size_t size = type.count() * size_of(type.dtype);
+    require(from.raw_data().size() == size, "it has {} bytes of data, but {} takes {}", from.raw_data().size(),
+            to_string(type), size);
+    Tensor tensor(type);
+    std::ranges::copy(std::as_bytes(std::span(from.raw_data())), tensor.bytes.begin());
+    return tensor;
+  }
+  const auto copied = [&](const auto& field, const auto& set) {
     require(field.size() == type.count(), "it has {} values, but {} takes {}", field.size(), to_string(type),
             type.count());
+    Tensor tensor(type);
     for (int i = 0; i < field.size(); ++i) (tensor.*set)(i, field[i]);
+    return tensor;
   };
-  if (from.data_location() == proto::TensorProto::EXTERNAL) {
-    read_external_data(from, folder, tensor);
-  } else if (from.has_raw_data()) {
-    require(from.raw_data().size() == tensor.bytes.size(), "it has {} bytes of data, but {} takes {}",
-            from.raw_data().size(), to_string(type), tensor.bytes.size());
-    std::ranges::copy(std::as_bytes(std::span(from.raw_data())), tensor.bytes.begin());
-  } else if (type.dtype == f32) {
-    copy(from.float_data(), &Tensor::set_real);
-  } else if (type.dtype == f64) {
-    copy(from.double_data(), &Tensor::set_real);
-  } else if (type.dtype == i64) {
-    copy(from.int64_data(), &Tensor::set_integer);
-  } else {
-    copy(from.int32_data(), &Tensor::set_integer);  // A narrow float is there as its bit pattern.
+  if (type.dtype == f32) return copied(from.float_data(), &Tensor::set_real);
+  if (type.dtype == f64) return copied(from.double_data(), &Tensor::set_real);
+  if (type.dtype == i64) return copied(from.int64_data(), &Tensor::set_integer);
+  return copied(from.int32_data(), &Tensor::set_integer);  // A narrow float is there as its bit pattern.
+}
+
+/// From the shapes alone, before any external data is read. A tensor that is too large by itself is named later.
+inline void check_weights(const proto::GraphProto& graph) {
+  double elements = 0;
+  for (const auto& tensor : graph.initializer()) {
+    double count = 1;
+    for (const auto extent : tensor.dims()) count *= static_cast<double>(extent);
+    if (count > 0 && count <= max_elements) elements += count;
   }
-  return tensor;
+  require(elements <= max_case_elements, "its weights have {:.0f} elements, over the limit of {}", elements,
+          max_case_elements);
 }
 
 inline Tensor from_proto(const proto::TensorProto& from, const std::filesystem::path& folder) {
@@ -178,7 +195,7 @@ inline Schema::Parameter from_schema(const proto::OpSchema::FormalParameter& fro
   // A type is a string such as "tensor(float)". The library's own parser of them is not exported.
   for (const auto& type : from.GetTypes()) {
     std::string name = type->starts_with("tensor(") ? type->substr(7, type->size() - 8) : "";
-    for (char& c : name) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+    for (char& c : name) c = to_upper(c);
     proto::TensorProto_DataType code{};
     if (proto::TensorProto_DataType_Parse(name, &code) && contains(dtype_codes, code)) {
       parameter.dtypes = parameter.dtypes | DTypeSet{dtype_of(code, "")};
@@ -192,6 +209,7 @@ inline Schema::Parameter from_schema(const proto::OpSchema::FormalParameter& fro
 /// `folder` is where external data lies.
 inline Model decode_model(const std::string& bytes, const std::filesystem::path& folder = ".") {
   detail::proto::ModelProto from;
+  require(!bytes.starts_with("version https://git-lfs"), "this is Git LFS's pointer to a model; run `git lfs pull`");
   require(from.ParseFromString(bytes) && from.has_graph(), "this is not an ONNX model, or it is cut short");
   Model model;
   for (const auto& opset : from.opset_import()) {
@@ -199,6 +217,7 @@ inline Model decode_model(const std::string& bytes, const std::filesystem::path&
   }
   const auto& graph = from.graph();
   if (graph.sparse_initializer_size() > 0) throw Lacking("ulphound lacks sparse initializers");
+  detail::check_weights(graph);
   for (const auto& input : graph.input()) model.inputs.push_back(detail::from_proto(input));
   for (const auto& output : graph.output()) model.outputs.push_back(detail::from_proto(output));
   for (const auto& tensor : graph.initializer()) model.initializers[tensor.name()] = detail::from_proto(tensor, folder);

@@ -69,6 +69,7 @@ struct Schema {
 namespace detail {
 
 using ulphound::detail::contains;
+using ulphound::detail::to_upper;
 using ulphound::detail::unknown_name;
 
 /// The values of TensorProto.DataType, in the order of `all_dtypes`. Older libraries have no names for some.

@@ -1,7 +1,6 @@
 // Where ONNX spells an op otherwise than the op table does. Everything that is not listed here follows by rule.
 #pragma once
 
-#include <cctype>
 #include <map>
 #include <string>
 #include <string_view>
@@ -17,7 +16,7 @@ inline std::string snake_case(std::string_view name) {
   for (const char c : name) {
     const bool capital = c >= 'A' && c <= 'Z';
     if (capital && !snake.empty()) snake += '_';
-    snake += capital ? static_cast<char>(c - 'A' + 'a') : c;
+    snake += ulphound::detail::to_lower(c);
   }
   return snake;
 }
@@ -53,7 +52,7 @@ inline std::string onnx_name(std::string_view op) {
   std::string camel;
   for (std::size_t i = 0; i < op.size(); ++i) {
     const bool opens_word = i == 0 || op[i - 1] == '_';
-    if (op[i] != '_') camel += opens_word ? static_cast<char>(std::toupper(static_cast<unsigned char>(op[i]))) : op[i];
+    if (op[i] != '_') camel += opens_word ? to_upper(op[i]) : op[i];
   }
   return camel;
 }

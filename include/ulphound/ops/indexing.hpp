@@ -56,8 +56,7 @@ struct ScatterElements : GatherElements {
   }
 
   Type infer(Operands& in) const {
-    require(reduction == "none" || reduction == "add" || reduction == "mul" || reduction == "max" || reduction == "min",
-            "there is no reduction '{}'", reduction);
+    detail::require_one_of("reduction", reduction, {"none", "add", "mul", "max", "min"});
     in.same_shape(2, GatherElements::infer(in).shape);
     return {promote(in[0].dtype, in[2].dtype), in[0].shape};
   }

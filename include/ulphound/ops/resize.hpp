@@ -62,12 +62,10 @@ struct Resize {
   }
 
   Type infer(Operands& in) const {
-    require(mode == "nearest" || mode == "linear", "there is no mode '{}'", mode);
-    require(nearest_mode == "round_prefer_floor" || nearest_mode == "round_prefer_ceil" || nearest_mode == "floor" ||
-                nearest_mode == "ceil",
-            "there is no nearest_mode '{}'", nearest_mode);
-    // Refuses an unknown mode even where no axis changes.
-    sampling(1, 2, 0);
+    detail::require_one_of("mode", mode, {"nearest", "linear"});
+    detail::require_one_of("nearest_mode", nearest_mode, {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+    detail::require_one_of("coordinate_transformation_mode", coordinate_transformation_mode,
+                           {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"});
     Type y{in[0].dtype, {}};
     for (const Sampling& axis : samplings(in[0].shape)) y.shape.push_back(axis.count);
     return y;
@@ -86,8 +84,6 @@ struct Resize {
       if (length <= 1) axis = {axis.count, 0, 1};
     } else if (how == "half_pixel_symmetric") {
       axis.offset = extent / 2 * (1 - static_cast<double>(axis.count) / length);
-    } else {
-      require(how == "half_pixel", "there is no coordinate_transformation_mode '{}'", how);
     }
     return axis;
   }

@@ -108,7 +108,7 @@ struct Gelu : RealFunction {
   bool uses_tanh() const { return approximate == "tanh"; }
 
   Type infer(Operands& in) const {
-    require(uses_tanh() || approximate == "none", R"(approximate must be "none" or "tanh")");
+    detail::require_one_of("approximate", approximate, {"none", "tanh"});
     return RealFunction::infer(in);
   }
 };

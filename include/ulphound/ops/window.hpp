@@ -113,8 +113,7 @@ struct WindowAttributes {
 
   /// What the attributes say, before any extent is known.
   Window stated(const Ints& kernel, std::size_t rank) const {
-    require(auto_pad == "NOTSET" || auto_pad == "VALID" || pads_to_same(),
-            R"(auto_pad must be "NOTSET", "VALID", "SAME_UPPER" or "SAME_LOWER")");
+    detail::require_one_of("auto_pad", auto_pad, {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
     require(auto_pad == "NOTSET" || pads.empty(), "pads and auto_pad cannot both be given");
     require(!kernel.empty(), "kernel_shape is required");
     const Ints size = listed("the kernel's shape", kernel, rank, 1);

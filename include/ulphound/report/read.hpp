@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <fstream>
 #include <optional>
-#include <sstream>
 #include <string>
 #include <vector>
 
@@ -47,7 +46,7 @@ inline void require_plain_file(const std::filesystem::path& path) {
 
 inline Json read_json(const std::filesystem::path& path) {
   require_plain_file(path);
-  return Json::parse(read_file(path));
+  return parse_json(read_file(path), path.string());
 }
 
 inline FileRecord read_shown(const std::filesystem::path& path) {
@@ -68,9 +67,8 @@ inline std::optional<double> seconds_in(const Json& object) {
 /// The case is not parsed: it may be cut short, or hold ops that this program lacks.
 inline std::vector<std::string> ops_named_in(const std::string& case_text) {
   std::vector<std::string> names;
-  std::istringstream lines(case_text);
-  for (std::string line; std::getline(lines, line);) {
-    line = line.substr(0, line.find('#'));
+  for (const std::string_view whole : split_at(case_text, '\n')) {
+    const std::string line(whole.substr(0, whole.find('#')));
     const std::size_t equals = line.find(" = ");
     const std::size_t bracket = line.find('(', equals);
     if (bracket == std::string::npos) continue;

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "ulphound/io/files.hpp"
+#include "ulphound/run/case_file.hpp"
 #include "ulphound/run/progress.hpp"
 #include "ulphound/run/regression.hpp"
 #include "ulphound/run/report.hpp"
@@ -32,7 +32,7 @@ inline std::vector<std::filesystem::path> ledger_files(const std::filesystem::pa
     const bool is_twin = (path.filename() == "original.ulp" || path.filename() == "variants") && is_beside("case.ulp");
     if (is_twin || (path.filename() == "shards" && is_beside("campaign.json")) || path.extension() == ".part") {
       entry.disable_recursion_pending();
-    } else if (path.extension() == ".ulp") {
+    } else if (has_extension(path, ".ulp") && !is_litter(path) && !entry->is_directory()) {
       files.push_back(path);
     }
   }
@@ -42,12 +42,9 @@ inline std::vector<std::filesystem::path> ledger_files(const std::filesystem::pa
 
 class LedgerFile {
  public:
-  LedgerFile(const std::filesystem::path& file, const OpTable& ops)
-      : file_(file.string()),
-        text_(read_file(file)),
-        cases_(parse_cases(text_, ops, file_)),
-        record_(parse_record(text_, file_)) {}
+  LedgerFile(const std::filesystem::path& file, const OpTable& ops) : LedgerFile(file.string(), CaseFile(file, ops)) {}
 
+  const std::string& file() const { return file_; }
   bool is_huge() const { return Trials::of(cases_.back().options).huge > 0; }
 
   /// Adds the file's entry, and the families of its faults.
@@ -80,6 +77,12 @@ class LedgerFile {
   }
 
  private:
+  LedgerFile(std::string file, CaseFile read)
+      : file_(std::move(file)),
+        text_(std::move(read.bytes)),
+        cases_(std::move(read.cases)),
+        record_(parse_record(text_, file_)) {}
+
   /// The result of the first case that does not pass, or else of the last.
   Result first_shortfall(const Checker& checker) const {
     Result result;

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include <cstring>
+#include <locale>
 #include <sstream>
 #include <string>
 
@@ -34,6 +35,7 @@ inline void read_last_words(int status, std::string text, Outcome& outcome) {
   }
   if (const std::size_t at = text.rfind(overrun_mark); at != std::string::npos) {
     std::istringstream words(text.substr(at + overrun_mark.size()));
+    words.imbue(std::locale::classic());
     std::string access;
     std::ptrdiff_t distance = 0;
     std::string buffer;

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <optional>
 #include <set>
-#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,31 +47,20 @@ inline Verdict parse_verdict(const std::string& name) {
 
 inline const std::vector<std::string> field_names{"verdict", "kernel", "affects", "isa", "rate", "triggers"};
 
-inline std::string trimmed(std::string_view text) {
-  if (constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF"; text.starts_with(byte_order_mark))
-    text.remove_prefix(byte_order_mark.size());
-  const std::size_t start = text.find_first_not_of(" \t\r");
-  return start == std::string_view::npos ? ""
-                                         : std::string(text.substr(start, text.find_last_not_of(" \t\r") + 1 - start));
-}
-
 /// A comment that only happens to start with the mark is none. A misspelt name is one, so that it is reported.
 inline bool is_field(const std::string& line) {
-  std::string name;
-  if (line.starts_with(field_mark)) std::istringstream(line.substr(field_mark.size())) >> name;
+  const std::string name = line.starts_with(field_mark) ? first_word_and_rest(line.substr(field_mark.size()))[0] : "";
   return !name.empty() && std::ranges::any_of(field_names, [&](const std::string& known) {
     return edit_distance(name.substr(0, 20), known) <= known.size() / 4;
   });
 }
 
 inline void read_field(const std::string& line, FaultRecord& into) {
-  std::istringstream words(line);
-  std::string name;
-  std::string value;
-  std::getline(words >> name >> std::ws, value);
+  const std::array<std::string, 2> parts = first_word_and_rest(line);
+  const std::string& name = parts[0];
+  const std::string& value = parts[1];
   const auto add_to = [&](std::set<std::string>& items) {
-    std::istringstream list(value);
-    for (std::string item; std::getline(list, item, ';');) {
+    for (const std::string_view item : split_at(value, ';')) {
       if (!trimmed(item).empty()) items.insert(trimmed(item));
     }
   };
@@ -116,20 +104,22 @@ inline void read_headline(FaultRecord& into) {
 /// Throws InputError, as FILE:LINE:COLUMN, for a field that means nothing.
 inline FaultRecord parse_record(const std::string& text, std::string_view file) {
   FaultRecord record;
-  std::istringstream lines(text);
-  Index number = 0;
+  const std::string plain = detail::plain_text(text, file);
+  std::size_t number = 0;
   bool in_opening = true;
-  for (std::string raw; std::getline(lines, raw);) {
+  for (const std::string_view raw : detail::split_at(plain, '\n')) {
     ++number;
     const std::string line = detail::trimmed(raw);
     if (detail::is_field(line)) {
       try {
         detail::read_field(line.substr(detail::field_mark.size()), record);
       } catch (const InputError& error) {
-        reject("{}:{}:{}: {}", file, number, raw.find('#') + 1, detail::printable(error.what()));
+        detail::TextPlace place{number, 1};
+        for (const char c : raw.substr(0, raw.find('#'))) place.pass(c);
+        detail::fail_at(file, place, error.what());
       }
     } else if (!line.starts_with('#')) {
-      in_opening = in_opening && (line.empty() || line.find("ulphound") <= 3);
+      in_opening = in_opening && (line.empty() || line.starts_with("ulphound"));
     } else if (in_opening) {
       record.note += (record.note.empty() ? "" : "\n") + detail::trimmed(line.substr(1));
     }
@@ -139,8 +129,11 @@ inline FaultRecord parse_record(const std::string& text, std::string_view file) 
 }
 
 /// The text of a case file with these fields in place of any that it had. They go before its first statement.
+/// The file keeps its kind of line end and its byte-order mark, but UTF-16 becomes UTF-8.
 inline std::string with_record(const std::string& text, const FaultRecord& record) {
-  const char* line_end = text.find("\r\n") == std::string::npos ? "\n" : "\r\n";
+  const std::string saved = detail::as_utf8(text, "<text>");
+  const auto has = [&](std::string_view part) { return saved.find(part) != std::string::npos; };
+  const char* line_end = has("\r\n") ? "\r\n" : has("\r") && !has("\n") ? "\r" : "\n";
   std::string fields;
   const auto add = [&](std::string_view name, std::string value) {
     std::ranges::replace(value, '\n', ' ');
@@ -155,15 +148,15 @@ inline std::string with_record(const std::string& text, const FaultRecord& recor
   add("rate", record.rate.runs == 0 ? "" : fmt::format("{}/{}", record.rate.failures, record.rate.runs));
   add("triggers", list(record.triggers));
 
-  std::string changed;
-  std::istringstream lines(text);
+  std::string changed(saved.starts_with(detail::byte_order_mark) ? detail::byte_order_mark : "");
+  const std::string plain = detail::plain_text(saved);
   bool past_version = false;
-  for (std::string raw; std::getline(lines, raw);) {
+  for (const std::string_view raw : detail::split_at(plain, '\n')) {
     const std::string line = detail::trimmed(raw);
     if (detail::is_field(line)) continue;
     if (!line.empty() && !line.starts_with('#') && std::exchange(past_version, true))
       changed += std::exchange(fields, "");
-    changed += raw + "\n";
+    changed.append(raw).append(line_end);
   }
   return changed;
 }

@@ -119,10 +119,12 @@ inline CampaignState read_state(const std::filesystem::path& file) {
   const std::string text = read_file(file);
   int format = 0;
   try {
-    const Json state = Json::parse(text);
+    const Json state = parse_json(text, file.string());
     state.at("format").get_to(format);
     require(format > campaign_format_version || state.at("settings").is_object(), "its settings are no object");
     if (format >= 1 && format <= campaign_format_version) return {state.at("settings"), progress_from(state), format};
+  } catch (const ParseError&) {
+    throw;
   } catch (const std::exception& damage) {
     reject("{} is damaged: {}", file.string(), damage.what());
   }

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <thread>
@@ -24,6 +25,7 @@ struct WorkerSettings {
   std::vector<std::string> command;
   std::size_t memory_limit = std::size_t{4} << 30;  ///< Resident bytes.
   Seconds start_limit{60};
+  std::function<void()> on_slow_start{};  ///< Called if a worker has not answered after a few seconds.
 };
 
 namespace detail {
@@ -56,9 +58,14 @@ class Worker {
 
   Outcome execute(const Job& job, Seconds limit) {
     Outcome outcome;
-    begin(frame_of(job), limit);
+    // Even outputs in the wrong dtype, or written out as text, are far smaller than this.
+    std::uint64_t largest = std::uint64_t{1} << 30;
+    for (const Value& value : job.graph.values) largest += 32 * static_cast<std::uint64_t>(value.type.count());
+    begin(frame_of(job), limit, largest);
     while (std::optional<Message> message = receive()) {
-      if (auto* step = std::get_if<Step>(&*message)) {
+      if (outcome.steps.size() > most_steps) {
+        refuse("it announces kernels without end");
+      } else if (auto* step = std::get_if<Step>(&*message)) {
         std::erase_if(step->nodes, [&](Index node) { return node < 0 || node >= std::ssize(job.graph.nodes); });
         allow(Seconds(step->allowance > 0 ? std::min(step->allowance, 3600.0) : 0));
         outcome.steps.push_back(std::move(*step));
@@ -69,8 +76,7 @@ class Worker {
         outcome.evidence.standard_error = std::move(errors_);
         return outcome;
       } else {
-        ending_ = Ending::nonsense;
-        break;
+        refuse(reply == nullptr ? "it is no answer to a job" : "an output's bytes do not fit its type");
       }
     }
     bury(outcome);
@@ -79,7 +85,7 @@ class Worker {
 
  private:
   using Clock = std::chrono::steady_clock;
-  enum class Ending : std::uint8_t { none, died, time, memory, nonsense };
+  enum class Ending : std::uint8_t { none, died, time, memory, nonsense, babble };
 
   static bool is_well_formed(const Reply& reply) {
     return std::ranges::all_of(reply.outputs, [](const Tensor& tensor) {
@@ -91,18 +97,34 @@ class Worker {
 
   template <class Answer>
   Answer ask(const auto& question) {
-    begin(frame_of(question), settings_.start_limit);
+    begin(frame_of(question), settings_.start_limit, largest_answer);
+    starting_ = true;
     std::optional<Message> message = receive();
+    starting_ = false;
     if (message && std::holds_alternative<Answer>(*message)) return std::get<Answer>(std::move(*message));
-    if (message) ending_ = Ending::nonsense;
+    if (message) refuse("it is no answer to what was asked");
     Outcome outcome;
     bury(outcome);
     const std::string& said = outcome.evidence.standard_error;
     reject("'{}' did not start as a worker: {}{}", fmt::join(settings_.command, " "), outcome.reply.message,
-           said.empty() ? "" : "\n" + printable(said));
+           said.empty() ? "" : "\n" + printable(last_lines(said)));
   }
 
-  void begin(std::string frame, Seconds limit) {
+  /// Enough for a traceback, and not so much that the cause scrolls away.
+  static std::string_view last_lines(std::string_view text) {
+    text.remove_prefix(text.size() - std::min<std::size_t>(text.size(), 6000));
+    for (auto lines = std::ranges::count(text, '\n'); lines >= 40; --lines) text.remove_prefix(text.find('\n') + 1);
+    return text;
+  }
+
+  void refuse(std::string cause) {
+    ending_ = Ending::nonsense;
+    nonsense_ = std::move(cause);
+  }
+
+  void begin(std::string frame, Seconds limit, std::uint64_t largest) {
+    largest_ = largest;
+    printed_ = 0;
     unsent_ = std::move(frame);
     sent_ = 0;
     errors_.clear();
@@ -167,9 +189,11 @@ class Worker {
   std::optional<Message> receive() {
     while (ending_ == Ending::none) {
       try {
-        if (std::optional<Message> message = take_message(received_, &errors_)) return message;
-      } catch (const ProtocolError&) {
-        ending_ = Ending::nonsense;
+        const std::size_t before = errors_.size();
+        if (std::optional<Message> message = take_message(received_, &errors_, largest_)) return message;
+        printed_ += errors_.size() - before;
+      } catch (const ProtocolError& error) {
+        refuse(error.what());
         break;
       }
       std::array<pollfd, 3> streams{{{process_.output.get(), POLLIN, 0},
@@ -193,6 +217,12 @@ class Worker {
     if (checked_ - started_ > limit_ + allowance_ + std::min(Seconds(starved - *starved_before_), 10 * limit_))
       ending_ = Ending::time;
     if (process_.resident_bytes() > settings_.memory_limit) ending_ = Ending::memory;
+    if (!starting_ || checked_ - started_ < slow_start) return;
+    if (printed_ > most_printed_at_start) {
+      ending_ = Ending::babble;
+    } else if (settings_.on_slow_start && !std::exchange(was_slow_, true)) {
+      settings_.on_slow_start();
+    }
   }
 
   /// Waits a little for the process to end by itself.
@@ -219,13 +249,19 @@ class Worker {
     } else if (ending_ == Ending::memory) {
       outcome.reply.message =
           fmt::format("the worker went over its memory limit of {} MiB", settings_.memory_limit >> 20);
+    } else if (ending_ == Ending::babble) {
+      outcome.reply.message = "it prints text without end, and no message";
     } else {
-      outcome.reply.message = "the worker sent a message that the protocol does not allow";
+      outcome.reply.message = "the worker sent a message that the protocol does not allow: " + nonsense_;
     }
   }
 
   static constexpr std::chrono::milliseconds tick{20};
   static constexpr std::size_t kept_errors = 1 << 15;
+  static constexpr Seconds slow_start{3};
+  static constexpr std::size_t most_printed_at_start = 1 << 24;
+  static constexpr std::uint64_t largest_answer = 1 << 28;  ///< To a question that is no job.
+  static constexpr std::size_t most_steps = 1 << 20;
 
   const WorkerSettings& settings_;
   bool sanitized_ = runs_under_sanitizer(settings_.command);
@@ -233,7 +269,10 @@ class Worker {
   std::string unsent_;
   std::size_t sent_ = 0;
   std::string received_;
+  std::uint64_t largest_ = 0;  ///< Of the messages that may come now.
   std::string errors_;
+  std::size_t printed_ = 0;  ///< To stdout, outside any message.
+  std::string nonsense_;
   Seconds limit_{};
   Seconds allowance_{};
   Clock::time_point started_;
@@ -241,6 +280,8 @@ class Worker {
   std::optional<double> starved_before_;
   Ending ending_ = Ending::none;
   bool alive_ = true;
+  bool starting_ = false;
+  bool was_slow_ = false;
 };
 
 }  // namespace detail

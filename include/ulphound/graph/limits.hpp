@@ -1,0 +1,57 @@
+// The limits on what a case, a file or a model asks for in all. docs/case-format.md has them beside a tensor's own.
+//
+// They are sums over types, so a refusal comes before any tensor is made.
+#pragma once
+
+#include <string_view>
+
+#include "ulphound/graph/infer.hpp"
+
+namespace ulphound {
+
+inline constexpr Index max_case_nodes = Index{1} << 16;
+inline constexpr Index max_case_elements = Index{1} << 31;
+inline constexpr Index max_case_steps = Index{1} << 40;
+inline constexpr Index max_file_cases = Index{1} << 14;
+inline constexpr Index max_file_nodes = Index{1} << 19;
+inline constexpr Index max_file_steps = Index{1} << 42;
+
+namespace detail {
+
+/// What the nodes so far add up to.
+struct Demand {
+  Index nodes = 0;
+  Index elements = 0;
+  double steps = 0;
+
+  void add(const Graph& graph, const Node& node, const OpTable& ops) {
+    Index made = 0;
+    for (const ValueId id : node.results) made += graph.type(id).count();
+    *this += {1, made, node.is_leaf() ? static_cast<double>(made) : infer_node(graph, node, ops).work()};
+  }
+
+  void operator+=(const Demand& more) {
+    nodes += more.nodes;
+    elements += more.elements;
+    steps += more.steps;
+  }
+
+  /// `whole` is what an error calls the case.
+  void check_as_case(std::string_view whole) const {
+    require(elements <= max_case_elements, "{} holds {} elements by here, over the limit of {}", whole, elements,
+            max_case_elements);
+    check(whole, max_case_nodes, max_case_steps);
+  }
+
+  void check_as_file() const { check("the file", max_file_nodes, max_file_steps); }
+
+ private:
+  void check(std::string_view whole, Index most_nodes, Index most_steps) const {
+    require(nodes <= most_nodes, "{} is over the limit of {} nodes", whole, most_nodes);
+    const auto limit = static_cast<double>(most_steps);
+    require(steps <= limit, "{} takes {:.3g} arithmetic steps by here, over the limit of {:.3g}", whole, steps, limit);
+  }
+};
+
+}  // namespace detail
+}  // namespace ulphound
