@@ -10,7 +10,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-const std::string relu_file = "ulphound 1\nx: f32[9] = input(data=1)\ny = relu(x)\noutput y\n";
+const std::string relu_of_nine = "ulphound 1\nx: f32[9] = input(data=1)\ny = relu(x)\noutput y\n";
 
 /// The lines of a help text between a heading and the next blank line. CLI11's versions differ in their capitals.
 Words help_section(const std::string& help, std::string_view heading) {
@@ -104,19 +104,19 @@ TEST_CASE("values on the command line may be spaced and spelt loosely", "[cli]")
 TEST_CASE("a mistake in an option of a file has its line and column", "[cli]") {
   const test::TemporaryFolder folder;
   const std::string file = folder / "größe 大/a.ulp";
-  write_file(file, relu_file + "option huge=many\n");
+  write_file(file, relu_of_nine + "option huge=many\n");
   const std::string cause = "größe 大/a.ulp:5:8: huge must be a count";
   check_refusals({{{"run", file}, cause},
                   {{"ledger", folder / "."}, cause},
                   {{"fuzz", "--around", file}, cause},
                   {{"export", file, "--to", "catch2", "--backend", "eigen", "-o", "test.cpp"}, cause}});
-  write_file(file, relu_file + "option kernle=a\n");
+  write_file(file, relu_of_nine + "option kernle=a\n");
   CHECK_THAT(test::command({"run", file}).err, mentions("ignores it; did you mean 'kernel'?"));
 }
 
 TEST_CASE("a ledger that has been through Windows and macOS still holds its cases", "[cli]") {
   const test::TemporaryFolder folder;
-  write_file(folder / "CASE.ULP", "\xEF\xBB\xBF#: verdict pass\r" + relu_file);
+  write_file(folder / "CASE.ULP", "\xEF\xBB\xBF#: verdict pass\r" + relu_of_nine);
   write_file(folder / "._CASE.ULP", "a resource fork");
   const test::Output output = test::command({"ledger", folder / ".", "--json"});
   CHECK(output.status == 0);
@@ -128,7 +128,7 @@ TEST_CASE("a ledger that has been through Windows and macOS still holds its case
 TEST_CASE("a path that cannot be written is refused before any worker starts", "[cli]") {
   const test::TemporaryFolder folder;
   const std::string file = folder / "a.ulp";
-  write_file(file, relu_file);
+  write_file(file, relu_of_nine);
   // `false` is no worker, which would be the complaint if it were started.
   check_refusals({{{"shrink", file, "--backend", "false", "-o", file + "/b"}, "a.ulp/b: Not a directory"},
                   {{"shrink", file, "--backend", "false", "-o", folder / "."}, "Is a directory"},
@@ -140,13 +140,13 @@ TEST_CASE("a path that cannot be written is refused before any worker starts", "
                   {{"cliffs", "--backend", "false", "--out", "/proc"}, "cannot write in the folder /proc"},
                   {{"report", folder / ".", "--html", "a.html", "--junit", file + "/b"}, "cannot write"},
                   {{"run", file, "--backend", "eigen", "--backend", "false"}, "did not start as a worker"}});
-  CHECK(read_file(file) == relu_file);
+  CHECK(read_file(file) == relu_of_nine);
   CHECK(std::distance(std::filesystem::directory_iterator(folder / "."), {}) == 1);
 }
 
 TEST_CASE("a shrunk case that meets a full disk is printed", "[cli]") {
   const test::TemporaryFolder folder;
-  write_file(folder / "a.ulp", relu_file);
+  write_file(folder / "a.ulp", relu_of_nine);
   const std::string worker = detail::shell_word(test::program("misbehaving-worker")) + " wrong";
   const test::Output output = test::command({"shrink", folder / "a.ulp", "--backend", worker, "-o", "/dev/full"});
   CHECK(output.status == 2);
@@ -175,7 +175,7 @@ TEST_CASE("an installed program finds its problem sets, and says where a worker 
   const test::TemporaryFolder prefix;
   std::filesystem::create_directory(prefix / "bin");
   std::filesystem::copy_file(test::program("ulphound"), prefix / "bin/ulphound");
-  write_file(prefix / "share/ulphound/problems/mine.ulp", relu_file);
+  write_file(prefix / "share/ulphound/problems/mine.ulp", relu_of_nine);
   const auto complaint = [&](const std::string& set) {
     const std::string line =
         fmt::format("{} gate {} --backend eigen --baseline eigen 2>{}", detail::shell_word(prefix / "bin/ulphound"),
