@@ -58,16 +58,16 @@ install_from_apt() {
 # unpack_from_apt FOLDER LIST: unpacks the packages in the list, with what they need and the system lacks, unless the
 # folder holds them. Installing a daemon's package would add users and keys, and start it.
 unpack_from_apt() {
-  local folder=$1 list=$2 packages archive
+  local folder=$1 list=$2 names archive
   local private=(-qq -o "Dir::State::Lists=$folder/apt/lists" -o "Dir::Cache=$folder/apt" -o Debug::NoLocking=1
     -o "APT::Sandbox::User=$(id --user --name)")
   cmp -s "$list" "$folder/.packages" && return
-  mapfile -t packages <"$list"
+  mapfile -t names <"$list"
   echo "unpacking with apt into $folder" >&2
   rm -rf "$folder"
   mkdir -p "$folder"/apt/{lists,archives}/partial
   apt-get "${private[@]}" update >&2
-  apt-get "${private[@]}" install --yes --download-only --reinstall --no-install-recommends "${packages[@]}" >&2
+  apt-get "${private[@]}" install --yes --download-only --reinstall --no-install-recommends "${names[@]}" >&2
   for archive in "$folder"/apt/archives/*.deb; do dpkg-deb --extract "$archive" "$folder"; done
   rm -r "$folder/apt"
   cp "$list" "$folder/.packages"
@@ -83,22 +83,42 @@ install_from_pip() {
   cp "$list" "$folder/.packages"
 }
 
-# configure: with the CMake preset that `preset` names, if that is set.
-configure() {
-  local route=${ULPHOUND_ROUTE:-} flags=(${preset:+--preset "$preset"} -DULPHOUND_WARNINGS_AS_ERRORS=ON)
-  if [[ -z $route ]]; then
-    route=apt
-    if find_conda >/dev/null; then route=conda; fi
-  fi
+# Sets `route`, `packages` to the prefix that holds the libraries, and `gcc`.
+install_dependencies() {
+  route=${ULPHOUND_ROUTE:-$(find_conda >/dev/null && echo conda || echo apt)}
   case $route in
     conda)
-      install_from_conda "$root/.deps/env" "$root/ci/conda-packages.txt"
-      export PATH=$root/.deps/env/bin:$PATH
-      flags+=(-DCMAKE_PREFIX_PATH="$root/.deps/env" -DCMAKE_CXX_COMPILER="$root/.deps/env/bin/g++")
+      packages=$root/.deps/env gcc=$root/.deps/env/bin/g++
+      install_from_conda "$packages" "$root/ci/conda-packages.txt"
+      export PATH=$packages/bin:$PATH
       ;;
-    apt) install_from_apt "$root/ci/apt-packages.txt" ;;
+    apt)
+      packages=/usr gcc=g++
+      install_from_apt "$root/ci/apt-packages.txt"
+      ;;
     *) fail "ULPHOUND_ROUTE must be conda or apt, not '$route'" ;;
   esac
+}
+
+# Sets `clang`, beside what install_dependencies sets.
+install_clang() {
+  install_dependencies
+  if [[ $route == conda ]]; then
+    install_from_conda "$root/.deps/clang" "$root/ci/clang-conda-packages.txt"
+    export PATH=$PATH:$root/.deps/clang/bin
+    clang=$root/.deps/clang/bin/clang++
+  else
+    install_from_apt "$root/ci/clang-apt-packages.txt"
+    # shellcheck disable=SC2034 # The caller reads it.
+    clang=clang++-19
+  fi
+}
+
+# configure: with the CMake preset that `preset` names, if that is set.
+configure() {
+  local flags=(${preset:+--preset "$preset"} -DULPHOUND_WARNINGS_AS_ERRORS=ON)
+  install_dependencies
+  [[ $route == apt ]] || flags+=(-DCMAKE_PREFIX_PATH="$packages" -DCMAKE_CXX_COMPILER="$gcc")
   # A cache from the other route, or from another set of packages, names the wrong compiler and libraries.
   local stamp
   stamp="$route $root $(cat "$root/ci/$route-packages.txt")"

@@ -1,10 +1,11 @@
 add_library(ulphound_table STATIC table.cpp)
-target_link_libraries(ulphound_table PUBLIC ulphound::ulphound ulphound_warnings)
+target_link_libraries(ulphound_table PUBLIC ulphound_compiled_table ulphound_warnings)
 
 add_executable(ulphound_cli cliffs.cpp export.cpp fuzz.cpp gate.cpp ledger.cpp lists.cpp main.cpp merge.cpp replay.cpp
                             report.cpp setup.cpp summary.cpp)
 target_sources(ulphound_cli PRIVATE detection/command.cpp detection/measure.cpp)
-set_target_properties(ulphound_cli PROPERTIES OUTPUT_NAME ulphound)
+add_executable(ulphound::cli ALIAS ulphound_cli)
+set_target_properties(ulphound_cli PROPERTIES OUTPUT_NAME ulphound EXPORT_NAME cli)
 target_link_libraries(ulphound_cli PRIVATE ulphound_table CLI11::CLI11)
 target_compile_definitions(ulphound_cli PRIVATE ULPHOUND_VERSION="${PROJECT_VERSION}")
 # These spend their time in the compiler, not at run time.

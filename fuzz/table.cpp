@@ -1,8 +1,8 @@
-// The one copy of the op table in the ulphound program.
-#include "ulphound/rules/table.hpp"
+// The op table of the ulphound program.
+#include "ulphound/testing/table.hpp"
 
 namespace ulphound::cli {
 
-const OpTable& ops() { return standard_ops(); }
+const OpTable& ops() { return detail::built_in_ops(); }
 
 }  // namespace ulphound::cli

@@ -103,3 +103,5 @@ if(CUDA_FP8_INCLUDE_DIR)
 endif()
 add_test(NAME unit/fp8 COMMAND ulphound-properties "[fp8]")
 set_tests_properties(unit/fp8 PROPERTIES SKIP_RETURN_CODE 77)
+
+add_subdirectory(testing)

@@ -61,7 +61,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stage: [faulty, libfuzzer, sanitize]
+        stage: [faulty, headers, libfuzzer, neon, sanitize]
     env:
       STAGE: ${{ matrix.stage }}
     steps:

@@ -29,6 +29,8 @@ jobs:
           python-version: "3.11"
       - run: ci/frameworks onnxruntime mnn
       - run: ci/test
+      - run: ci/readme
+      - run: ci/consumers
 
   lint:
     runs-on: ubuntu-24.04

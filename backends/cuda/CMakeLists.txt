@@ -1,6 +1,7 @@
 # Device memory and status checks, for any backend that runs on a card.
 add_library(ulphound_cuda_device INTERFACE)
 add_library(ulphound::cuda_device ALIAS ulphound_cuda_device)
+set_target_properties(ulphound_cuda_device PROPERTIES EXPORT_NAME cuda_device)
 target_include_directories(ulphound_cuda_device INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(ulphound_cuda_device INTERFACE ulphound::backend CUDA::cudart)
 
@@ -23,9 +24,10 @@ add_library(ulphound_cuda STATIC ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp emulat
             runtime/command_line.cpp runtime/compile.cpp runtime/compilers.cpp runtime/device.cpp runtime/host.cpp
             runtime/kernels.cpp runtime/toolchain.cpp)
 add_library(ulphound::cuda ALIAS ulphound_cuda)
+set_target_properties(ulphound_cuda PROPERTIES EXPORT_NAME cuda)
 target_include_directories(ulphound_cuda PRIVATE .)
-target_link_libraries(ulphound_cuda PUBLIC ulphound::cuda_device PRIVATE CUDA::nvrtc CLI11::CLI11 ${CMAKE_DL_LIBS}
-                                                                         ulphound_warnings)
+target_link_libraries(ulphound_cuda PUBLIC ulphound::cuda_device
+                      PRIVATE CUDA::nvrtc ${CMAKE_DL_LIBS} $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:ulphound_warnings>)
 find_path(CUDA_HALF_INCLUDE_DIR cuda_fp16.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH REQUIRED)
 target_compile_definitions(ulphound_cuda PRIVATE ULPHOUND_NVCC="${CUDAToolkit_NVCC_EXECUTABLE}"
                            ULPHOUND_CXX="${CMAKE_CXX_COMPILER}" ULPHOUND_CUDA_INCLUDE="${CUDA_HALF_INCLUDE_DIR}")

@@ -16,6 +16,7 @@ set(may_io core graph)
 set(may_onnx core graph io oracle)
 set(may_run core graph backend numeric oracle generate shrink io nlohmann)
 set(may_bench core graph ops backend numeric oracle generate shrink mutate io run fmt nlohmann benchmark Eigen)
+set(may_testing core graph backend generate io rules run)
 set(may_report core graph io run bench fmt)
 
 file(GLOB_RECURSE headers RELATIVE ${ROOT} ${ROOT}/*/*.hpp)

@@ -99,6 +99,13 @@ inline Expr emit(std::string_view op, const std::vector<Expr>& operands, Attribu
   return emit_all(op, operands, std::move(attributes), 1, dtype).front();
 }
 
+/// The same with typed attributes: `emit(Gather{.axis = 1}, {x, indices})`.
+template <class OpType>
+  requires requires { OpType::name; }
+Expr emit(const OpType& op, const std::vector<Expr>& operands, std::optional<DType> dtype = {}) {
+  return emit(OpType::name, operands, attributes_of(op), dtype);
+}
+
 inline Expr operator+(const Expr& a, const Expr& b) { return emit("add", {a, b}); }
 inline Expr operator-(const Expr& a, const Expr& b) { return emit("sub", {a, b}); }
 inline Expr operator*(const Expr& a, const Expr& b) { return emit("mul", {a, b}); }

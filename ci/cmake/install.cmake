@@ -1,0 +1,44 @@
+# What `cmake --install` and CPack deliver: the headers, the CMake package, and the programs that were built.
+include(CMakePackageConfigHelpers)
+set(package ${CMAKE_INSTALL_LIBDIR}/cmake/ulphound)
+
+# install_part(NAME TARGET...): the targets of one component of the package.
+function(install_part name)
+  install(TARGETS ${ARGN} EXPORT ulphound-${name} ${bundling} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(EXPORT ulphound-${name} NAMESPACE ulphound:: FILE ${name}-targets.cmake DESTINATION ${package})
+endfunction()
+
+install(DIRECTORY include/ulphound TYPE INCLUDE)
+install_part(backend ulphound_backend)
+install_part(engine ulphound)
+write_basic_package_version_file(ulphoundConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+install(FILES ci/cmake/ulphoundConfig.cmake ci/cmake/add_tests.cmake ci/cmake/compiled.cmake ci/cmake/run_test.sh
+              ${PROJECT_BINARY_DIR}/ulphoundConfigVersion.cmake DESTINATION ${package})
+install(FILES LICENSE README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+if(TARGET ulphound_cuda)
+  install(DIRECTORY backends/cuda/include/ulphound TYPE INCLUDE)
+  install_part(cuda ulphound_cuda ulphound_cuda_device)
+endif()
+
+if(ULPHOUND_BUILD_PROGRAMS)
+  # The libraries that ci/setup.sh put in the checkout go along, so that the programs outlive it. Others stay where
+  # they are.
+  set(own_libraries ${CMAKE_INSTALL_LIBDIR}/ulphound)
+  cmake_path(RELATIVE_PATH own_libraries BASE_DIRECTORY ${CMAKE_INSTALL_BINDIR} OUTPUT_VARIABLE from_programs)
+  set_target_properties(${programs} PROPERTIES INSTALL_RPATH $ORIGIN/${from_programs} INSTALL_RPATH_USE_LINK_PATH ON)
+  set(bundling RUNTIME_DEPENDENCY_SET libraries)
+  install_part(cli ${programs})
+  install(RUNTIME_DEPENDENCY_SET libraries DIRECTORIES ${PROJECT_SOURCE_DIR}/.deps/env/lib
+          PRE_EXCLUDE_REGEXES "^lib(cu|nv)" POST_INCLUDE_REGEXES "/\\.deps/" POST_EXCLUDE_REGEXES "."
+          LIBRARY DESTINATION ${own_libraries})
+  install(DIRECTORY bench/problems DESTINATION ${CMAKE_INSTALL_DATADIR}/ulphound)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_SOURCE_GENERATOR "")
+  set(CPACK_STRIP_FILES ON)
+  include(CPack)
+endif()

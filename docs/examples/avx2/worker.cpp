@@ -1,0 +1,6 @@
+// row_max as a worker program, for the ulphound command.
+#include <ulphound/backend/worker.hpp>
+
+#include "kernels.hpp"
+
+ULPHOUND_WORKER(MyKernels)

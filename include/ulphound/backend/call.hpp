@@ -1,0 +1,61 @@
+// One call of a user's kernel: its operands, its results and its scratch space.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ulphound/backend/view.hpp"
+
+namespace ulphound {
+
+/// What a kernel needs of its buffers.
+struct Room {
+  std::size_t alignment = 1;  ///< Of element 0, in bytes.
+  std::size_t over_read = 0;  ///< How many bytes past the end may be read.
+
+  std::size_t padded(std::size_t bytes) const { return (bytes + over_read + alignment - 1) / alignment * alignment; }
+};
+
+class Call {
+ public:
+  /// `results` has the types of all that the op can give, of which the node may name only the first few.
+  Call(Run& run, const Node& node, std::vector<Type> results, Room room)
+      : run_(run), node_(node), results_(std::move(results)), room_(room) {}
+
+  std::size_t operand_count() const { return node_.operands.size(); }
+  std::size_t result_count() const { return node_.results.size(); }
+
+  InputView operand(std::size_t slot) const {
+    return node_.has_operand(slot) ? InputView(run_.tensor(node_.operands[slot])) : InputView();
+  }
+
+  /// A result that the case does not name goes to scratch space.
+  OutputView result(std::size_t which = 0) const {
+    if (which < result_count()) return OutputView(run_.tensor(node_.results[which]));
+    require(which < results_.size(), "{} has no result {}", node_.op, which + 1);
+    const Type& type = results_[which];
+    void* data = bytes(fmt::format("result {}", which + 1), type.count() * size_of(type.dtype));
+    return OutputView({type, made_explicit({}, type.shape), data});
+  }
+
+  /// Poisoned and guarded, as the tensors are, and aligned as they are. A finding shows its name.
+  template <class T>
+  std::span<T> scratch(std::string name, std::size_t count) const {
+    return {static_cast<T*>(bytes(std::move(name), count * sizeof(T))), count};
+  }
+
+ private:
+  void* bytes(std::string name, std::size_t size) const {
+    return run_.scratch(std::move(name), room_.padded(size)).data();
+  }
+
+  Run& run_;
+  const Node& node_;
+  std::vector<Type> results_;
+  Room room_;
+};
+
+}  // namespace ulphound

@@ -1,0 +1,76 @@
+// A tensor as a kernel's author sees it.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "ulphound/backend/run.hpp"
+#include "ulphound/graph/operands.hpp"
+
+namespace ulphound {
+namespace detail {
+
+/// Any type of the element's size can stand for it, such as a `half` of the user's own, but a float only for a float.
+template <class T>
+constexpr bool can_hold(DType dtype) {
+  if constexpr (std::is_void_v<T> || std::is_same_v<T, std::byte> || std::is_same_v<T, char>) {
+    return true;
+  } else {
+    return sizeof(T) == size_of(dtype) && (is_float(dtype) || !std::is_floating_point_v<T>);
+  }
+}
+
+template <bool IsWritable>
+class View {
+ public:
+  /// Becomes the pointer that it is assigned to or passed as. A member template would need the word `template` in a
+  /// generic lambda.
+  struct Pointer {
+    void* address;
+    DType dtype;
+
+    template <class T>
+    operator T*() const {
+      static_assert(IsWritable || std::is_const_v<T>, "ulphound: an operand is read-only; take a pointer to const");
+      if constexpr (!std::is_void_v<T>) {
+        require(address == nullptr || can_hold<std::remove_cv_t<T>>(dtype),
+                "a tensor of {} is taken as a pointer to {} of {} bytes", name_of(dtype),
+                std::is_floating_point_v<T> ? "floats" : "elements", sizeof(T));
+      }
+      return static_cast<T*>(address);
+    }
+  };
+
+  /// An omitted operand, whose data is null.
+  View() = default;
+  explicit View(TensorView tensor) : tensor_(std::move(tensor)), is_given_(true) {}
+
+  explicit operator bool() const { return is_given_; }
+
+  /// Element 0: `const float* first = x.data();`
+  Pointer data() const { return {tensor_.data, dtype()}; }
+
+  DType dtype() const { return tensor_.type.dtype; }
+  const Shape& shape() const { return tensor_.type.shape; }
+  /// In elements. They may be negative, and those of an operand 0.
+  const Ints& strides() const { return tensor_.layout.strides; }
+  Index rank() const { return tensor_.type.rank(); }
+  Index count() const { return is_given_ ? tensor_.type.count() : 0; }
+
+  /// A negative axis counts from the back.
+  Index extent(Index axis) const { return shape()[resolve_axis(axis, rank())]; }
+  Index stride(Index axis) const { return strides()[resolve_axis(axis, rank())]; }
+
+ private:
+  TensorView tensor_;
+  bool is_given_ = false;
+};
+
+}  // namespace detail
+
+using InputView = detail::View<false>;
+using OutputView = detail::View<true>;
+
+}  // namespace ulphound

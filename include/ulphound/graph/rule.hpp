@@ -1,0 +1,89 @@
+// How an op's definition and its rule become one entry of the table.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "ulphound/graph/expr.hpp"
+
+namespace ulphound {
+
+/// How an op is tested. A specialisation has:
+///
+///     static constexpr Traits traits;
+///     static std::optional<Proposal> propose(Draw&);
+///     static Bound reference(const OpType&, const Evaluation&);   // or a vector, for several results
+///     static Expr expand(const OpType&, const Expansion&);        // in place of `reference`
+///     static Expr gradient(const OpType&, const Backward&);       // optional
+///     static OpType respell(OpType, const Operands&);             // optional
+template <class OpType>
+struct Rule;
+
+/// An op that is its own rule: beside `infer`, it has `propose` and `expand`, and perhaps `traits`.
+template <class OpType>
+concept Composite = requires {
+  &OpType::propose;
+  &OpType::expand;
+};
+
+template <Composite OpType>
+struct Rule<OpType> {
+  static constexpr Traits traits = [] {
+    if constexpr (requires { OpType::traits; }) return OpType::traits;
+    return Traits{OpType::name, 20, Growth::adds};
+  }();
+
+  static std::optional<Proposal> propose(Draw& draw) { return OpType::propose(draw); }
+  static auto expand(const OpType& op, const Expansion& in) { return op.expand(in); }
+};
+
+namespace detail {
+
+template <class Item, class OneOrMany>
+std::vector<Item> as_list(OneOrMany given) {
+  if constexpr (std::is_same_v<OneOrMany, std::vector<Item>>) {
+    return given;
+  } else {
+    std::vector<Item> list;
+    list.emplace_back(std::move(given));
+    return list;
+  }
+}
+
+}  // namespace detail
+
+template <class OpType>
+Op make_op() {
+  Op op{std::string(OpType::name), std::string(OpType::spec), OpType::arity, Rule<OpType>::traits,
+        detail::attribute_specs<OpType>()};
+  op.infer = [](const Attributes& attributes, Operands& in) {
+    const auto typed = attributes_as<OpType>(attributes);
+    return detail::as_list<Type>(typed.infer(in));  // NOLINT(readability-static-accessed-through-instance)
+  };
+  op.propose = &Rule<OpType>::propose;
+  if constexpr (requires { &Rule<OpType>::expand; }) {
+    op.expand = [](const Attributes& attributes, const Expansion& in) {
+      return detail::as_list<Expr>(Rule<OpType>::expand(attributes_as<OpType>(attributes), in));
+    };
+  } else {
+    op.reference = [](const Attributes& attributes, const Evaluation& in) {
+      return detail::as_list<Bound>(Rule<OpType>::reference(attributes_as<OpType>(attributes), in));
+    };
+  }
+  if constexpr (requires(const OpType& typed, const Backward& in) { Rule<OpType>::gradient(typed, in); }) {
+    op.gradient = [](const Attributes& attributes, const Backward& in) -> Expr {
+      return Rule<OpType>::gradient(attributes_as<OpType>(attributes), in);
+    };
+  }
+  if constexpr (requires { &Rule<OpType>::respell; }) {
+    op.respell = [](const Attributes& attributes, const Operands& in) {
+      return attributes_of(Rule<OpType>::respell(attributes_as<OpType>(attributes), in));
+    };
+  }
+  return op;
+}
+
+}  // namespace ulphound

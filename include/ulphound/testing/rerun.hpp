@@ -1,0 +1,186 @@
+// Isolates a backend that lives in a test program, by starting that program again as its worker.
+//
+// The second run must reach the same test, and so must take the same path. It is handed a journal of what each earlier
+// test answered, and gives those answers in turn without running anything.
+#pragma once
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <typeinfo>
+#include <utility>
+#include <vector>
+
+#include "ulphound/backend/kernels.hpp"
+#include "ulphound/backend/worker.hpp"
+#include "ulphound/testing/conformance.hpp"
+
+namespace ulphound {
+
+using Arguments = std::vector<std::string>;
+
+/// Gives the arguments that make this program run only its current test, or nothing outside a test. catch2.hpp sets
+/// it. Without it, a worker is started with the program's own arguments, and passes through all that comes before.
+inline std::optional<Arguments> (*current_test_arguments)() = nullptr;
+
+namespace detail {
+
+/// Empty if it is not set.
+inline std::string from_environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  return value == nullptr ? "" : value;
+}
+
+template <class Number>
+std::optional<Number> number_from_environment(const char* name) {
+  const std::string text = from_environment(name);
+  if (text.empty()) return std::nullopt;
+  Number number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  require(error == std::errc() && end == text.data() + text.size() && text.front() != '-', "{}={}: give a whole number",
+          name, printable(text));
+  return number;
+}
+
+inline Arguments own_arguments() {
+  Arguments words;
+  std::ifstream line("/proc/self/cmdline");
+  for (std::string word; std::getline(line, word, '\0');) words.push_back(word);
+  return {words.begin() + (words.empty() ? 0 : 1), words.end()};
+}
+
+/// Differs between any two backends of a program that are made of other code.
+inline std::string origin_of(const Backend& backend) {
+  std::string origin = typeid(backend).name();
+  if (const auto* kernels = dynamic_cast<const Kernels*>(&backend)) {
+    for (const KernelRecord& kernel : kernels->records()) origin += " " + kernel.origin;
+  }
+  return origin;
+}
+
+struct Journal {
+  std::vector<std::vector<Conformance>> answers;  ///< Of each tester before the one that is to serve.
+  std::string origin;                             ///< Of the backend that is to be served.
+};
+
+template <>
+inline constexpr Conformance::Status last_member<Conformance::Status> = Conformance::unavailable;
+
+template <>
+struct Record<Fault> {
+  static void fields(auto& r, auto& io) { io(r.verdict, r.summary, r.case_text, r.file); }
+};
+
+template <>
+struct Record<Conformance> {
+  static void fields(auto& r, auto& io) { io(r.status, r.checked, r.faults, r.text); }
+};
+
+/// How to get back to one tester.
+struct Address {
+  Arguments worker;    ///< The command that serves its backend.
+  Arguments command;   ///< The one that runs its test, for a person to type.
+  std::size_t number;  ///< Among that test's testers, from 1.
+};
+
+/// A tester's place in the run of its program. In a worker that was started for it, the constructor never returns.
+class Place {
+ public:
+  explicit Place(Backend& backend) {
+    static const std::optional<Journal> handed = handed_journal();
+    std::optional<Arguments> arguments = current_test_arguments == nullptr ? std::nullopt : current_test_arguments();
+    if (!arguments) arguments = own_arguments();
+    if (!handed && (!history() || history()->arguments != *arguments)) history().reset();
+    if (!history()) history() = std::make_shared<History>(History{*arguments, {}});
+    history_ = history();
+    index_ = history_->answers.size();
+    if (handed && index_ == handed->answers.size()) serve_and_exit(backend, handed->origin);
+    if (handed) {
+      replayed_ = &handed->answers[index_];
+    } else {
+      write_journal({history_->answers, origin_of(backend)});
+    }
+    history_->answers.emplace_back();
+  }
+
+  /// This process is the worker of a later tester, and is only passing through.
+  bool is_passing_through() const { return replayed_ != nullptr; }
+
+  Conformance answer(const std::function<Conformance()>& work_out) {
+    std::vector<Conformance>& given = history_->answers[index_];
+    if (!is_passing_through()) return given.emplace_back(work_out());
+    return given.emplace_back(given.size() < replayed_->size() ? (*replayed_)[given.size()] : Conformance{});
+  }
+
+  Address address() const {
+    std::error_code ignored;
+    const std::string program = std::filesystem::read_symlink("/proc/self/exe", ignored);
+    // `env` would take a path with '=' for a variable.
+    const std::string runnable = contains(program, '=') ? fmt::format("/proc/{}/exe", ::getpid()) : program;
+    Address address{{"env", fmt::format("ULPHOUND_SERVE=fd:{}", journal_.get()), runnable}, {program}, index_ + 1};
+    for (Arguments* words : {&address.worker, &address.command})
+      words->insert(words->end(), history_->arguments.begin(), history_->arguments.end());
+    return address;
+  }
+
+ private:
+  struct History {
+    Arguments arguments;
+    std::vector<std::vector<Conformance>> answers;
+  };
+
+  /// Of the current test.
+  static std::shared_ptr<History>& history() {
+    static std::shared_ptr<History> current;
+    return current;
+  }
+
+  /// Any value of ULPHOUND_SERVE but a journal's asks for the first backend that the program tests.
+  static std::optional<Journal> handed_journal() {
+    const std::string request = from_environment("ULPHOUND_SERVE");
+    if (request.empty()) return std::nullopt;
+    Journal journal;
+    if (!request.starts_with("fd:")) return journal;
+    int descriptor = -1;
+    std::from_chars(request.data() + 3, request.data() + request.size(), descriptor);
+    struct stat facts{};
+    std::string bytes(::fstat(descriptor, &facts) == 0 ? facts.st_size : 0, '\0');
+    require(::pread(descriptor, bytes.data(), bytes.size(), 0) > 0, "cannot read the journal of the test");
+    Decoder{bytes}(journal.answers, journal.origin);
+    return journal;
+  }
+
+  /// Into a file without a name, which workers inherit.
+  void write_journal(const Journal& journal) {
+    Encoder encoder;
+    encoder(journal.answers, journal.origin);
+    journal_ = Descriptor(::memfd_create("ulphound-journal", 0));
+    if (!journal_ || !journal_.write_all(encoder.bytes))
+      reject("cannot write the journal of the test: {}", last_error());
+  }
+
+  [[noreturn]] static void serve_and_exit(Backend& backend, const std::string& origin) {
+    const bool is_lost = !origin.empty() && origin != origin_of(backend);
+    if (is_lost) fmt::print(stderr, "the second run of the program came to another backend\n");
+    std::exit(is_lost ? EXIT_FAILURE : serve(backend));  // NOLINT(concurrency-mt-unsafe)
+  }
+
+  std::shared_ptr<History> history_;
+  std::size_t index_ = 0;
+  const std::vector<Conformance>* replayed_ = nullptr;
+  Descriptor journal_;
+};
+
+}  // namespace detail
+}  // namespace ulphound
