@@ -77,8 +77,8 @@ class Conforms : public detail::BackendMatcher {
   }
 
   std::string describe() const override {
-    if (result_.faults.empty()) return (result_ ? "conforms: " : "conforms, but ") + result_.text;
-    std::string text = "conforms, but has";
+    if (result_.faults.empty()) return (result_ ? "conforms: " : "should conform, but ") + result_.text;
+    std::string text = "should conform, but has";
     for (const Fault& fault : result_.faults) text += "\n" + fault.summary;
     return text;
   }
