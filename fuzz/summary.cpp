@@ -9,6 +9,7 @@ namespace {
 
 using detail::counted;
 using detail::Json;
+using detail::verdicts_text;
 
 Json summary_json(const Progress& progress, const Json& settings, const detail::CampaignPaths& paths) {
   Json json = detail::json_of(progress);
@@ -56,13 +57,6 @@ std::string baseline_text(const Progress& progress) {
 }
 
 }  // namespace
-
-std::string verdicts_text(const VerdictCounts& counts) {
-  std::vector<std::string> parts;
-  for (const Verdict verdict : counts.seen())
-    parts.push_back(fmt::format("{} {}", detail::with_commas(counts[verdict]), name_of(verdict)));
-  return fmt::format("{}", fmt::join(parts, ", "));
-}
 
 std::string ledger_text(const std::vector<LedgerEntry>& ledger) {
   std::map<LedgerState, Index> counts;

@@ -9,9 +9,6 @@
 
 namespace ulphound::cli {
 
-/// "1,200 pass, 3 mismatch"
-std::string verdicts_text(const VerdictCounts& counts);
-
 /// A count of each state, and a line for each entry that wants attention.
 std::string ledger_text(const std::vector<LedgerEntry>& ledger);
 

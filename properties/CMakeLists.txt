@@ -104,4 +104,9 @@ endif()
 add_test(NAME unit/fp8 COMMAND ulphound-properties "[fp8]")
 set_tests_properties(unit/fp8 PROPERTIES SKIP_RETURN_CODE 77)
 
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  get_directory_property(tests TESTS)
+  set_tests_properties(${tests} PROPERTIES TIMEOUT 3600)
+endif()
+
 add_subdirectory(testing)

@@ -1,7 +1,6 @@
 // The words for harm to memory. A worker sends only a message, so they are written and read back here alone.
 #pragma once
 
-#include <cctype>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -39,7 +38,8 @@ inline bool says(std::string_view message, std::string_view phrase) { return mes
 /// "thread" does not have the word "read".
 inline bool has_word(std::string_view message, std::string_view word) {
   const auto is_in_a_word = [&](std::size_t at) {
-    return at < message.size() && (std::isalnum(static_cast<unsigned char>(message[at])) != 0 || message[at] == '_');
+    const char c = at < message.size() ? to_lower(message[at]) : ' ';
+    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_';
   };
   for (std::size_t at = message.find(word); at != message.npos; at = message.find(word, at + 1)) {
     if (!is_in_a_word(at - 1) && !is_in_a_word(at + word.size())) return true;

@@ -34,7 +34,7 @@ struct KernelRecord {
   std::vector<Signature> signatures;
   std::size_t most_operands = 0;
   std::size_t most_results = 0;
-  /// Throws InputError for an invalid node.
+  /// Refuses an invalid node.
   NodeFacts (*infer)(const Graph&, const Node&) = nullptr;
   std::function<void(const Node&, Call&)> compute;
   std::vector<std::function<bool(const Graph&, const Node&)>> conditions;
@@ -140,7 +140,7 @@ inline InputView outline_of(const Graph& graph, const Node& node, std::size_t sl
 
 template <class OpType>
 NodeFacts checked_facts(const Graph& graph, const Node& node) {
-  check_node<OpType>(graph, node);
+  refuse_if_invalid(check_node<OpType>, graph, node);
   Operands in(graph, node);
   const auto op = attributes_as<OpType>(node.attributes);
   std::vector<Type> results = as_list<Type>(op.infer(in));  // NOLINT(readability-static-accessed-through-instance)

@@ -115,7 +115,7 @@ class Kernels : public Backend {
     detail::NodeFacts facts;
     for (const detail::KernelRecord& kernel : kernels_) {
       if (kernel.op() != node.op) continue;
-      if (facts.results.empty()) facts = facts_of(kernel, run.graph(), node);
+      if (facts.results.empty()) facts = kernel.infer(run.graph(), node);
       const std::string objection = kernel.objection(run.graph(), node);
       if (objection.empty()) able.push_back(&kernel);
       refusal = fmt::format("kernel {} does not take {}", kernel.name, objection);
@@ -128,14 +128,6 @@ class Kernels : public Backend {
       if (other != chosen) step.alternatives.push_back(other->name);
     }
     return {chosen, std::move(facts), std::move(step)};
-  }
-
-  static detail::NodeFacts facts_of(const detail::KernelRecord& kernel, const Graph& graph, const Node& node) {
-    try {
-      return kernel.infer(graph, node);
-    } catch (const InputError& invalid) {
-      unsupported("{}", invalid.what());
-    }
   }
 
   static bool has_negative(const InputView& indices) {

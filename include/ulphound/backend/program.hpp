@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 #include <set>
 #include <string>
@@ -103,8 +102,9 @@ class Program {
     }
     std::string stem;
     for (const char c : name.substr(0, 40)) {
-      const bool is_kept = detail::is_plain_ascii(c) && (stem.empty() ? std::isalpha(c) : std::isalnum(c)) != 0;
-      if (is_kept) stem += static_cast<char>(std::tolower(c));
+      const char lower = detail::to_lower(c);
+      const bool is_kept = (lower >= 'a' && lower <= 'z') || (!stem.empty() && c >= '0' && c <= '9');
+      if (is_kept) stem += lower;
       if (!is_kept && c != '\'' && !stem.empty() && stem.back() != '_') stem += '_';
     }
     if (!stem.empty() && stem.find_first_not_of("0123456789", 1) == std::string::npos) return stem;

@@ -60,7 +60,7 @@ inline void quantise_operands(Graph& graph, const OpTable& ops) {
 /// A problem is named for the stem of `file`, and then for its comment "# name: stem" or its number in the file.
 inline std::vector<Problem> parse_problems(const std::string& text, const OpTable& ops, const std::string& file) {
   std::vector<Case> cases = parse_cases(text, ops, file);
-  std::vector<std::string> names = detail::case_names(text);
+  std::vector<std::string> names = detail::case_names(detail::plain_text(text, file));
   names.resize(cases.size());
   std::vector<Problem> problems;
   for (std::size_t i = 0; i < cases.size(); ++i) {

@@ -21,9 +21,12 @@ using Shape = Ints;
 inline constexpr Index max_rank = 12;
 inline constexpr Index max_elements = Index{1} << 28;
 
+/// It saturates, so that a shape which has not yet been checked is over any limit, and does not wrap below one.
 inline Index element_count(std::span<const Index> shape) {
   Index count = 1;
-  for (const Index extent : shape) count *= extent;
+  for (const Index extent : shape) {
+    if (__builtin_mul_overflow(count, extent, &count)) count = INT64_MAX;
+  }
   return count;
 }
 

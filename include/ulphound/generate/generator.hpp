@@ -77,9 +77,9 @@ class Generator {
 
   double training_share() const {
     const std::vector<std::string>& named = settings_.scope.ops;
-    if (ops_->find("grad") == nullptr || (settings_.scope.dtypes & real_dtypes).empty()) return 0;
+    if (ops_->find(gradient_op) == nullptr || (settings_.scope.dtypes & real_dtypes).empty()) return 0;
     if (named.empty()) return 0.06;
-    return detail::contains(named, "grad") || detail::contains(named, "assign") ? 1 : 0;
+    return detail::contains(named, gradient_op) || detail::contains(named, "assign") ? 1 : 0;
   }
 
   /// Only to a framework is an assignment more than a copy.

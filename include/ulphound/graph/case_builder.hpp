@@ -70,7 +70,7 @@ class CaseBuilder : public Builder {
     return node.results;
   }
 
-  ValueId gradient(ValueId y, ValueId x) override { return add({"grad", {y, x}, {}, {}, {}}, 1, {}).front(); }
+  ValueId gradient(ValueId y, ValueId x) override { return add({gradient_op, {y, x}, {}, {}, {}}, 1, {}).front(); }
 
  private:
   OpTable ops_;

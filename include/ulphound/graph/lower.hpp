@@ -39,7 +39,7 @@ class Lowering : public Builder {
   /// With `demand`, it adds each node to that, and stops at the first that goes over a case's limits.
   Lowering(const Graph& original, const OpTable& ops, const std::vector<std::string>& whole, Demand* demand = nullptr)
       : ops_(ops), whole_(whole), demand_(demand), known_(std::ssize(original.values)), graph_(lowered_.graph) {
-    differentiates_ = !contains(whole, "grad") && std::ranges::count(original.nodes, "grad", &Node::op) > 0;
+    differentiates_ = !contains(whole, gradient_op) && std::ranges::count(original.nodes, gradient_op, &Node::op) > 0;
     graph_.values = original.values;
     Ints current = first_integers(known_);
     for (Node node : original.nodes) {

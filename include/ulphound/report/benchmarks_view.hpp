@@ -27,7 +27,7 @@ inline BenchmarksRecord read_benchmarks(const std::filesystem::path& file) {
   BenchmarksRecord record{file.string()};
   std::vector<std::string> damage;
   salvage(file, damage, [&] {
-    const Json json = Json::parse(read_file(file));
+    const Json json = parse_json(read_file(file), file.string());
     require(json.contains("benchmarks"), "{} is neither a campaign's folder nor Google Benchmark's JSON", record.file);
     const Json context = json.value("context", Json::object());
     for (const char* name : {"date", "processor", "num_cpus", "load_avg", "backends", "options"}) {

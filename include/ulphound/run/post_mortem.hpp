@@ -4,11 +4,11 @@
 #include <sys/wait.h>
 
 #include <cstring>
-#include <locale>
 #include <sstream>
 #include <string>
 
 #include "ulphound/backend/protocol.hpp"
+#include "ulphound/core/classic.hpp"
 #include "ulphound/run/executor.hpp"
 
 namespace ulphound::detail {
@@ -34,8 +34,7 @@ inline void read_last_words(int status, std::string text, Outcome& outcome) {
     text.erase(at);
   }
   if (const std::size_t at = text.rfind(overrun_mark); at != std::string::npos) {
-    std::istringstream words(text.substr(at + overrun_mark.size()));
-    words.imbue(std::locale::classic());
+    auto words = classic(std::istringstream(text.substr(at + overrun_mark.size())));
     std::string access;
     std::ptrdiff_t distance = 0;
     std::string buffer;

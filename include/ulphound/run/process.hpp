@@ -17,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "ulphound/core/classic.hpp"
 #include "ulphound/core/descriptor.hpp"
 #include "ulphound/core/error.hpp"
 
@@ -85,7 +86,7 @@ class Process {
   double seconds_starved() const {
     double running = 0;
     double waiting = 0;
-    std::ifstream(fmt::format("/proc/{}/schedstat", pid_)) >> running >> waiting;
+    classic(std::ifstream(fmt::format("/proc/{}/schedstat", pid_))) >> running >> waiting;
     return waiting * 1e-9;
   }
 
@@ -124,9 +125,9 @@ class Process {
   static std::size_t resident_bytes(pid_t pid) {
     std::size_t mapped = 0;
     std::size_t resident = 0;
-    std::ifstream(fmt::format("/proc/{}/statm", pid)) >> mapped >> resident;
+    classic(std::ifstream(fmt::format("/proc/{}/statm", pid))) >> mapped >> resident;
     std::size_t bytes = resident * static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
-    std::ifstream children(fmt::format("/proc/{0}/task/{0}/children", pid));
+    auto children = classic(std::ifstream(fmt::format("/proc/{0}/task/{0}/children", pid)));
     for (pid_t child = 0; children >> child;) bytes += resident_bytes(child);
     return bytes;
   }

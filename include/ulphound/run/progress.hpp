@@ -114,6 +114,18 @@ class VerdictCounts {
   std::array<Index, verdict_names.size()> counts_{};
 };
 
+namespace detail {
+
+/// "970 pass, 30 inconclusive"
+inline std::string verdicts_text(const VerdictCounts& counts) {
+  const auto part = [&](Verdict verdict) {
+    return fmt::format("{} {}", with_commas(counts[verdict]), name_of(verdict));
+  };
+  return fmt::format("{}", fmt::join(map_each(counts.seen(), part), ", "));
+}
+
+}  // namespace detail
+
 struct Progress {
   Index cases = 0;
   Index inexact_cases = 0;  ///< Those with a leaf that holds fractions.

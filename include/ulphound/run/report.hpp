@@ -42,6 +42,22 @@ inline std::string right_kernels_text(const std::set<std::string>& kernels) {
   return fmt::format("kernel {} and {} others are right", *kernels.rbegin(), kernels.size() - 1);
 }
 
+/// A statement with its data cut short, if it is longer than this.
+inline std::string abridged(std::string line, std::size_t longest) {
+  const std::size_t comma = line.rfind(',', longest);
+  if (line.size() > longest && line.ends_with("])") && comma != std::string::npos)
+    line.replace(comma, line.size(), ",...])");
+  return line;
+}
+
+/// Several cases as one file.
+inline std::string cases_text(const std::vector<Case>& cases, const OpTable& ops, std::string_view comment = {}) {
+  std::string text = to_text(cases.front(), ops, comment);
+  for (std::size_t i = 1; i < cases.size(); ++i)
+    text += fmt::format("---\n{}\n", fmt::join(statements(cases[i], ops), "\n"));
+  return text;
+}
+
 inline std::vector<std::string> statements_of(const Finding& finding, const OpTable& ops) {
   std::vector<std::string> lines;
   constexpr std::size_t most_earlier = 3;
@@ -83,11 +99,8 @@ inline std::string describe(const Finding& finding, const OpTable& ops) {
       fmt::format("shrunk from {} and {}", counted(from.op_count(), "op"), counted(from.leaf_elements(), "element"));
   std::string text =
       detail::remarked(headline(finding.result, finding.backend), finding.rate.failures > 0 ? origin : "");
-  for (std::string& line : detail::statements_of(finding, ops)) {
-    constexpr std::size_t longest = 160;
-    if (line.size() > longest && line.ends_with("])")) line.replace(line.rfind(',', longest), line.size(), ",...])");
-    text += "  " + detail::printable(line) + "\n";
-  }
+  for (std::string& line : detail::statements_of(finding, ops))
+    text += "  " + detail::printable(detail::abridged(std::move(line), 160)) + "\n";
   text += symptom(finding.result);
   if (!finding.diagnosis.empty()) text += finding.diagnosis + "\n";
   text += detail::remarked(detail::needs_text(finding.explanation),
@@ -104,15 +117,10 @@ inline std::string describe(const Finding& finding, const OpTable& ops) {
 
 /// The shrunk case as a file, with what went wrong in its opening comment. It is fit for a ledger.
 inline std::string case_text(const Finding& finding, const OpTable& ops) {
-  std::vector<Case> cases = finding.earlier;
-  cases.push_back(finding.shrunk);
-  std::string text = to_text(
-      cases.front(), ops,
+  const std::string comment =
       fmt::format("{}: {}\n{}{}{}", headline(finding.result, finding.backend), finding.result.message,
-                  finding.diagnosis, finding.diagnosis.empty() ? "" : "\n", detail::needs_text(finding.explanation)));
-  for (std::size_t i = 1; i < cases.size(); ++i)
-    text += fmt::format("---\n{}\n", fmt::join(statements(cases[i], ops), "\n"));
-  return with_record(text, record_of(finding));
+                  finding.diagnosis, finding.diagnosis.empty() ? "" : "\n", detail::needs_text(finding.explanation));
+  return with_record(detail::cases_text(detail::cases_of(finding), ops, comment), record_of(finding));
 }
 
 /// `against` is the second backend, if there is one.

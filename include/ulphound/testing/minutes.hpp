@@ -14,14 +14,6 @@
 
 namespace ulphound::detail {
 
-/// "970 pass, 30 inconclusive"
-inline std::string verdicts_text(const VerdictCounts& counts) {
-  const auto part = [&](Verdict verdict) {
-    return fmt::format("{} {}", with_commas(counts[verdict]), name_of(verdict));
-  };
-  return fmt::format("{}", fmt::join(map_each(counts.seen(), part), ", "));
-}
-
 class Minutes {
  public:
   Minutes(const OpTable& ops, const Address& address, std::filesystem::path out)

@@ -45,14 +45,6 @@ inline std::string cpp_lines(const std::string& text) {
   return fmt::format("R\"{0}({1}){0}\"", delimiter, text);
 }
 
-/// Several cases as one file.
-inline std::string cases_text(const std::vector<Case>& cases, const OpTable& ops) {
-  std::string text = to_text(cases.front(), ops);
-  for (std::size_t i = 1; i < cases.size(); ++i)
-    text += fmt::format("---\n{}\n", fmt::join(statements(cases[i], ops), "\n"));
-  return text;
-}
-
 }  // namespace detail
 
 /// A test that fails for as long as the backend gets the last of the cases wrong. `result` is what came of that one.

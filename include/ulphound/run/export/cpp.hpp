@@ -22,13 +22,7 @@ inline std::string abridged_cases(const std::vector<Case>& cases, const OpTable&
   std::string text;
   for (const Case& which : cases) {
     if (!text.empty()) text += "---\n";
-    for (std::string& line : statements(which, ops)) {
-      constexpr std::size_t longest = 106;
-      const std::size_t comma = line.rfind(',', longest);
-      if (line.size() > longest && line.ends_with("])") && comma != std::string::npos)
-        line.replace(comma, line.size(), ",...])");
-      text += line + "\n";
-    }
+    for (std::string& line : statements(which, ops)) text += abridged(std::move(line), 106) + "\n";
   }
   return text;
 }
@@ -104,7 +98,9 @@ inline std::string main_function(const Scene& scene, const Checker& checker) {
       checks.empty() ? "std::puts(\"passed\");\n"
                      : "std::puts(host::failures ? \"FAILED\" : \"passed\");\nreturn host::failures != 0;\n";
   return fmt::format(
-      "{}int main() try {{\n{}}} catch (const std::exception& error) {{\n"
+      "{}// What the program makes lasts until it ends, which LeakSanitizer would turn into a failure.\n"
+      "extern \"C\" int __lsan_is_turned_off() {{ return 1; }}\n\n"
+      "int main() try {{\n{}}} catch (const std::exception& error) {{\n"
       "  std::printf(\"{}: %s\\n\", error.what());\n  return {};\n}}\n",
       earlier,
       indented(paragraphs({opening, buffers.declarations(), scene.subject.part("program/body"), checks + ending})),

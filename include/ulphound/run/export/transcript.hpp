@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ulphound/backend/program.hpp"
+#include "ulphound/core/classic.hpp"
 #include "ulphound/run/report.hpp"
 
 namespace ulphound::detail {
@@ -50,7 +51,7 @@ struct Transcript {
       const std::size_t end = std::min(text.find('\n'), text.size());
       HostBuffer& buffer = all.emplace_back();
       buffer.name = text.substr(std::min(end + 1, text.size()));
-      std::istringstream words(text.substr(0, end));
+      auto words = classic(std::istringstream(text.substr(0, end)));
       require(!(words >> buffer.variable >> buffer.size).fail(), "the program's buffer {} has no size", number);
       for (ValueId id = 0; words >> id; buffer.values.push_back(id))
         require(id >= 0 && id < std::ssize(job.graph.values), "the program's buffer {} holds no known value", number);

@@ -56,8 +56,8 @@ struct Trials {
   static constexpr Index most_huge = Index{1} << 33;
 
   static std::string chosen(std::string_view what, const std::string& value, const std::vector<std::string>& choices) {
-    require(detail::contains(choices, value), "unknown {} '{}'; the choices are {}", what, detail::printable(value),
-            fmt::join(choices, ", "));
+    if (!detail::contains(choices, value))
+      throw InputError(detail::printable(detail::unknown_name(what, value, choices)));
     return value;
   }
 };
