@@ -179,6 +179,7 @@ Status fuzz(const FuzzArguments& arguments) {
   // A baseline that cannot start is refused before there is a folder.
   hooks.connect_baseline();
   const Identity identity = scout->identity({});
+  const Support support = scout->support({});
   const CaseSource generate = case_source(arguments, settings_for(*scout, scope));
   const Checker checker(*scout, ops(), settings.case_time_limit, second.get());
   settings.trials.same = bitwise_properties(arguments, checker);
@@ -205,7 +206,11 @@ Status fuzz(const FuzzArguments& arguments) {
                                                   settings.seed, detail::counted(settings.jobs, "job"), resumed)));
   progress = run_into(folder, arguments, generate, settings, hooks, std::move(progress));
   folder.save(progress);
-  return sum_up(progress, recorded, folder.paths(), arguments.json);
+  const Status status = sum_up(progress, recorded, folder.paths(), arguments.json);
+  const std::vector<std::string> refused = never_checked(progress.coverage, support);
+  if (refused.empty()) return status;
+  detail::write_all(STDERR_FILENO, fmt::format("declared, and refused in every case: {}\n", fmt::join(refused, ", ")));
+  return status == no_fault && arguments.each_op ? checked_nothing : status;
 }
 
 }  // namespace ulphound::cli

@@ -2,15 +2,20 @@
 #pragma once
 
 #if __has_include(<catch2/catch_test_macros.hpp>) && !defined(TWOBLUECUBES_SINGLE_INCLUDE_CATCH_HPP_INCLUDED)
+#include <catch2/catch_test_case_info.hpp>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/interfaces/catch_interfaces_capture.hpp>
 #include <catch2/interfaces/catch_interfaces_config.hpp>
+#include <catch2/interfaces/catch_interfaces_registry_hub.hpp>
+#include <catch2/interfaces/catch_interfaces_testcase.hpp>
 #include <catch2/internal/catch_context.hpp>
 #include <catch2/matchers/catch_matchers.hpp>
 #elif !defined(TWOBLUECUBES_SINGLE_INCLUDE_CATCH_HPP_INCLUDED)
 #include <catch2/catch.hpp>
 #endif
 
+#include <algorithm>
+#include <cctype>
 #include <iostream>
 #include <optional>
 #include <string>
@@ -33,20 +38,63 @@ inline std::string catch2_filter(std::string_view name) {
   return filter;
 }
 
-/// The current test, with what decides the path through it: the sections that were asked for, and the seed.
+/// A filter ignores case, tags and fixtures, so the worker might run the wrong one of two tests.
+inline void require_unique_name(const std::string& name) {
+  const auto has_name = [&](const auto& test) {
+    const auto folded = [](unsigned char c) { return std::tolower(c); };
+    return std::ranges::equal(test.getTestCaseInfo().name, name, {}, folded, folded);
+  };
+  const auto count = std::ranges::count_if(Catch::getRegistryHub().getTestCaseRegistry().getAllTests(), has_name);
+  require(count <= 1, "{} tests are named '{}', and a worker finds its test by name: give this one its own", count,
+          name);
+}
+
+/// The arguments without Catch2's flags that choose the tests, or say where reports go.
+inline Arguments without_catch2_choices(const Arguments& arguments) {
+  const Arguments dropped{"-o",
+                          "--out",
+                          "-r",
+                          "--reporter",
+                          "-f",
+                          "--input-file",
+                          "--shard-count",
+                          "--shard-index",
+                          "--wait-for-keypress",
+                          "--rng-seed"};
+  Arguments kept;
+  for (auto word = arguments.begin(); word != arguments.end(); ++word) {
+    const std::string flag = word->substr(0, word->find_first_of("=:"));
+    // Switches may stand before a short flag, as in -so.
+    const std::size_t last = flag.find_first_not_of("sbeia#", 1);
+    const bool is_short = flag.starts_with('-') && last == flag.size() - 1;
+    if (!contains(dropped, is_short ? "-" + flag.substr(last) : flag)) {
+      kept.push_back(*word);
+    } else if (flag == *word && word + 1 != arguments.end()) {
+      ++word;
+    }
+  }
+  return kept;
+}
+
+/// The program's own arguments, which may choose its kernels, with the current test in place of its filters.
 inline std::optional<Arguments> catch2_arguments() {
   const Catch::IResultCapture* running = Catch::getCurrentContext().getResultCapture();
   if (running == nullptr) return std::nullopt;
-  Arguments arguments{catch2_filter(running->getCurrentTestName())};
-  const Arguments own = own_arguments();
-  for (auto word = own.begin(); word != own.end(); ++word) {
-    const std::string flag = word->substr(0, word->find_first_of("=:"));
-    if (!contains(Arguments{"-c", "--section", "-g", "--generator-index", "-p", "--path-filter"}, flag)) continue;
-    arguments.push_back(*word);
-    if (flag == *word && word + 1 != own.end()) arguments.push_back(*++word);
+  require_unique_name(running->getCurrentTestName());
+  const auto& config = *Catch::getCurrentContext().getConfig();
+  Arguments arguments = without_catch2_choices(own_arguments());
+  for (const std::string& filter : config.getTestsOrTags()) {
+    // Of equal words, one that follows a flag is more likely its value.
+    auto found = arguments.end();
+    for (auto word = arguments.begin(); word != arguments.end(); ++word) {
+      if (trimmed(*word) != trimmed(filter)) continue;
+      found = word;
+      if (word == arguments.begin() || !word[-1].starts_with('-')) break;
+    }
+    if (found != arguments.end()) arguments.erase(found);
   }
-  const unsigned seed = Catch::getCurrentContext().getConfig()->rngSeed();
-  if (seed != 0) arguments.insert(arguments.end(), {"--rng-seed", std::to_string(seed)});
+  arguments.push_back(catch2_filter(running->getCurrentTestName()));
+  if (config.rngSeed() != 0) arguments.insert(arguments.end(), {"--rng-seed", std::to_string(config.rngSeed())});
   return arguments;
 }
 
@@ -77,8 +125,8 @@ class Conforms : public detail::BackendMatcher {
   }
 
   std::string describe() const override {
-    if (result_.faults.empty()) return (result_ ? "conforms: " : "should conform, but ") + result_.text;
-    std::string text = "should conform, but has";
+    if (result_.faults.empty()) return (result_ ? "conforms: " : "does not conform: ") + result_.text;
+    std::string text = "does not conform:";
     for (const Fault& fault : result_.faults) text += "\n" + fault.summary;
     return text;
   }

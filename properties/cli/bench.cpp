@@ -6,7 +6,6 @@
 #include "ulphound/io/files.hpp"
 
 using namespace ulphound;
-using Json = nlohmann::json;
 using test::command;
 
 namespace {
@@ -34,16 +33,16 @@ test::Output quick_bench(const test::TemporaryFolder& folder, const std::vector<
   return output;
 }
 
-std::vector<Json> runs_named(const Json& document, const std::string& name) {
-  std::vector<Json> runs;
-  for (const Json& run : document["benchmarks"]) {
+std::vector<nlohmann::json> runs_named(const nlohmann::json& document, const std::string& name) {
+  std::vector<nlohmann::json> runs;
+  for (const nlohmann::json& run : document["benchmarks"]) {
     if (run["name"] == name) runs.push_back(run);
   }
   return runs;
 }
 
 /// A repetition of 2e6 operations on 1e6 bytes, under a roof of 4 GFLOP/s, in a cache of 8 GB/s.
-Json repetition_of(const std::string& name, double milliseconds) {
+nlohmann::json repetition_of(const std::string& name, double milliseconds) {
   return {{"name", name}, {"real_time", milliseconds}, {"time_unit", "ms"},     {"flops", 2e6},
           {"bytes", 1e6}, {"peak_flops", 4e9},         {"peak_bandwidth", 8e9}, {"memory_bandwidth", 1e9}};
 }
@@ -55,12 +54,12 @@ TEST_CASE("bench writes repetitions, aggregates and counters for each backend", 
   const test::Output output = quick_bench(
       folder, {"--json", "--backend", "eigen", "--backend", "eigen", "--filter", "prod", "--dtypes", "f32,int8"});
   REQUIRE(output.status == 0);
-  const Json document = Json::parse(output.out);
+  const nlohmann::json document = nlohmann::json::parse(output.out);
   CHECK(runs_named(document, "set/product/int8/eigen-1_median").size() == 1);
   CHECK(runs_named(document, "set/maximum/f32/eigen-1").empty());
-  const std::vector<Json> runs = runs_named(document, "set/product/f32/eigen-2");
+  const std::vector<nlohmann::json> runs = runs_named(document, "set/product/f32/eigen-2");
   REQUIRE(runs.size() == 3);
-  const Json& run = runs[0];
+  const nlohmann::json& run = runs[0];
   CHECK(run["flops"] == 2 * 4 * 8 * 16);
   CHECK(run["bytes"] == 4 * (32 + 128 + 64));
   CHECK(run["cpu_time"] == run["real_time"]);
@@ -76,13 +75,13 @@ TEST_CASE("a wrong kernel gets no time, and fails the run", "[bench-command]") {
       quick_bench(folder, {"--backend", "faulty maximum-tail", "--no-peak", "--out", folder / "times.json"});
   CHECK(output.status == 1);
   CHECK_THAT(output.out, mentions("set/maximum/faulty  mismatch"));
-  const Json document = Json::parse(read_file(folder / "times.json"));
+  const nlohmann::json document = nlohmann::json::parse(read_file(folder / "times.json"));
   CHECK(runs_named(document, "set/maximum/faulty").empty());
-  const std::vector<Json> wrong = runs_named(document, "set/maximum/faulty/untimed");
+  const std::vector<nlohmann::json> wrong = runs_named(document, "set/maximum/faulty/untimed");
   REQUIRE(wrong.size() == 1);
   CHECK(wrong[0]["error_occurred"] == true);
   CHECK(wrong[0]["real_time"] == 0);
-  const std::vector<Json> right = runs_named(document, "set/product/faulty");
+  const std::vector<nlohmann::json> right = runs_named(document, "set/product/faulty");
   REQUIRE(right.size() == 3);
   CHECK(!right[0].contains("share_of_peak"));
 
@@ -113,8 +112,8 @@ TEST_CASE("bench names what is wrong with its arguments", "[bench-command]") {
 }
 
 TEST_CASE("a measurement's figures follow from its repetitions and its roof", "[cli]") {
-  Json runs = {repetition_of("a", 1),      repetition_of("a", 1.1),      repetition_of("a", 0.9),
-               repetition_of("a_mean", 7), repetition_of("in cache", 1), repetition_of("too fast", 0.1)};
+  nlohmann::json runs = {repetition_of("a", 1),      repetition_of("a", 1.1),      repetition_of("a", 0.9),
+                         repetition_of("a_mean", 7), repetition_of("in cache", 1), repetition_of("too fast", 0.1)};
   runs[3]["run_type"] = "aggregate";
   runs[4]["flops"] = 1e3;
   const std::vector<detail::Measurement> measured = detail::read_measurements(runs);
@@ -126,8 +125,8 @@ TEST_CASE("a measurement's figures follow from its repetitions and its roof", "[
 
 TEST_CASE("a page of benchmarks explains a share over the peak, and keeps names as text", "[cli]") {
   const test::TemporaryFolder folder;
-  const auto page_of = [&](const Json& run) {
-    write_file(folder / "times.json", Json{{"benchmarks", Json::array({run})}}.dump());
+  const auto page_of = [&](const nlohmann::json& run) {
+    write_file(folder / "times.json", nlohmann::json{{"benchmarks", nlohmann::json::array({run})}}.dump());
     CHECK(command({"report", folder / "times.json"}).status == 0);
     return read_file(folder / "times.html");
   };
@@ -135,7 +134,8 @@ TEST_CASE("a page of benchmarks explains a share over the peak, and keeps names 
   const std::string page = page_of(repetition_of("<script>", 1));
   CHECK_THAT(page, mentions("4.00 GFLOP/s") && !mentions("<script>") && !mentions("A share over 100%"));
 
-  write_file(folder / "times.json", Json{{"benchmarks", Json::array({repetition_of("a", -1)})}}.dump());
+  write_file(folder / "times.json",
+             nlohmann::json{{"benchmarks", nlohmann::json::array({repetition_of("a", -1)})}}.dump());
   const test::Output output = command({"report", folder / "times.json"});
   CHECK(output.status == 2);
   CHECK_THAT(output.err, mentions("times.json is damaged: real_time cannot be -1"));

@@ -5,7 +5,6 @@
 #include "ulphound/io/files.hpp"
 
 using namespace ulphound;
-using Json = nlohmann::json;
 using test::command;
 
 namespace {
@@ -15,13 +14,13 @@ std::string worker(const std::string& deed) {
 }
 
 /// A small campaign, and its exit status as the field "status".
-Json campaign(const std::string& deed, const std::vector<std::string>& more) {
+nlohmann::json campaign(const std::string& deed, const std::vector<std::string>& more) {
   std::vector<std::string> arguments{"fuzz", "--json", "--backend", worker(deed), "--seed",
                                      "5",    "--ops",  "relu,add",  "--dtypes",   "f32"};
   arguments.insert(arguments.end(), more.begin(), more.end());
   const test::Output output = command(arguments);
   INFO(output.err);
-  Json json = Json::parse(output.out);
+  nlohmann::json json = nlohmann::json::parse(output.out);
   json["status"] = output.status;
   return json;
 }
@@ -30,13 +29,13 @@ Json campaign(const std::string& deed, const std::vector<std::string>& more) {
 
 TEST_CASE("a campaign goes on after each crash, and files a case that replays", "[cli]") {
   const test::TemporaryFolder folder;
-  const Json json = campaign("abort", {"--cases", "200", "--out", folder / "out"});
+  const nlohmann::json json = campaign("abort", {"--cases", "200", "--out", folder / "out"});
   CHECK(json["status"] == 1);
   CHECK(json["cases"] == 200);
   CHECK(json["verdicts"]["pass"] > 0);
   CHECK(json["cpu_seconds"]["backend"] > 0);
   int hits = 0;
-  for (const Json& finding : json["findings"]) {
+  for (const nlohmann::json& finding : json["findings"]) {
     hits += finding["hits"].get<int>();
     CHECK(finding["verdict"] == "crash");
     CHECK(finding["ops"] == 1);
@@ -49,16 +48,17 @@ TEST_CASE("a campaign goes on after each crash, and files a case that replays", 
   CHECK(hits == json["verdicts"]["crash"]);
   CHECK(hits > 10 * std::ssize(json["findings"]));
 
-  const Json known = campaign("abort", {"--cases", "200", "--known", folder / "out", "--out", folder / "second"});
+  const nlohmann::json known =
+      campaign("abort", {"--cases", "200", "--known", folder / "out", "--out", folder / "second"});
   CHECK(known["status"] == 0);
   CHECK(known["verdicts"]["crash"] == hits);
-  const Json forgotten = campaign("abort", {"--cases", "200", "--out", folder / "second"});
+  const nlohmann::json forgotten = campaign("abort", {"--cases", "200", "--out", folder / "second"});
   CHECK(forgotten["status"] == 1);
   CHECK(std::filesystem::exists(forgotten["findings"][0]["file"].get<std::string>()));
 }
 
 TEST_CASE("jobs, shards and resuming do not change the cases", "[cli]") {
-  const Json whole = campaign("nothing", {"--cases", "600", "--jobs", "1"});
+  const nlohmann::json whole = campaign("nothing", {"--cases", "600", "--jobs", "1"});
   CHECK(whole["status"] == 0);
   CHECK(campaign("nothing", {"--cases", "600", "--jobs", "5"})["bounds"] == whole["bounds"]);
 
@@ -69,7 +69,7 @@ TEST_CASE("jobs, shards and resuming do not change the cases", "[cli]") {
 
   const test::TemporaryFolder folder;
   campaign("nothing", {"--cases", "250", "--out", folder / "out"});
-  const Json resumed = campaign("nothing", {"--cases", "600", "--out", folder / "out"});
+  const nlohmann::json resumed = campaign("nothing", {"--cases", "600", "--out", folder / "out"});
   CHECK(resumed["cases"] == 600);
   CHECK(resumed["bounds"] == whole["bounds"]);
 
@@ -95,9 +95,9 @@ TEST_CASE("run gives a result for each case and backend", "[cli]") {
   const test::Output output = command({"run", "--backend", "eigen", "--backend", worker("wrong"), file, "--json"});
   CHECK(output.status == 1);
   CHECK_THAT(output.err, mentions("eigen has no option 'odd'"));
-  const Json results = Json::parse(output.out)["results"];
+  const nlohmann::json results = nlohmann::json::parse(output.out)["results"];
   std::vector<std::string> verdicts;
-  for (const Json& result : results) verdicts.push_back(result["verdict"]);
+  for (const nlohmann::json& result : results) verdicts.push_back(result["verdict"]);
   CHECK(verdicts == std::vector<std::string>{"pass", "pass", "pass", "mismatch"});
   CHECK(results[0]["file"] == file);
   CHECK(results[0]["backend"] == "eigen");
@@ -129,6 +129,6 @@ TEST_CASE("bad usage exits with 2 and names the cause", "[cli]") {
 }
 
 TEST_CASE("the lists of backends and ops are true to the program", "[cli]") {
-  CHECK(Json::parse(command({"backends", "--json"}).out)["backends"][0]["available"] == true);
+  CHECK(nlohmann::json::parse(command({"backends", "--json"}).out)["backends"][0]["available"] == true);
   CHECK(command({"ops", "--markdown"}).out == read_file(ULPHOUND_SOURCE_DIR "/docs/ops.md"));
 }

@@ -5,7 +5,6 @@
 #include "ulphound/io/files.hpp"
 
 using namespace ulphound;
-using Json = nlohmann::json;
 using test::command;
 
 namespace {
@@ -23,8 +22,8 @@ test::Output subtle_campaign(const std::string& flaw, const std::vector<std::str
 
 TEST_CASE("a campaign finds a stale cache unless it is told not to look", "[cli]") {
   const test::TemporaryFolder folder;
-  const Json json =
-      Json::parse(subtle_campaign("key-without-strides", {"--cases", "400", "--out", folder / "out"}).out);
+  const nlohmann::json json =
+      nlohmann::json::parse(subtle_campaign("key-without-strides", {"--cases", "400", "--out", folder / "out"}).out);
   REQUIRE(!json["findings"].empty());
   CHECK(json["trials"]["after"] < 40);
   CHECK(command({"run", json["findings"][0]["file"], "--backend", subtle("key-without-strides")}).status == 1);
@@ -37,7 +36,7 @@ TEST_CASE("a second backend is named on the command line, never in a file", "[cl
       subtle_campaign("zero-by-backend", {"--cases", "60", "--against", subtle("none"), "--out", folder / "out"});
   CHECK_THAT(output.err, mentions("on subtle"));
   CHECK_THAT(output.err, mentions(" --against "));
-  const std::string file = Json::parse(output.out)["findings"][0]["file"];
+  const std::string file = nlohmann::json::parse(output.out)["findings"][0]["file"];
   CHECK(command({"run", file, "--backend", subtle("zero-by-backend"), "--against", subtle("none")}).status == 1);
   CHECK_THAT(command({"run", file, "--backend", subtle("zero-by-backend")}).err, mentions("same=backend is not tried"));
 }
@@ -47,7 +46,7 @@ TEST_CASE("the invalid tier files an accepted node, and a folder keeps to its ti
   const std::vector<std::string> ordinary{"--cases", "60", "--out", folder / "ordinary"};
   const std::vector<std::string> invalid{"--cases", "60", "--out", folder / "invalid", "--tier", "invalid"};
   CHECK(subtle_campaign("accept-invalid", ordinary).status == 0);
-  CHECK(Json::parse(subtle_campaign("accept-invalid", invalid).out)["findings"][0]["verdict"] == "error");
+  CHECK(nlohmann::json::parse(subtle_campaign("accept-invalid", invalid).out)["findings"][0]["verdict"] == "error");
   CHECK(subtle_campaign("accept-invalid", ordinary).status == 0);
   CHECK_THAT(subtle_campaign("accept-invalid", {"--out", folder / "invalid"}).err, mentions("its tier is \"invalid\""));
   CHECK_THAT(subtle_campaign("accept-invalid", {"--out", folder / "ordinary", "--tier", "invalid"}).err,

@@ -5,8 +5,6 @@
 #include "ulphound/onnx/export.hpp"
 #include "ulphound/onnx/recorded.hpp"
 
-using Json = nlohmann::json;
-
 namespace ulphound::onnx {
 namespace {
 
@@ -55,14 +53,14 @@ TEST_CASE("run names a model's first wrong node, and shrink keeps only that", "[
   write_file(folder / "net.onnx", encode_model(model_of(network)));
   const test::Output ran = command({"run", folder / "net.onnx", "--json", "--backend", misbehaving("wrong")});
   CHECK(ran.status == 1);
-  const Json result = Json::parse(ran.out)["results"][0];
+  const nlohmann::json result = nlohmann::json::parse(ran.out)["results"][0];
   CHECK(result["verdict"] == "mismatch");
   CHECK(result["node"] == "node 'second' (Relu)");
 
   const test::Output shrunk =
       command({"shrink", folder / "net.onnx", "--json", "--backend", misbehaving("wrong"), "-o", folder / "small.ulp"});
-  CHECK(Json::parse(shrunk.out)["ops"] == 1);
-  CHECK(Json::parse(shrunk.out)["elements"] == 5);
+  CHECK(nlohmann::json::parse(shrunk.out)["ops"] == 1);
+  CHECK(nlohmann::json::parse(shrunk.out)["elements"] == 5);
   CHECK(command({"run", folder / "small.ulp", "--backend", misbehaving("wrong")}).status == 1);
 }
 
@@ -86,7 +84,7 @@ TEST_CASE("a read before a buffer of whole pages shrinks to a small one", "[onnx
   write_file(folder / "net.onnx", encode_model(model_of("x: f32[16384] = input(data=1)\ny = relu(x)\noutput y")));
   const test::Output shrunk =
       command({"shrink", folder / "net.onnx", "--json", "--backend", misbehaving("read-before")});
-  CHECK(Json::parse(shrunk.out)["elements"] == 5);
+  CHECK(nlohmann::json::parse(shrunk.out)["elements"] == 5);
 }
 
 TEST_CASE("a mask that the contract leaves undefined is tried again with finite numbers", "[onnx]") {
@@ -106,13 +104,13 @@ TEST_CASE("nodes that a backend lacks are left to the reference", "[onnx]") {
   model.nodes[1].op = "Abs";  // The worker has no deed for a relu.
   write_file(folder / "net.onnx", encode_model(model));
   const auto run = [&](const std::string& deed) {
-    return Json::parse(
+    return nlohmann::json::parse(
         command({"run", folder / "net.onnx", "--json", "--backend", misbehaving(deed)}).out)["results"][0];
   };
-  const Json partly = run("refuse-conv");
+  const nlohmann::json partly = run("refuse-conv");
   CHECK(partly["verdict"] == "pass");
   CHECK(partly["nodes_run"] == 2);
-  CHECK(partly["left_to_reference"] == Json{{"conv", 1}});
+  CHECK(partly["left_to_reference"] == nlohmann::json{{"conv", 1}});
   CHECK(run("refuse")["verdict"] == "unsupported");
 }
 
@@ -194,7 +192,7 @@ TEST_CASE("check-onnx fails on a corrupted output, and passes nothing that it ca
     write_tensor(folder / "test/test_data_set_0/input_0.pb", test::tensor({f32, {2}}, {4, 9}));
     write_tensor(output, test::tensor({f32, {std::ssize(y)}}, y));
     const test::Output checked = command({"check-onnx", folder / ".", "--json"});
-    const Json json = Json::parse(checked.out);
+    const nlohmann::json json = nlohmann::json::parse(checked.out);
     return std::vector<int>{checked.status, json["passed"], json["failed"], json["unsupported"]};
   };
   CHECK(check("Sqrt", {2, 3}) == std::vector{0, 1, 0, 0});

@@ -1,5 +1,8 @@
 // A kernel's faults are found, survived and shrunk, and a test that checks nothing fails.
+#include <cmath>
+#include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <stdexcept>
 
 #include "kernels.hpp"
@@ -107,6 +110,15 @@ TEST_CASE("a test that can check nothing does not pass", "[testing]") {
     mine.on<Abs>({f32}, [](const auto&, auto, auto) { unsupported("not today"); });
     CHECK_THAT(refusal(), mentions("kernel abs was never checked"));
   }
+  SECTION("it refuses one of its dtypes") {
+    mine.on<Neg>({f32, f16},
+                 [](const auto& op, auto x, auto y) {
+                   if (x.dtype() == f16) unsupported("not yet");
+                   right_neg(op, x, y);
+                 })
+        .dense();
+    CHECK_THAT(refusal(), mentions("kernel neg in f16 was never checked"));
+  }
   SECTION("dtypes that the op cannot have") {
     mine.on<Gather>({f32}, [](const auto&, auto, auto, auto) {});
     CHECK_THAT(refusal(), mentions("give a set for each operand"));
@@ -130,6 +142,54 @@ TEST_CASE("a finding's file fails as a saved case, until the kernel is mended", 
   Kernels mended;
   mended.on<Neg>({f32}, right_neg).dense();
   CHECK_THAT(mended, Conforms({.cases = 0, .saved = "saved-by-a-test"}));
+}
+
+TEST_CASE("two kernels of an op cannot share a name", "[testing]") {
+  Kernels mine;
+  mine.on<Neg>({f32}, right_neg);
+  CHECK_THROWS_WITH(mine.on<Neg>({f32}, right_neg).named("neg"), mentions("two kernels of neg are named neg"));
+}
+
+TEST_CASE("each dtype of a kernel is tested, however few the cases", "[testing]") {
+  Kernels mine;
+  const DType wrong = GENERATE(f16, bf16, f8e5m2);
+  mine.on<Copy>({f32, f16, bf16, f8e5m2},
+                [&](const auto&, auto x, auto y) {
+                  if (x.dtype() != wrong) std::memcpy(y.data(), x.data(), y.count() * size_of(y.dtype()));
+                })
+      .dense();
+  CHECK(check(mine, {.cases = 1}).faults.size() == 1);
+}
+
+TEST_CASE("a kernel that rounds ties the wrong way is caught", "[testing]") {
+  const bool is_to_even = GENERATE(true, false);
+  Kernels mine;
+  mine.on<Quantize>({{f32}, {f32}, {u8}}, {u8},
+                    [&](const auto&, auto x, auto scale, auto zero, auto y) {
+                      const float* from = x.data();
+                      const float step = *static_cast<const float*>(scale.data());
+                      const float base = zero ? *static_cast<const std::uint8_t*>(zero.data()) : 0;
+                      std::transform(from, from + x.count(), static_cast<std::uint8_t*>(y.data()), [&](float each) {
+                        const float whole = is_to_even ? std::nearbyint(each / step) : std::round(each / step);
+                        return static_cast<std::uint8_t>(std::clamp(whole + base, 0.0F, 255.0F));
+                      });
+                    })
+      .dense()
+      .only_if([](const auto&, auto, auto scale) { return scale.rank() == 0; });
+  mine.contract.special_values = false;
+  CHECK(check(mine, {.cases = 300}).status == (is_to_even ? Conformance::passed : Conformance::faulty));
+}
+
+TEST_CASE("a saved case still finds a kernel that was renamed, after a file that cannot be read", "[testing]") {
+  std::filesystem::create_directories("renamed");
+  std::ofstream("renamed/a.ulp") << "ulphound 1\nx: f32[1] = input(data=1)\ny = not_our_op(x)\noutput y\n";
+  std::ofstream("renamed/b.ulp") << "ulphound 1\noption kernel=old\nx: f32[9] = input(data=1)\ny = neg(x)\noutput y\n";
+  Kernels mine;
+  mine.on<Neg>({f32}, right_neg).dense();
+  mine.on<Neg>({f32}, neg_without_tail).dense().named("new");
+  const Conformance result = check(mine, {.cases = 0, .saved = "renamed"});
+  CHECK(result.faults.size() == 1);
+  CHECK_THAT(result.text, mentions("a.ulp:3:") && mentions("kernel new"));
 }
 
 TEST_CASE("a finding that cannot be written is printed whole", "[testing]") {

@@ -75,7 +75,8 @@ TEST_CASE("a condition sees the attributes and the shapes, and no case is wasted
   Kernels mine;
   mine.on<Conv>({f32}, [](const auto&, auto, auto, auto) {})
       .only_if([](const Conv& conv) { return conv.group == 1; })
-      .only_if([](const auto&, auto x, auto w) { return x.rank() == 4 && w.extent(-1) == 3; });
+      // This throws on a lower rank, which then is no case for the kernel.
+      .only_if([](const auto&, auto x, auto w) { return w.extent(3) == 3 && x.rank() == 4; });
   Tester tester(mine);
   for (std::uint64_t seed = 0; seed < 50; ++seed) {
     const Graph graph = tester.draw(seed).graph;
@@ -131,6 +132,19 @@ TEST_CASE("an optional operand is an empty view, and a result that the case does
   CaseBuilder build(tester.ops());
   build.output(emit(LayerNorm{}, {build.input({f32, {2, 3}}), build.input({f32, {3}})}));
   CHECK_THAT(tester.run(build.finish()).text, mentions("all is as expected"));
+}
+
+TEST_CASE("a kernel's later results have the dtypes that the op gives them", "[testing]") {
+  Kernels mine;
+  mine.on<TopK>({f32}, [](const auto&, auto, auto, auto) { unsupported("it was called"); });
+  Tester tester(mine);
+  const auto text_with = [&](const std::string& indices) {
+    const std::string node = "y, at: " + indices + "[1] = top_k(x, k=1)";
+    return tester.run(parse_case("ulphound 1\nx: f32[2] = input(data=1)\n" + node + "\noutput y, at", tester.ops()))
+        .text;
+  };
+  CHECK_THAT(text_with("i64"), mentions("it was called"));
+  CHECK_THAT(text_with("i32"), mentions("the dtypes of these results"));
 }
 
 TEST_CASE("an op of one's own is generated, judged, shrunk and read back", "[testing]") {

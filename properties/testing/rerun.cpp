@@ -53,9 +53,9 @@ TEST_CASE("each check in sections and generators gets its own backend, after wha
 
 TEST_CASE("a program that takes another path in its second run is told so", "[testing]") {
   Kernels first;
-  first.on<Neg>({f32}, [](const auto& op, auto x, auto y) { neg_without_tail(op, x, y); }).dense();
+  first.on<Neg>({f32}, neg_without_tail).dense();
   Kernels second;
-  second.on<Neg>({f32}, [](const auto& op, auto x, auto y) { right_neg(op, x, y); }).dense();
+  second.on<Neg>({f32}, right_neg).dense();
   const Conformance result = check(detail::from_environment("ULPHOUND_SERVE").empty() ? first : second);
   CHECK(result.status == Conformance::bad_input);
   CHECK_THAT(result.text, mentions("came to another backend") && mentions("by the same path"));
@@ -83,6 +83,53 @@ TEST_CASE("a failure prints its shrunk case, and a command that fails in the sam
   CHECK_THAT(replay.text, mentions(".ulp: memory in kernels, kernel neg") && !mentions("shrunk from"));
 }
 
+TEST_CASE("a replay that no check takes up fails, and one that passes names its kernel", "[testing]") {
+  const std::string test = self() + " \"it's meant to fail\"";
+  const std::string replay = shell(test).after("replay: ");
+  const std::string file = replay.substr(0, replay.find(" ULPHOUND_CHECK"));
+  const Printed missed = shell(file + " ULPHOUND_CHECK=3 " + test);
+  CHECK(missed.status == Conformance::checked_nothing);
+  CHECK_THAT(missed.text, mentions("nothing was replayed"));
+  const Printed mended = shell(file + " " + test);
+  CHECK(mended.status == 0);
+  CHECK_THAT(mended.text, mentions(".ulp: pass in kernels, kernel neg"));
+}
+
+TEST_CASE("it picks its kernel by an argument", "[.]") {
+  Kernels mine;
+  mine.on<Neg>({f32}, detail::contains(detail::own_arguments(), "yes") ? neg_without_tail : right_neg).dense();
+  CHECK_THAT(mine, Conforms());
+}
+
+TEST_CASE("the worker and the replay get the program's arguments, and leave its report alone", "[testing]") {
+  const Printed failure = shell(self() + " --durations yes 'it picks*' -so report.txt");
+  CHECK_THAT(failure.text, mentions("mismatch in kernels"));
+  CHECK_THAT(failure.after("replay: "), mentions(" --durations yes 'it picks its kernel") && !mentions("report.txt"));
+}
+
+TEST_CASE("a twin", "[.]") {
+  Kernels mine;
+  mine.on<Neg>({f32}, right_neg).dense();
+  CHECK_THAT(mine, Conforms());
+}
+
+TEST_CASE("A Twin", "[.]") { FAIL("only its name matters"); }
+
+TEST_CASE("a test whose name another shares is refused", "[testing]") {
+  CHECK_THAT(shell(self() + " 'a twin'").text, mentions("2 tests are named 'a twin'"));
+}
+
+TEST_CASE("a test may change its folder before a check", "[testing]") {
+  const std::filesystem::path before = std::filesystem::current_path();
+  std::filesystem::create_directory("elsewhere");
+  std::filesystem::current_path("elsewhere");
+  const bool is_nested = before.filename() == "elsewhere";
+  Kernels mine;
+  mine.on<Neg>({f32}, is_nested ? neg_without_tail : right_neg).dense();
+  CHECK_THAT(mine, Conforms({.cases = 10}));
+  std::filesystem::current_path(before);
+}
+
 TEST_CASE("the environment sets the seed and the count, and a bad one is refused", "[testing]") {
   const std::string test = self() + " \"it's meant to fail\" -c mended --success";
   CHECK_THAT(shell("ULPHOUND_SEED=7 ULPHOUND_CASES=33 " + test).text, mentions("33 cases of seed 7"));
@@ -96,6 +143,24 @@ TEST_CASE("a test program serves the ulphound command", "[testing]") {
                         detail::shell_word(ULPHOUND_PROGRAM), detail::shell_word(worker)));
   CHECK(campaign.status == 1);
   CHECK_THAT(campaign.text, mentions("memory in kernels, kernel neg"));
+}
+
+TEST_CASE("it refuses one of its ops", "[.]") {
+  Kernels mine;
+  mine.on<Neg>({f32}, right_neg).dense();
+  mine.on<Abs>({f32}, [](const auto&, auto, auto) {}).only_if([](const auto&) { return false; });
+  CHECK_THAT(mine, Conforms());
+}
+
+TEST_CASE("a campaign names an op that is always refused, and fails for it if asked", "[testing]") {
+  const std::string command =
+      fmt::format("rm -rf refused && {} fuzz --nodes 1 --cases 200 --seed 1 --out refused --backend {}",
+                  detail::shell_word(ULPHOUND_PROGRAM),
+                  detail::shell_word("env ULPHOUND_SERVE=1 " + self() + " 'it refuses one of its ops'"));
+  const Printed campaign = shell(command);
+  CHECK(campaign.status == 0);
+  CHECK_THAT(campaign.text, mentions("refused in every case: abs\n"));
+  CHECK(shell(command + " --each-op").status == 3);
 }
 
 TEST_CASE("the debugging command stops gdb inside the kernel", "[gdb]") {

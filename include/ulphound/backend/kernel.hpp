@@ -5,10 +5,13 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
+#include <exception>
 #include <functional>
 #include <optional>
 #include <string>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -65,11 +68,27 @@ struct KernelRecord {
         if (id != omitted && !takes(graph.values[id])) return "the layout of " + graph.values[id].name;
       }
     }
-    const bool holds = std::ranges::all_of(conditions, [&](const auto& condition) { return condition(graph, node); });
-    return holds ? "" : "what its only_if rules out";
+    if (!later_results_are_usual(graph, node)) return "the dtypes of these results";
+    try {
+      const auto holds = [&](const auto& condition) { return condition(graph, node); };
+      return std::ranges::all_of(conditions, holds) ? "" : "what its only_if rules out";
+    } catch (const std::exception& error) {
+      // Such as `x.extent(2) == 3` of a matrix, which is no case for this kernel.
+      return fmt::format("what its only_if throws on: {}", error.what());
+    }
   }
 
  private:
+  /// A signature speaks only of the first result. The others, such as indices, have the dtypes that the op gives.
+  bool later_results_are_usual(const Graph& graph, const Node& node) const {
+    if (node.results.size() < 2) return true;
+    const std::vector<Type> usual = infer(graph, node).results;
+    for (std::size_t which = 1; which < node.results.size(); ++which) {
+      if (graph.type(node.results[which]).dtype != usual[which].dtype) return false;
+    }
+    return true;
+  }
+
   bool takes(const Value& value) const {
     const Shape& shape = value.type.shape;
     const Layout layout = made_explicit(value.layout, shape);
@@ -147,6 +166,14 @@ NodeFacts checked_facts(const Graph& graph, const Node& node) {
   return {std::move(results), in.indexing()};
 }
 
+/// Functions of one signature share a type. Their places within a page tell them apart, and are the same in each run.
+template <class Compute>
+std::string origin_of_code(const Compute& compute) {
+  std::string origin = typeid(Compute).name();
+  if constexpr (std::is_pointer_v<Compute>) origin += std::to_string(reinterpret_cast<std::uintptr_t>(compute) % 4096);
+  return origin;
+}
+
 /// Lets a record call `compute`, in either of its two forms.
 template <class OpType, class Compute>
 void bind_kernel(KernelRecord& kernel, Compute compute) {
@@ -180,41 +207,42 @@ void bind_kernel(KernelRecord& kernel, Compute compute) {
 template <class OpType>
 class Kernel {
  public:
-  explicit Kernel(detail::KernelRecord& record) : record_(record) {}
+  /// The last of these.
+  explicit Kernel(std::deque<detail::KernelRecord>& all) : all_(&all), record_(&all.back()) {}
 
   /// Every tensor is row-major, with no gaps.
-  Kernel& dense() { return stored(Storage::dense); }
+  Kernel dense() { return stored(Storage::dense); }
 
   /// The last axis of every tensor has stride 1 and the others any positive one, as with a leading dimension.
-  Kernel& contiguous_rows() { return stored(Storage::rows); }
+  Kernel contiguous_rows() { return stored(Storage::rows); }
 
   /// Every tensor has no gaps, and axis 1 innermost if its rank is 3 or more: NHWC images, and OHWI weights.
-  Kernel& channels_last() { return stored(Storage::channels_last); }
+  Kernel channels_last() { return stored(Storage::channels_last); }
 
   /// Element 0 of every tensor lies at a multiple of this.
-  Kernel& aligned(std::size_t bytes) {
+  Kernel aligned(std::size_t bytes) {
     require(std::has_single_bit(bytes) && bytes <= 4096, "aligned({}): give a power of 2, up to 4096", bytes);
-    record_.room.alignment = bytes;
+    record_->room.alignment = bytes;
     return *this;
   }
 
   /// It may read this far past the end of a tensor. It finds poison there, and may not write there.
-  Kernel& over_reads(std::size_t bytes) {
+  Kernel over_reads(std::size_t bytes) {
     require(bytes <= 4096, "over_reads({}): the most is 4096 bytes", bytes);
-    record_.room.over_read = bytes;
+    record_->room.over_read = bytes;
     return *this;
   }
 
-  /// It gets no index that counts from the back.
-  Kernel& no_negative_indices() {
-    record_.takes_negative_indices = false;
+  /// A case with an index that counts from the back is refused, and counts as `unsupported`.
+  Kernel no_negative_indices() {
+    record_->takes_negative_indices = false;
     return *this;
   }
 
   /// It takes only the nodes for which `condition(attributes, operands...)` holds. That may leave out the last
   /// operands, or all. They have shapes and strides, and no data.
   template <class Condition>
-  Kernel& only_if(Condition condition) {
+  Kernel only_if(Condition condition) {
     constexpr std::size_t operands = detail::operands_of_condition<Condition, OpType>();
     static_assert(operands <= detail::most_parameters, "ulphound: only_if takes (attributes), and then any operands");
     if constexpr (operands <= detail::most_parameters) add_condition(condition, std::make_index_sequence<operands>());
@@ -222,29 +250,34 @@ class Kernel {
   }
 
   /// For findings, and for the option `kernel`. The default is the op's name.
-  Kernel& named(std::string name) {
+  Kernel named(std::string name) {
     require(!name.empty(), "a kernel's name cannot be empty");
-    record_.name = std::move(name);
+    for (const detail::KernelRecord& other : *all_) {
+      require(&other == record_ || other.op() != record_->op() || other.name != name, "two kernels of {} are named {}",
+              other.op(), name);
+    }
+    record_->name = std::move(name);
     return *this;
   }
 
  private:
   using Storage = detail::KernelRecord::Storage;
 
-  Kernel& stored(Storage storage) {
-    record_.storage = storage;
+  Kernel stored(Storage storage) {
+    record_->storage = storage;
     return *this;
   }
 
   template <class Condition, std::size_t... Slot>
   void add_condition(Condition condition, std::index_sequence<Slot...> /*slots*/) {
-    record_.conditions.emplace_back([condition]([[maybe_unused]] const Graph& graph, const Node& node) mutable {
+    record_->conditions.emplace_back([condition]([[maybe_unused]] const Graph& graph, const Node& node) mutable {
       const auto attributes = attributes_as<OpType>(node.attributes);
       return static_cast<bool>(condition(attributes, detail::outline_of(graph, node, Slot)...));
     });
   }
 
-  detail::KernelRecord& record_;
+  const std::deque<detail::KernelRecord>* all_;
+  detail::KernelRecord* record_;
 };
 
 }  // namespace ulphound

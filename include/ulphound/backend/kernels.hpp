@@ -7,7 +7,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -92,7 +91,7 @@ class Kernels : public Backend {
   Kernel<OpType> add(std::vector<Signature> signatures, Compute compute) {
     static_assert(detail::is_op<OpType>,
                   "ulphound: on<> takes an op, such as ulphound::Conv; `ulphound ops` lists them");
-    detail::KernelRecord kernel{.origin = typeid(Compute).name(), .signatures = std::move(signatures)};
+    detail::KernelRecord kernel{.origin = detail::origin_of_code(compute), .signatures = std::move(signatures)};
     if constexpr (detail::is_op<OpType>) {
       const std::string op(OpType::name);
       require(!kernel.signatures.empty(), "a kernel of {} must take some dtype", op);
@@ -104,7 +103,8 @@ class Kernels : public Backend {
         if (earlier == 0) own_ops_.add(make_op<OpType>());
       }
     }
-    return Kernel<OpType>(kernels_.emplace_back(std::move(kernel)));
+    kernels_.push_back(std::move(kernel));
+    return Kernel<OpType>(kernels_);
   }
 
   /// The kernel that the case pins, or else the first that takes the node. The others are its alternatives.

@@ -1,6 +1,7 @@
 // What a campaign's cases reached: each op by dtype, and each kernel.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <map>
@@ -8,7 +9,9 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
+#include "ulphound/graph/support.hpp"
 #include "ulphound/run/result.hpp"
 
 namespace ulphound {
@@ -111,6 +114,18 @@ struct Coverage {
   }
   bool operator==(const Coverage&) const = default;
 };
+
+/// The ops that a backend declares, and refused in every case that held them. A few such cases are put down to chance.
+inline std::vector<std::string> never_checked(const Coverage& coverage, const Support& support) {
+  constexpr Index enough_cases = 20;
+  std::vector<std::string> names;
+  for (const auto& [name, op] : coverage.ops) {
+    if (op.all.unsupported >= enough_cases && op.all.unsupported == op.all.total() &&
+        std::ranges::count(support.signatures, name, &Signature::op) > 0)
+      names.push_back(name);
+  }
+  return names;
+}
 
 // The conversions are templates so that this file needs no JSON library.
 

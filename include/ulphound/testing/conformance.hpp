@@ -37,7 +37,7 @@ struct Conformance {
   enum Status : std::uint8_t { passed = 0, faulty = 1, bad_input = 2, checked_nothing = 3, unavailable = 77 };
 
   Status status = passed;
-  Index checked = 0;  ///< The cases that passed, within bounds that were tight enough to mean something.
+  Index checked = 0;  ///< The passes within bounds tight enough to mean something, second runs included.
   std::vector<Fault> faults;
   std::string text;  ///< Each fault, with how to replay it, or why the test could not run; and the counts.
 

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cfenv>
+#include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -16,7 +18,7 @@
 #include "ulphound/run/isolated.hpp"
 #include "ulphound/testing/examiner.hpp"
 #include "ulphound/testing/kernel_cases.hpp"
-#include "ulphound/testing/minutes.hpp"
+#include "ulphound/testing/writeup.hpp"
 
 namespace ulphound::detail {
 
@@ -35,28 +37,40 @@ class PlainArithmetic {
   std::fenv_t before_{};
 };
 
+/// Fails the program at its exit if it was asked for a replay, and no check took that up.
+struct ReplayWatch {
+  bool is_done = false;
+
+  ~ReplayWatch() {
+    if (is_done) return;
+    std::fputs("nothing was replayed: ULPHOUND_CHECK is the number of no check that ran\n", stderr);
+    std::fflush(nullptr);
+    std::_Exit(Conformance::checked_nothing);
+  }
+};
+
 class Examination : public Examiner {
  public:
-  Examination(Backend& backend, const OpTable& ops, TestSettings settings, std::optional<Address> address)
-      : backend_(backend), ops_(ops), settings_(std::move(settings)), address_(std::move(address)) {}
+  Examination(Backend& backend, const OpTable& ops, TestSettings settings, std::optional<RerunCommands> commands)
+      : backend_(backend), ops_(ops), settings_(std::move(settings)), commands_(std::move(commands)) {}
 
   Conformance fuzz() override {
-    return minuted([&](Minutes& minutes) {
-      for (const Case& which : settings_.given) try_given(which, minutes);
-      if (!settings_.saved.empty()) try_saved(minutes);
+    return written_up([&](Writeup& writeup) {
+      for (const Case& which : settings_.given) try_given(which, writeup);
+      if (!settings_.saved.empty()) try_saved(writeup);
       if (settings_.cases == 0) return;
-      for (const Source& source : sources()) try_generated(source, minutes);
+      for (const Source& source : sources()) try_source(source, writeup);
     });
   }
 
   Conformance run(const Case& which) override {
-    return minuted([&](Minutes& minutes) {
+    return written_up([&](Writeup& writeup) {
       validate(which.graph, ops_);
       const Result result = checker().replay(which);
       checker().start_afresh();
-      if (result.is_fault()) return minutes.add(which, result, title());
-      minutes.count(checked(result.verdict));
-      minutes.say(verdict_text(result));
+      if (result.is_fault()) return writeup.add(which, result, title());
+      writeup.count(checked(result.verdict));
+      writeup.say(verdict_text(result));
     });
   }
 
@@ -69,40 +83,43 @@ class Examination : public Examiner {
   struct Source {
     std::string name;
     CaseSource cases;
+    const KernelRecord* kernel = nullptr;
   };
 
   static Index checked(Verdict verdict) { return verdict == Verdict::pass || verdict == Verdict::unchecked ? 1 : 0; }
-  static bool is_in_process() { return !from_environment("ULPHOUND_IN_PROCESS").empty(); }
+  static bool is_in_process() { return number_from_environment<int>("ULPHOUND_IN_PROCESS").value_or(0) != 0; }
 
   static std::string verdict_text(const Result& result) {
     return fmt::format("{}{}{}", name_of(result.verdict), result.message.empty() ? "" : ": ", result.message);
   }
 
   /// Does the work, unless the environment asks for a replay, and turns what it throws into a status.
-  Conformance minuted(const std::function<void(Minutes&)>& work) {
+  Conformance written_up(const std::function<void(Writeup&)>& work) {
     const PlainArithmetic arithmetic;
-    Minutes minutes(ops_, address_.value(), settings_.out);
+    Writeup writeup(ops_, commands_.value(), settings_.out);
     try {
       const std::string file = from_environment("ULPHOUND_REPLAY");
       if (file.empty()) {
-        work(minutes);
-      } else if (number_from_environment<std::size_t>("ULPHOUND_CHECK").value_or(1) == address_->number) {
-        replay(file, minutes);
-      } else {
-        return {.text = "skipped, as another check is being replayed\n"};
+        work(writeup);
+        return writeup.close();
       }
+      static ReplayWatch watch;
+      if (number_from_environment<std::size_t>("ULPHOUND_CHECK").value_or(1) != commands_->number)
+        return {.text = "skipped, as another check is being replayed\n"};
+      watch.is_done = true;
+      replay(file, writeup);
     } catch (const Unavailable& reason) {
-      minutes.fail(Conformance::unavailable, fmt::format("the backend cannot run here: {}", reason.what()));
+      writeup.fail(Conformance::unavailable, fmt::format("the backend cannot run here: {}", reason.what()));
     } catch (const InputError& mistake) {
-      minutes.fail(Conformance::bad_input, mistake.what());
+      writeup.fail(Conformance::bad_input, mistake.what());
     }
-    return minutes.close();
+    return writeup.close();
   }
 
   std::unique_ptr<Executor> connect(const Options& options = {}) const {
     if (is_in_process()) return std::make_unique<InProcess>(backend_, options);
     try {
-      return std::make_unique<Isolated>(WorkerSettings{address_->worker});
+      return std::make_unique<Isolated>(WorkerSettings{commands_->worker});
     } catch (const InputError& error) {
       reject("{}\nThe worker is this program, started again, which must come to the same test by the same path.",
              error.what());
@@ -123,56 +140,81 @@ class Examination : public Examiner {
   const std::vector<Source>& sources() {
     if (!sources_.empty()) return sources_;
     const Scope& scope = settings_.scope;
-    const auto* kernels = dynamic_cast<const Kernels*>(&backend_);
-    if (kernels == nullptr) {
-      const GeneratorSettings how = address_ ? settings_for(checker().executor(), scope) : GeneratorSettings{scope};
-      return sources_ = {{address_ ? title() : "", Generator(ops_, how)}};
+    if (kernels_ == nullptr) {
+      const GeneratorSettings how = commands_ ? settings_for(checker().executor(), scope) : GeneratorSettings{scope};
+      return sources_ = {{commands_ ? title() : "", Generator(ops_, how)}};
     }
     for (const std::string& op : scope.ops) ops_.at(op);
     std::vector<Source> each;
-    for (const KernelRecord& kernel : kernels->records()) {
-      const auto is_in_scope = [&](const Signature& taken) { return !(taken.operand(0) & scope.dtypes).empty(); };
-      if ((scope.ops.empty() || contains(scope.ops, kernel.op())) &&
-          std::ranges::any_of(kernel.signatures, is_in_scope))
-        each.push_back({"kernel " + kernel.name, KernelCases(*kernels, kernel, ops_, scope.dtypes)});
+    for (const KernelRecord& kernel : kernels_->records()) {
+      if ((scope.ops.empty() || contains(scope.ops, kernel.op())) && !dtypes_to_test(kernel).empty())
+        each.push_back({"kernel " + kernel.name, KernelCases(*kernels_, kernel, ops_, scope.dtypes), &kernel});
     }
-    require(!each.empty(), "there is no kernel to test{}", kernels->records().empty() ? "" : " within the scope");
+    require(!each.empty(), "there is no kernel to test{}", kernels_->records().empty() ? "" : " within the scope");
     return sources_ = std::move(each);
   }
 
-  void replay(const std::string& file, Minutes& minutes) {
-    const std::vector<Case> cases = load_cases(file, ops_);
+  /// Those that the kernel declares, within the scope.
+  DTypeSet dtypes_to_test(const KernelRecord& kernel) const {
+    DTypeSet declared;
+    for (const Signature& taken : kernel.signatures) {
+      if ((taken.operand(0) & settings_.scope.dtypes).empty() || (taken.result & settings_.scope.dtypes).empty())
+        continue;
+      declared = declared | taken.result;
+      for (const DTypeSet operand : taken.operands) declared = declared | operand;
+    }
+    return declared & settings_.scope.dtypes;
+  }
+
+  /// A case that pins a kernel which has since been renamed is run on all of them.
+  std::vector<Case> load(const std::filesystem::path& file) const {
+    std::vector<Case> cases = load_cases(file, ops_);
+    for (Case& which : cases) {
+      const auto pin = which.options.find(kernel_option);
+      if (kernels_ != nullptr && pin != which.options.end() &&
+          std::ranges::count(kernels_->records(), pin->second, &KernelRecord::name) == 0)
+        which.options.erase(pin);
+    }
+    return cases;
+  }
+
+  void replay(const std::string& file, Writeup& writeup) {
+    const std::vector<Case> cases = load(file);
     for (const Case& which : cases) {
       const Result result = checker(cases.back().options).replay(which, &which != cases.data());
-      if (result.is_fault()) return minutes.add(file, which, result, title());
-      minutes.count(checked(result.verdict));
-      minutes.say(file + ": " + verdict_text(result));
+      if (result.is_fault()) return writeup.add(file, which, result, title());
+      writeup.count(checked(result.verdict));
+      const std::string kernel = result.steps.empty() ? "" : ", kernel " + result.steps.back().kernel;
+      // A test framework shows nothing of a check that passes.
+      fmt::print(stderr, "{}\n",
+                 printable(fmt::format("{}: {} in {}{}", file, name_of(result.verdict), title(), kernel)));
+      writeup.say(file + ": " + verdict_text(result));
     }
   }
 
   /// Runs the cases in turn, in one worker, and shrinks the first that fails. Returns the last result.
-  Result try_cases(const std::vector<Case>& cases, const std::string& label, Minutes& minutes) {
+  Result try_cases(const std::vector<Case>& cases, const std::string& label, Writeup& writeup) {
     checker().start_afresh();
     Result result;
     for (auto which = cases.begin(); which != cases.end() && !result.is_fault(); ++which) {
       result = checker().replay(*which, which != cases.begin());
-      minutes.count(checked(result.verdict));
+      writeup.count(checked(result.verdict));
       if (!result.is_fault()) continue;
-      minutes.say(label + " fails:");
-      minutes.add(investigate_after({cases.begin(), which}, *which, result, checker()));
+      writeup.say(label + " fails:");
+      writeup.add(investigate_after({cases.begin(), which}, *which, result, checker()));
     }
     return result;
   }
 
-  void try_given(const Case& which, Minutes& minutes) {
+  void try_given(const Case& which, Writeup& writeup) {
     validate(which.graph, ops_);
     const std::string label = fmt::format("given case {}", &which - settings_.given.data() + 1);
-    const Result result = try_cases({which}, label, minutes);
+    const Result result = try_cases({which}, label, writeup);
     if (!result.is_fault() && checked(result.verdict) == 0)
-      minutes.fail(Conformance::checked_nothing, label + " is " + verdict_text(result));
+      writeup.fail(Conformance::checked_nothing, label + " is " + verdict_text(result));
   }
 
-  void try_saved(Minutes& minutes) {
+  void try_saved(Writeup& writeup) {
     std::vector<std::filesystem::path> files;
     std::error_code is_no_folder;
     for (const auto& entry : std::filesystem::recursive_directory_iterator(settings_.saved, is_no_folder)) {
@@ -181,42 +223,69 @@ class Examination : public Examiner {
     if (is_no_folder) files = {settings_.saved};
     std::ranges::sort(files);
     VerdictCounts counts;
-    for (const auto& file : files) ++counts[try_cases(load_cases(file, ops_), file, minutes).verdict];
-    minutes.say(counts_line("saved", counted(std::ssize(files), "file"), counts));
+    for (const auto& file : files) {
+      try {
+        ++counts[try_cases(load(file), file, writeup).verdict];
+      } catch (const InputError& mistake) {
+        writeup.fail(Conformance::bad_input, mistake.what());
+      }
+    }
+    if (!counts.seen().empty()) writeup.say(counts_line("saved", counted(std::ssize(files), "file"), counts));
   }
 
-  void try_generated(const Source& source, Minutes& minutes) {
+  /// A campaign, and then a short one for each dtype of a kernel that chance has left out.
+  void try_source(const Source& source, Writeup& writeup) {
+    constexpr Index cases_of_a_dtype = 30;
+    const Index cases = number_from_environment<Index>("ULPHOUND_CASES").value_or(settings_.cases);
+    Progress progress = try_generated(source, cases, writeup);
+    if (source.kernel == nullptr) {
+      for (const std::string& op : never_checked(progress.coverage, checker().executor().support({})))
+        writeup.fail(Conformance::checked_nothing, op + " was never checked");
+      return;
+    }
+    for (const DType dtype : dtypes_to_test(*source.kernel).members()) {
+      if (!progress.families.empty() || !progress.checked_anything()) return;
+      if (progress.coverage.ops[source.kernel->op()].by_dtype[dtype].pass > 0) continue;
+      const Source narrower{fmt::format("{} in {}", source.name, name_of(dtype)),
+                            KernelCases(*kernels_, *source.kernel, ops_, settings_.scope.dtypes, dtype)};
+      const Progress more = try_generated(narrower, cases_of_a_dtype, writeup);
+      progress.coverage += more.coverage;
+      progress.families = more.families;
+    }
+  }
+
+  Progress try_generated(const Source& source, Index cases, Writeup& writeup) {
     const CampaignSettings campaign{
         .seed = number_from_environment<std::uint64_t>("ULPHOUND_SEED").value_or(settings_.seed),
-        .cases = number_from_environment<Index>("ULPHOUND_CASES").value_or(settings_.cases),
+        .cases = cases,
         .case_time_limit = settings_.time_limit};
     std::atomic<bool> has_failed = false;
     const CampaignHooks hooks{.connect = [&] { return connect(); },
                               .found =
                                   [&](const Finding& finding, const Progress&) {
-                                    minutes.add(finding);
-                                    advise(finding.shrunk.graph, minutes);
+                                    writeup.add(finding);
+                                    advise(finding.shrunk.graph, writeup);
                                     has_failed = true;
                                   },
                               .interrupted = [&] { return has_failed.load(); }};
-    const Progress progress = run_campaign(source.cases, ops_, campaign, hooks);
-    minutes.count(progress.verdicts[Verdict::pass] + progress.verdicts[Verdict::unchecked] +
+    Progress progress = run_campaign(source.cases, ops_, campaign, hooks);
+    writeup.count(progress.verdicts[Verdict::pass] + progress.verdicts[Verdict::unchecked] +
                   progress.retries[Verdict::pass]);
     const std::string how_many = fmt::format("{} of seed {}", counted(progress.cases, "case"), campaign.seed);
-    minutes.say(counts_line(source.name, how_many, progress.verdicts));
-    if (!progress.checked_anything()) minutes.fail(Conformance::checked_nothing, source.name + " was never checked");
+    writeup.say(counts_line(source.name, how_many, progress.verdicts));
+    if (!progress.checked_anything()) writeup.fail(Conformance::checked_nothing, source.name + " was never checked");
+    return progress;
   }
 
   /// A first finding is often a requirement that its author has not yet stated.
-  void advise(const Graph& shrunk, Minutes& minutes) const {
-    const auto* kernels = dynamic_cast<const Kernels*>(&backend_);
-    if (kernels == nullptr) return;
+  void advise(const Graph& shrunk, Writeup& writeup) const {
+    if (kernels_ == nullptr) return;
     const auto takes_any_strides = [&](const KernelRecord& kernel) {
       return kernel.op() == shrunk.nodes.back().op && kernel.storage == KernelRecord::Storage::strided;
     };
-    if (std::ranges::any_of(kernels->records(), takes_any_strides) &&
+    if (std::ranges::any_of(kernels_->records(), takes_any_strides) &&
         std::ranges::any_of(shrunk.values, [](const Value& value) { return value.layout.is_explicit(); }))
-      minutes.say("hint:   if the kernel is not meant for such strides, say .dense() or .contiguous_rows()");
+      writeup.say("hint:   if the kernel is not meant for such strides, say .dense() or .contiguous_rows()");
   }
 
   static std::string counts_line(const std::string& what, const std::string& how_many, const VerdictCounts& counts) {
@@ -224,9 +293,10 @@ class Examination : public Examiner {
   }
 
   Backend& backend_;
+  const Kernels* kernels_ = dynamic_cast<const Kernels*>(&backend_);
   const OpTable& ops_;
   TestSettings settings_;
-  std::optional<Address> address_;
+  std::optional<RerunCommands> commands_;
   std::unique_ptr<Executor> executor_;
   std::optional<Checker> checker_;
   std::vector<Source> sources_;
@@ -234,8 +304,8 @@ class Examination : public Examiner {
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): it is inline, or else only the library's one file includes this.
 ULPHOUND_INLINE std::unique_ptr<Examiner> make_examiner(Backend& backend, const OpTable& ops, TestSettings settings,
-                                                        std::optional<Address> address) {
-  return std::make_unique<Examination>(backend, ops, std::move(settings), std::move(address));
+                                                        std::optional<RerunCommands> commands) {
+  return std::make_unique<Examination>(backend, ops, std::move(settings), std::move(commands));
 }
 
 }  // namespace ulphound::detail

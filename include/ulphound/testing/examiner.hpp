@@ -23,8 +23,8 @@ class Examiner {
   virtual Case draw(std::uint64_t seed) = 0;
 };
 
-/// With no address, it can only draw cases, and starts no worker for that.
+/// With no commands, it can only draw cases, and starts no worker for that.
 ULPHOUND_INLINE std::unique_ptr<Examiner> make_examiner(Backend& backend, const OpTable& ops, TestSettings settings,
-                                                        std::optional<Address> address);
+                                                        std::optional<RerunCommands> commands);
 
 }  // namespace ulphound::detail

@@ -1,7 +1,10 @@
 // Draws the cases that one kernel takes.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -13,8 +16,11 @@ namespace ulphound::detail {
 /// Each has one node: kernels run one at a time on stored tensors, so a longer graph would test nothing more.
 class KernelCases {
  public:
-  KernelCases(const Kernels& kernels, const KernelRecord& kernel, const OpTable& ops, DTypeSet dtypes)
+  /// If a dtype is `wanted`, every case has a tensor of it.
+  KernelCases(const Kernels& kernels, const KernelRecord& kernel, const OpTable& ops, DTypeSet dtypes,
+              std::optional<DType> wanted = {})
       : kernel_(&kernel),
+        wanted_(wanted),
         has_rivals_(std::ranges::count(kernels.records(), kernel.op(), &KernelRecord::op) > 1),
         generate_(ops, {{{kernel.op()}, dtypes, 1, 1}, {{{}, kernel.support()}}, {}, kernels.contract.special_values}) {
   }
@@ -26,7 +32,10 @@ class KernelCases {
     for (Index draw = 0; draw < most_draws; ++draw) {
       Case drawn = any_case(mix(seed, static_cast<std::uint64_t>(index)), draw);
       objection = kernel_->objection(drawn.graph, drawn.graph.nodes.back());
+      if (wanted_ && !has_dtype(drawn.graph, *wanted_)) objection = fmt::format("having no {}", name_of(*wanted_));
       if (!objection.empty()) continue;
+      if (Random random(mix(mix(seed, static_cast<std::uint64_t>(index)), 1)); random.chance(0.125))
+        coarsen(drawn.graph, random);
       if (has_rivals_) drawn.options[kernel_option] = kernel_->name;
       return drawn;
     }
@@ -37,6 +46,26 @@ class KernelCases {
   }
 
  private:
+  static bool has_dtype(const Graph& graph, DType dtype) {
+    return std::ranges::any_of(graph.values, [&](const Value& value) { return value.type.dtype == dtype; });
+  }
+
+  /// Leaves the floats of each leaf 1 to 3 significant bits. Quotients are then often exact, and so hit the ties of a
+  /// rounding, which no fill does where an op asks for a scale.
+  static void coarsen(Graph& graph, Random& random) {
+    for (Node& node : graph.nodes) {
+      if (!node.is_leaf() || !is_float(graph.type(node.result()).dtype)) continue;
+      Tensor tensor = leaf_tensor(graph.values[node.result()], node.data);
+      FloatFormat coarse = format_of(f32);
+      coarse.precision = random.pick({1, 1, 2, 3});
+      for (Index i = 0; i < tensor.count(); ++i) {
+        if (std::isnormal(static_cast<float>(tensor.real(i))))
+          tensor.set_real(i, coarse.round(tensor.real(i), Rounding::toward_zero));
+      }
+      node.data = std::move(tensor);
+    }
+  }
+
   Case any_case(std::uint64_t seed, Index draw) const {
     try {
       return generate_(seed, draw);
@@ -49,6 +78,7 @@ class KernelCases {
   }
 
   const KernelRecord* kernel_;
+  std::optional<DType> wanted_;
   bool has_rivals_;
   Generator generate_;
 };

@@ -60,11 +60,22 @@ inline Arguments own_arguments() {
   return {words.begin() + (words.empty() ? 0 : 1), words.end()};
 }
 
-/// Differs between any two backends of a program that are made of other code.
+/// A worker starts where the program did, whatever folder the test has moved to.
+inline std::string current_folder() {
+  std::error_code ignored;
+  return std::filesystem::current_path(ignored);
+}
+inline const std::string first_folder = current_folder();
+
+/// Differs between backends of other code, or whose kernels have other names or dtypes. State is not compared.
 inline std::string origin_of(const Backend& backend) {
   std::string origin = typeid(backend).name();
   if (const auto* kernels = dynamic_cast<const Kernels*>(&backend)) {
-    for (const KernelRecord& kernel : kernels->records()) origin += " " + kernel.origin;
+    for (const KernelRecord& kernel : kernels->records()) {
+      Encoder encoder;
+      encoder(kernel.origin, kernel.name, kernel.signatures);
+      origin += encoder.bytes;
+    }
   }
   return origin;
 }
@@ -88,16 +99,16 @@ struct Record<Conformance> {
 };
 
 /// How to get back to one tester.
-struct Address {
+struct RerunCommands {
   Arguments worker;    ///< The command that serves its backend.
-  Arguments command;   ///< The one that runs its test, for a person to type.
+  Arguments test;      ///< The one that runs its test, for a person to type.
   std::size_t number;  ///< Among that test's testers, from 1.
 };
 
 /// A tester's place in the run of its program. In a worker that was started for it, the constructor never returns.
-class Place {
+class RerunPoint {
  public:
-  explicit Place(Backend& backend) {
+  explicit RerunPoint(Backend& backend) {
     static const std::optional<Journal> handed = handed_journal();
     std::optional<Arguments> arguments = current_test_arguments == nullptr ? std::nullopt : current_test_arguments();
     if (!arguments) arguments = own_arguments();
@@ -123,15 +134,18 @@ class Place {
     return given.emplace_back(given.size() < replayed_->size() ? (*replayed_)[given.size()] : Conformance{});
   }
 
-  Address address() const {
+  RerunCommands commands() const {
     std::error_code ignored;
     const std::string program = std::filesystem::read_symlink("/proc/self/exe", ignored);
     // `env` would take a path with '=' for a variable.
     const std::string runnable = contains(program, '=') ? fmt::format("/proc/{}/exe", ::getpid()) : program;
-    Address address{{"env", fmt::format("ULPHOUND_SERVE=fd:{}", journal_.get()), runnable}, {program}, index_ + 1};
-    for (Arguments* words : {&address.worker, &address.command})
+    RerunCommands commands{
+        {"env", fmt::format("ULPHOUND_SERVE=fd:{}", journal_.get()), runnable}, {program}, index_ + 1};
+    if (!first_folder.empty() && first_folder != current_folder())
+      commands.worker.insert(commands.worker.begin() + 1, "--chdir=" + first_folder);
+    for (Arguments* words : {&commands.worker, &commands.test})
       words->insert(words->end(), history_->arguments.begin(), history_->arguments.end());
-    return address;
+    return commands;
   }
 
  private:

@@ -19,11 +19,11 @@ namespace ulphound {
 class Tester {
  public:
   explicit Tester(Backend& backend, TestSettings settings = {})
-      : place_(backend),
+      : point_(backend),
         ops_(ops_of(backend, settings.own_ops)),
-        examiner_(detail::make_examiner(backend, ops_, std::move(settings),
-                                        place_.is_passing_through() ? std::nullopt : std::optional(place_.address()))) {
-  }
+        examiner_(
+            detail::make_examiner(backend, ops_, std::move(settings),
+                                  point_.is_passing_through() ? std::nullopt : std::optional(point_.commands()))) {}
   Tester(const Tester&) = delete;
   Tester& operator=(const Tester&) = delete;
   ~Tester() = default;
@@ -32,19 +32,19 @@ class Tester {
 
   /// Runs all that the settings ask for, and shrinks the first fault of each kernel.
   Conformance fuzz() {
-    return place_.answer([&] { return examiner_->fuzz(); });
+    return point_.answer([&] { return examiner_->fuzz(); });
   }
 
   /// Runs one case, and does not shrink it.
   Conformance run(const Case& which) {
-    return place_.answer([&] { return examiner_->run(which); });
+    return point_.answer([&] { return examiner_->run(which); });
   }
 
   /// A case such as `fuzz` generates.
   Case draw(std::uint64_t seed) { return examiner_->draw(seed); }
 
  private:
-  detail::Place place_;
+  detail::RerunPoint point_;
   OpTable ops_;
   std::unique_ptr<detail::Examiner> examiner_;
 };

@@ -14,10 +14,10 @@
 
 namespace ulphound::detail {
 
-class Minutes {
+class Writeup {
  public:
-  Minutes(const OpTable& ops, const Address& address, std::filesystem::path out)
-      : ops_(ops), address_(address), out_(std::move(out)) {}
+  Writeup(const OpTable& ops, const RerunCommands& commands, std::filesystem::path out)
+      : ops_(ops), commands_(commands), out_(std::move(out)) {}
 
   void say(std::string_view line) { conformance_.text += printable(line) + "\n"; }
 
@@ -37,7 +37,7 @@ class Minutes {
   /// A failure that is not shrunk here. The file of the last one is overwritten.
   void add(const Case& which, const Result& result, const std::string& backend) {
     conformance_.text += printable(headline(result, backend)) + "\n" + symptom(result);
-    const std::uint64_t name = mix(hash_text(command()), address_.number);
+    const std::uint64_t name = mix(hash_text(command()), commands_.number);
     file(result, backend, to_text(which, ops_, summary(result, backend)), fmt::format("last-{:08x}", name >> 32));
   }
 
@@ -58,7 +58,7 @@ class Minutes {
     return printable(headline(result, backend) + ": " + result.message.substr(0, result.message.find('\n')));
   }
 
-  std::string command() const { return fmt::format("{}", fmt::join(map_each(address_.command, shell_word), " ")); }
+  std::string command() const { return fmt::format("{}", fmt::join(map_each(commands_.test, shell_word), " ")); }
 
   void file(const Result& result, const std::string& backend, std::string text, const std::string& stem) {
     Fault fault{result.verdict, summary(result, backend), std::move(text),
@@ -79,7 +79,7 @@ class Minutes {
     if (!fault.file.empty()) {
       const std::string which =
           fmt::format("ULPHOUND_REPLAY={}{}", shell_word(fault.file),
-                      address_.number > 1 ? fmt::format(" ULPHOUND_CHECK={}", address_.number) : "");
+                      commands_.number > 1 ? fmt::format(" ULPHOUND_CHECK={}", commands_.number) : "");
       say(fmt::format("replay: {} {}", which, command()));
       say(fmt::format("debug:  {} ULPHOUND_IN_PROCESS=1 gdb --args {}", which, command()));
     }
@@ -88,7 +88,7 @@ class Minutes {
   }
 
   const OpTable& ops_;
-  const Address& address_;
+  const RerunCommands& commands_;
   std::filesystem::path out_;
   Conformance conformance_;
 };
