@@ -62,7 +62,7 @@ TEST_CASE("a trial that cannot be made is refused by name", "[cli]") {
     CHECK(output.status == 2);
     return output.err;
   };
-  CHECK_THAT(refusal(command({"run", folder / "bad.ulp"})), mentions("bad.ulp: unknown change 'lunch'"));
+  CHECK_THAT(refusal(command({"run", folder / "bad.ulp"})), mentions("bad.ulp:2:8: unknown change 'lunch'"));
   CHECK_THAT(refusal(subtle_campaign("none", {"--same", "rows"})), mentions("unknown bitwise property 'rows'"));
   CHECK_THAT(refusal(subtle_campaign("none", {"--same", "backend"})), mentions("--against"));
   CHECK_THAT(refusal(subtle_campaign("none", {"--tier", "huge"})), mentions("does not take huge tensors"));

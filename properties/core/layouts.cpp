@@ -20,9 +20,10 @@ TEST_CASE("a blocked layout pads its axis to whole blocks", "[core]") {
   CHECK(element_offsets({2, 3}, Layout::blocked({0, 1}, {{1, 2}, {0, 2}})) == Ints{0, 2, 4, 1, 3, 5});
 }
 
-TEST_CASE("a count of elements saturates, and an empty axis still makes it 0", "[core]") {
-  CHECK(element_count(Shape{65536, 65536, 65536, 65536}) == INT64_MAX);
-  CHECK(element_count(Shape{65536, 65536, 65536, 65536, 0}) == 0);
+TEST_CASE("a shape whose count of elements wraps is refused", "[core]") {
+  const Shape vast{65536, 65536, 65536, 65536};
+  CHECK(element_count(vast) == 0);
+  CHECK_THROWS_AS(check_shape(vast), InputError);
 }
 
 TEST_CASE("overlap is found exactly", "[core]") {

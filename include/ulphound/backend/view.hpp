@@ -31,9 +31,14 @@ class View {
     void* address;
     DType dtype;
 
+    /// A static_assert would come after a page of the templates that led to it.
     template <class T>
+      requires(!IsWritable && !std::is_const_v<T>)
+    [[gnu::error("ulphound: an operand is read-only; take a pointer to const")]] operator T*() const;
+
+    template <class T>
+      requires(IsWritable || std::is_const_v<T>)
     operator T*() const {
-      static_assert(IsWritable || std::is_const_v<T>, "ulphound: an operand is read-only; take a pointer to const");
       if constexpr (!std::is_void_v<T>) {
         require(address == nullptr || can_hold<std::remove_cv_t<T>>(dtype),
                 "a tensor of {} is taken as a pointer to {} of {} bytes", name_of(dtype),

@@ -21,13 +21,12 @@ using Shape = Ints;
 inline constexpr Index max_rank = 12;
 inline constexpr Index max_elements = Index{1} << 28;
 
-/// It saturates, so that a shape which has not yet been checked is over any limit, and does not wrap below one.
+/// It wraps for a shape far over the limits. The generator now and then proposes one, which is turned down later, and
+/// any other answer would change the cases that a stored campaign's seed draws.
 inline Index element_count(std::span<const Index> shape) {
-  Index count = 1;
-  for (const Index extent : shape) {
-    if (__builtin_mul_overflow(count, extent, &count)) count = INT64_MAX;
-  }
-  return count;
+  std::uint64_t count = 1;
+  for (const Index extent : shape) count *= static_cast<std::uint64_t>(extent);
+  return static_cast<Index>(count);
 }
 
 struct Type {

@@ -161,7 +161,8 @@ class Examination : public Examiner {
       if ((taken.operand(0) & settings_.scope.dtypes).empty() || (taken.result & settings_.scope.dtypes).empty())
         continue;
       declared = declared | taken.result;
-      for (const DTypeSet operand : taken.operands) declared = declared | operand;
+      for (std::size_t slot = 0; slot < std::min(taken.operands.size(), kernel.most_operands); ++slot)
+        declared = declared | taken.operands[slot];
     }
     return declared & settings_.scope.dtypes;
   }
