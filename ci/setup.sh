@@ -110,7 +110,7 @@ install_clang() {
   else
     install_from_apt "$root/ci/clang-apt-packages.txt"
     # shellcheck disable=SC2034 # The caller reads it.
-    clang=clang++-19
+    clang="clang++-19"
   fi
 }
 

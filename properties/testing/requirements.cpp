@@ -65,7 +65,8 @@ TEST_CASE("each requirement on layouts holds once it is stated, and not before",
   CHECK(!always(nhwc, is_dense));
 
   const auto is_aligned = [](const InputView& x) {
-    return reinterpret_cast<std::uintptr_t>(static_cast<const void*>(x.data())) % 64 == 0;
+    const float* first = x.data();
+    return reinterpret_cast<std::uintptr_t>(first) % 64 == 0;
   };
   CHECK(!always([](Kernel<Neg> kernel) { kernel.dense(); }, is_aligned));
   CHECK(always([](Kernel<Neg> kernel) { kernel.aligned(64); }, is_aligned));

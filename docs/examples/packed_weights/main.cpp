@@ -1,5 +1,6 @@
 // Tests the packing and the product together, as a RapidCheck property. The packed weights lie in guarded scratch
 // space, so a packer or a kernel that strays from them is caught.
+#include <iostream>
 #include <ulphound/rapidcheck.hpp>
 
 #include "gemm.hpp"
@@ -17,7 +18,7 @@ void pack_and_multiply(const ulphound::Matmul& /*op*/, ulphound::Call& call) {
 
 }  // namespace
 
-int main() {
+int main() try {
   ulphound::Kernels mine;
   mine.on<ulphound::Matmul>({{ulphound::u8}, {ulphound::i8}}, {ulphound::i32}, pack_and_multiply)
       .contiguous_rows()
@@ -26,4 +27,7 @@ int main() {
   ulphound::Tester tester(mine);
   const bool holds = rc::check("the packed product is right", [&] { assert_conforms(tester, *cases(tester)); });
   return holds ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 2;
 }

@@ -49,7 +49,7 @@ void my_attention(const PagedAttention& op, const InputView& q, const InputView&
 
 }  // namespace
 
-int main() {
+int main() try {
   using ulphound::f32, ulphound::i32;
   ulphound::Kernels mine;
   mine.contract.special_values = false;
@@ -57,4 +57,7 @@ int main() {
   const ulphound::Conformance result = ulphound::check(mine);
   std::cout << result.text;
   return result.status;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 2;
 }

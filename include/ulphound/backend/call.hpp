@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -22,23 +23,28 @@ struct Room {
 class Call {
  public:
   /// `results` has the types of all that the op can give, of which the node may name only the first few.
-  Call(Run& run, const Node& node, std::vector<Type> results, Room room)
-      : run_(run), node_(node), results_(std::move(results)), room_(room) {}
+  Call(Run& run, const Node& node, const std::vector<Type>& results, Room room) : run_(run), node_(node), room_(room) {
+    for (const ValueId id : node.operands)
+      operands_.push_back(id == omitted ? std::nullopt : std::optional(run.tensor(id)));
+    for (const ValueId id : node.results) results_.emplace_back(run.tensor(id));
+    while (results_.size() < results.size()) {
+      const Type& type = results[results_.size()];
+      void* data = bytes(fmt::format("result {}", results_.size() + 1), type.count() * size_of(type.dtype));
+      results_.emplace_back(TensorView{type, made_explicit({}, type.shape), data});
+    }
+  }
 
   std::size_t operand_count() const { return node_.operands.size(); }
   std::size_t result_count() const { return node_.results.size(); }
 
   InputView operand(std::size_t slot) const {
-    return node_.has_operand(slot) ? InputView(run_.tensor(node_.operands[slot])) : InputView();
+    return node_.has_operand(slot) ? InputView(operands_[slot]) : InputView();
   }
 
   /// A result that the case does not name goes to scratch space.
   OutputView result(std::size_t which = 0) const {
-    if (which < result_count()) return OutputView(run_.tensor(node_.results[which]));
     require(which < results_.size(), "{} has no result {}", node_.op, which + 1);
-    const Type& type = results_[which];
-    void* data = bytes(fmt::format("result {}", which + 1), type.count() * size_of(type.dtype));
-    return OutputView({type, made_explicit({}, type.shape), data});
+    return OutputView(results_[which]);
   }
 
   /// Poisoned and guarded, as the tensors are, and aligned as they are. A finding shows its name.
@@ -54,8 +60,9 @@ class Call {
 
   Run& run_;
   const Node& node_;
-  std::vector<Type> results_;
   Room room_;
+  std::vector<std::optional<TensorView>> operands_;
+  std::vector<std::optional<TensorView>> results_;
 };
 
 }  // namespace ulphound

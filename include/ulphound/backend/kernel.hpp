@@ -10,6 +10,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <typeinfo>
 #include <utility>
@@ -39,7 +40,7 @@ struct KernelRecord {
   std::size_t most_results = 0;
   /// Refuses an invalid node.
   NodeFacts (*infer)(const Graph&, const Node&) = nullptr;
-  std::function<void(const Node&, Call&)> compute;
+  std::function<void(Run&, const Node&, Call&)> compute;
   std::vector<std::function<bool(const Graph&, const Node&)>> conditions;
   Storage storage = Storage::strided;
   Room room;
@@ -142,7 +143,7 @@ constexpr std::size_t tensors_of_kernel() {
 template <class Condition, class OpType, std::size_t Count = 0>
 constexpr std::size_t operands_of_condition() {
   if constexpr (Count > most_parameters) {
-    return Count;
+    return most_parameters + 1;
   } else if constexpr (takes_views<Condition, OpType, Count>(std::make_index_sequence<Count>())) {
     return Count;
   } else {
@@ -151,10 +152,10 @@ constexpr std::size_t operands_of_condition() {
 }
 
 /// An operand's type and strides, with no data.
-inline InputView outline_of(const Graph& graph, const Node& node, std::size_t slot) {
+inline std::optional<TensorView> outline_of(const Graph& graph, const Node& node, std::size_t slot) {
   if (!node.has_operand(slot)) return {};
   const Value& value = graph.values[node.operands[slot]];
-  return InputView({value.type, made_explicit(value.layout, value.type.shape)});
+  return TensorView{value.type, made_explicit(value.layout, value.type.shape)};
 }
 
 template <class OpType>
@@ -180,9 +181,9 @@ void bind_kernel(KernelRecord& kernel, Compute compute) {
   kernel.infer = checked_facts<OpType>;
   if constexpr (std::is_invocable_v<Compute&, const OpType&, Call&>) {
     kernel.most_operands = kernel.most_results = SIZE_MAX;
-    kernel.compute = [compute](const Node& node, Call& call) mutable {
+    kernel.compute = [compute](Run& run, const Node& node, Call& call) mutable {
       const auto attributes = attributes_as<OpType>(node.attributes);
-      compute(attributes, call);
+      run.timed([&] { compute(attributes, call); });
     };
   } else if constexpr (constexpr std::size_t tensors = tensors_of_kernel<Compute, OpType>(); tensors > 0) {
     constexpr std::size_t operands = operands_among<OpType>(tensors);
@@ -190,9 +191,10 @@ void bind_kernel(KernelRecord& kernel, Compute compute) {
     kernel.most_results = tensors - operands;
     kernel.compute = [&]<std::size_t... In, std::size_t... Out>(std::index_sequence<In...>,
                                                                 std::index_sequence<Out...>) {
-      return [compute](const Node& node, Call& call) mutable {
+      return [compute](Run& run, const Node& node, Call& call) mutable {
         const auto attributes = attributes_as<OpType>(node.attributes);
-        compute(attributes, call.operand(In)..., call.result(Out)...);
+        const auto views = std::tuple(call.operand(In)..., call.result(Out)...);
+        run.timed([&] { std::apply([&](auto... each) { compute(attributes, each...); }, views); });
       };
     }(std::make_index_sequence<operands>(), std::make_index_sequence<tensors - operands>());
   } else {
@@ -272,7 +274,7 @@ class Kernel {
   void add_condition(Condition condition, std::index_sequence<Slot...> /*slots*/) {
     record_->conditions.emplace_back([condition]([[maybe_unused]] const Graph& graph, const Node& node) mutable {
       const auto attributes = attributes_as<OpType>(node.attributes);
-      return static_cast<bool>(condition(attributes, detail::outline_of(graph, node, Slot)...));
+      return static_cast<bool>(condition(attributes, InputView(detail::outline_of(graph, node, Slot))...));
     });
   }
 

@@ -28,7 +28,7 @@ class Kernels : public Backend {
   Kernel<OpType> on(DTypeSet dtypes, Compute compute) {
     std::vector<Signature> signatures;
     for (const DType dtype : dtypes.members()) signatures.push_back({{}, {{dtype}}, {dtype}});
-    return add<OpType>(std::move(signatures), std::move(compute));
+    return add<OpType>(signatures, std::move(compute));
   }
 
   /// The same for any choice of one dtype from each operand's set and from the result's.
@@ -76,7 +76,7 @@ class Kernels : public Backend {
       if (indexing && !choice.kernel->takes_negative_indices && has_negative(call.operand(indexing->slot)))
         unsupported("kernel {} does not take negative indices", choice.kernel->name);
       run.announce(choice.step);
-      run.timed([&] { choice.kernel->compute(node, call); });
+      choice.kernel->compute(run, node, call);
     }
   }
 
@@ -88,10 +88,10 @@ class Kernels : public Backend {
   };
 
   template <class OpType, class Compute>
-  Kernel<OpType> add(std::vector<Signature> signatures, Compute compute) {
+  Kernel<OpType> add(const std::vector<Signature>& signatures, Compute compute) {
     static_assert(detail::is_op<OpType>,
                   "ulphound: on<> takes an op, such as ulphound::Conv; `ulphound ops` lists them");
-    detail::KernelRecord kernel{.origin = detail::origin_of_code(compute), .signatures = std::move(signatures)};
+    detail::KernelRecord kernel{.origin = detail::origin_of_code(compute), .signatures = signatures};
     if constexpr (detail::is_op<OpType>) {
       const std::string op(OpType::name);
       require(!kernel.signatures.empty(), "a kernel of {} must take some dtype", op);

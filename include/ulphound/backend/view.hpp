@@ -2,9 +2,8 @@
 #pragma once
 
 #include <cstddef>
-#include <string>
+#include <optional>
 #include <type_traits>
-#include <utility>
 
 #include "ulphound/backend/run.hpp"
 #include "ulphound/graph/operands.hpp"
@@ -22,6 +21,9 @@ constexpr bool can_hold(DType dtype) {
   }
 }
 
+inline const TensorView no_tensor{};
+
+/// Only a pointer, so that a kernel can take it by value.
 template <bool IsWritable>
 class View {
  public:
@@ -50,27 +52,27 @@ class View {
 
   /// An omitted operand, whose data is null.
   View() = default;
-  explicit View(TensorView tensor) : tensor_(std::move(tensor)), is_given_(true) {}
+  /// The tensor must outlive it.
+  explicit View(const std::optional<TensorView>& tensor) : tensor_(tensor ? &*tensor : &no_tensor) {}
 
-  explicit operator bool() const { return is_given_; }
+  explicit operator bool() const { return tensor_ != &no_tensor; }
 
   /// Element 0: `const float* first = x.data();`
-  Pointer data() const { return {tensor_.data, dtype()}; }
+  Pointer data() const { return {tensor_->data, dtype()}; }
 
-  DType dtype() const { return tensor_.type.dtype; }
-  const Shape& shape() const { return tensor_.type.shape; }
+  DType dtype() const { return tensor_->type.dtype; }
+  const Shape& shape() const { return tensor_->type.shape; }
   /// In elements. They may be negative, and those of an operand 0.
-  const Ints& strides() const { return tensor_.layout.strides; }
-  Index rank() const { return tensor_.type.rank(); }
-  Index count() const { return is_given_ ? tensor_.type.count() : 0; }
+  const Ints& strides() const { return tensor_->layout.strides; }
+  Index rank() const { return tensor_->type.rank(); }
+  Index count() const { return *this ? tensor_->type.count() : 0; }
 
   /// A negative axis counts from the back.
   Index extent(Index axis) const { return shape()[resolve_axis(axis, rank())]; }
   Index stride(Index axis) const { return strides()[resolve_axis(axis, rank())]; }
 
  private:
-  TensorView tensor_;
-  bool is_given_ = false;
+  const TensorView* tensor_ = &no_tensor;
 };
 
 }  // namespace detail

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <cstdlib>
 #include <exception>
 #include <string>
 #include <thread>
@@ -86,11 +85,22 @@ inline int serve(Backend& backend) {
   }
 }
 
+namespace detail {
+
+template <class BackendClass>
+int serve_new() {
+  try {
+    BackendClass backend;
+    return serve(backend);
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "{}\n", error.what());
+    return 1;
+  }
+}
+
+}  // namespace detail
 }  // namespace ulphound
 
 /// Defines `main` for a worker that serves a default-constructed backend.
 #define ULPHOUND_WORKER(BackendClass) \
-  int main() {                        \
-    BackendClass backend;             \
-    return ulphound::serve(backend);  \
-  }
+  int main() { return ulphound::detail::serve_new<BackendClass>(); }
