@@ -45,9 +45,7 @@ void note_ignored_options(const std::vector<Problem>& problems, const Entrant& e
   for (const Problem& problem : problems) {
     for (const std::string& name : entrant.checker.ignored_options(problem.which)) ignored.insert(name);
   }
-  for (const std::string& name : ignored)
-    fmt::print(stderr, "{}\n",
-               detail::printable(fmt::format("note: {} has no option '{}', and ignores it", entrant.name, name)));
+  for (const std::string& name : ignored) note("{} has no option '{}', and ignores it", entrant.name, name);
 }
 
 /// Has Google Benchmark run one problem, and returns what it writes.

@@ -79,8 +79,7 @@ Status cliffs(const CliffsArguments& arguments) {
   require(arguments.ratio > 1 && std::isfinite(arguments.ratio), "--ratio {}: give a number over 1", arguments.ratio);
   require(!arguments.out.empty(), "--out is empty");
   require_writable_folder(arguments.out);
-  Scope scope{arguments.ops, arguments.dtypes.empty() ? DTypeSet::all() : DTypeSet{}};
-  for (const std::string& name : arguments.dtypes) scope.dtypes = scope.dtypes | DTypeSet{parse_dtype(name)};
+  Scope scope{arguments.ops, parse_dtypes(arguments.dtypes)};
   const CliffSettings settings{.seed = arguments.seed.value_or(std::random_device()()),
                                .ratio = arguments.ratio,
                                .time_limit = parse_duration("--case-timeout", arguments.case_timeout)};

@@ -26,8 +26,7 @@ ExportedCase first_failure(const std::vector<Case>& cases, const Checker& checke
 
 std::string as_python(const Case& which, const Checker& checker) {
   const PythonScript script = python_script(which, checker);
-  if (script.misses_fault)
-    fmt::print(stderr, "note: the script's bounds are too wide to show this fault; shrink the case first\n");
+  if (script.misses_fault) note("the script's bounds are too wide to show this fault; shrink the case first");
   return script.text;
 }
 

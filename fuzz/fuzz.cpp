@@ -36,9 +36,8 @@ Scope scope_of(const FuzzArguments& arguments) {
   const DTypeSet usual_dtypes = tier == Tier::huge ? DTypeSet{i8, u8, f8e4m3, f8e5m2, f16, bf16} : DTypeSet::all();
   const auto nodes = read_pair(arguments.nodes.empty() ? usual_nodes : arguments.nodes, "..");
   if (!nodes) reject("--nodes {}: give a number or a range, such as 1..8", arguments.nodes);
-  Scope scope{arguments.ops, arguments.dtypes.empty() ? usual_dtypes : DTypeSet{}, nodes->first, nodes->second};
+  Scope scope{arguments.ops, parse_dtypes(arguments.dtypes, usual_dtypes), nodes->first, nodes->second};
   std::ranges::sort(scope.ops);
-  for (const std::string& name : arguments.dtypes) scope.dtypes = scope.dtypes | DTypeSet{parse_dtype(name)};
   return scope;
 }
 

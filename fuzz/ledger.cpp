@@ -13,7 +13,7 @@ Status bisect_or_throw(const RunArguments& arguments) {
   const detail::CaseFile read(file, ops());
   const std::vector<Case>& cases = read.cases;
   const FaultRecord record = parse_record(read.bytes, file);
-  if (!record.verdict) fmt::print(stderr, "note: {} records no fault, so any fault counts\n", detail::printable(file));
+  if (!record.verdict) note("{} records no fault, so any fault counts", file);
 
   const bool huge = Trials::of(cases.back().options).huge > 0;
   Isolated executor(with_room_for_huge_cases(worker_settings(arguments.backends.front(), arguments), huge));

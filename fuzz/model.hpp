@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "onnx.hpp"
+#include "setup.hpp"
 #include "ulphound/io/files.hpp"
 #include "ulphound/run/json.hpp"
 #include "ulphound/run/node_by_node.hpp"
@@ -33,9 +34,8 @@ inline Result check_model(const LoadedModel& model, const std::string& file, con
   std::vector<std::string> counts;
   for (const auto& [op, count] : found.left_to_reference) counts.push_back(fmt::format("{} {}", count, op));
   const std::string left = counts.empty() ? "" : fmt::format("; left to the reference: {}", fmt::join(counts, ", "));
-  fmt::print(stderr, "{}\n",
-             detail::printable(fmt::format("note: {}: {} ran {} of {} nodes{}", file, checker.identity().name,
-                                           found.nodes_run, model.which.graph.op_count(), left)));
+  note("{}: {} ran {} of {} nodes{}", file, checker.identity().name, found.nodes_run, model.which.graph.op_count(),
+       left);
   culprit = std::move(found.node);
   fields = {{"node", node}, {"nodes_run", found.nodes_run}, {"left_to_reference", found.left_to_reference}};
   return std::move(found.result);

@@ -2,12 +2,12 @@
 #include "onnx.hpp"
 
 #include <cstdio>
-#include <nlohmann/json.hpp>
 
 #include "setup.hpp"
 #include "ulphound/io/npy.hpp"
 #include "ulphound/onnx/export.hpp"
 #include "ulphound/onnx/recorded.hpp"
+#include "ulphound/run/json.hpp"
 
 namespace ulphound::cli {
 namespace {
@@ -70,7 +70,7 @@ Status export_onnx(const Case& which, const ExportArguments& arguments) {
              at(arguments.file, [&] { return encode_model(onnx::export_model(which.graph, ops())); }));
   const auto has_layout = [](const Value& value) { return value.layout != Layout{}; };
   if (!which.options.empty() || std::ranges::any_of(which.graph.values, has_layout)) {
-    fmt::print(stderr, "note: ONNX has no layouts and no options, so a fault that needs them will not show\n");
+    note("ONNX has no layouts and no options, so a fault that needs them will not show");
   }
   return no_fault;
 }
@@ -100,7 +100,7 @@ Status check_onnx(const CheckOnnxArguments& arguments) {
   fmt::print(prose, "{} passed, {} failed, {} unsupported\n", passed, failed, unsupported);
   if (arguments.json) {
     const Json json{{"passed", passed}, {"failed", failed}, {"unsupported", unsupported}, {"results", results}};
-    fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+    fmt::print("{}", detail::json_text(json));
   }
   return failed > 0 ? fault : no_fault;
 }

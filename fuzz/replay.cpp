@@ -51,10 +51,8 @@ void note_ignored_options(const Row& row, const Checker& checker) {
   for (const OptionSpec& spec : checker.identity().options) known.push_back(spec.name);
   for (const std::string& name : checker.ignored_options(row.which)) {
     const std::string nearest = detail::nearest_name(name, known);
-    fmt::print(stderr, "{}\n",
-               detail::printable(fmt::format("note: {}: {} has no option '{}', and ignores it{}", row.label,
-                                             checker.identity().name, name,
-                                             nearest.empty() ? "" : "; did you mean '" + nearest + "'?")));
+    note("{}: {} has no option '{}', and ignores it{}", row.label, checker.identity().name, name,
+         nearest.empty() ? "" : "; did you mean '" + nearest + "'?");
   }
 }
 
@@ -77,8 +75,7 @@ Result replay(Row& row, const Checker& checker) {
   note_ignored_options(row, checker);
   for (const std::string& property : Trials::of(row.which.options).same) {
     if (const std::string obstacle = checker.obstacle_to(property); !obstacle.empty())
-      fmt::print(stderr, "{}",
-                 detail::printable(fmt::format("note: {}: same={} is not tried: {}\n", row.label, property, obstacle)));
+      note("{}: same={} is not tried: {}", row.label, property, obstacle);
   }
   if (row.number == 1) checker.start_afresh();
   if (row.model) return check_model(*row.model, row.file, checker, row.which, row.model_fields.emplace_back());
@@ -86,9 +83,7 @@ Result replay(Row& row, const Checker& checker) {
   const bool ran = result.verdict == Verdict::pass || result.verdict == Verdict::inconclusive;
   if (ran && !result.pinned_kernel.empty() &&
       std::ranges::count(result.steps, result.pinned_kernel, &Step::kernel) == 0) {
-    fmt::print(stderr, "{}",
-               detail::printable(fmt::format("note: {}: {} has no kernel '{}', and ignores it\n", row.label,
-                                             checker.identity().name, result.pinned_kernel)));
+    note("{}: {} has no kernel '{}', and ignores it", row.label, checker.identity().name, result.pinned_kernel);
   }
   return result;
 }

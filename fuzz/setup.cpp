@@ -61,8 +61,7 @@ void refuse_windows_script(const std::string& program) {
 void note_slow_start(const std::string& backend, Seconds limit) {
   static std::atomic<bool> noted = false;
   if (noted.exchange(true)) return;
-  fmt::print(stderr, "note: '{}' has not answered as a worker yet; it has {:.0f} s to start\n",
-             detail::printable(backend), limit.count());
+  note("'{}' has not answered as a worker yet; it has {:.0f} s to start", backend, limit.count());
 }
 
 }  // namespace
@@ -98,6 +97,12 @@ Seconds parse_duration(std::string_view flag, std::string_view text) {
     reject("{} {}: give a time such as 500ms, 90s, 10m or 8h", flag, text);
   }
   return Seconds(std::min(*number * unit->second, 1e9));
+}
+
+DTypeSet parse_dtypes(const std::vector<std::string>& names, DTypeSet usual) {
+  DTypeSet dtypes;
+  for (const std::string& name : names) dtypes = dtypes | DTypeSet{parse_dtype(name)};
+  return names.empty() ? usual : dtypes;
 }
 
 Index usable_cores() {

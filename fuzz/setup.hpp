@@ -4,6 +4,8 @@
 #include <array>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "commands.hpp"
 #include "ulphound/graph/op.hpp"
@@ -41,10 +43,19 @@ WorkerSettings worker_settings(const std::string& backend, const WorkerArguments
 /// "90", "90s", "500ms", "10m" or "8h".
 Seconds parse_duration(std::string_view flag, std::string_view text);
 
+/// Those that a flag names, or the usual ones if it names none.
+DTypeSet parse_dtypes(const std::vector<std::string>& names, DTypeSet usual = DTypeSet::all());
+
 Index usable_cores();
 
 /// Writes to stdout with no buffer, and throws if it cannot.
 void write_result(std::string_view text);
+
+/// Tells of something that does not stop the command.
+template <class... Args>
+void note(fmt::format_string<Args...> text, Args&&... args) {
+  fmt::print(stderr, "note: {}\n", detail::printable(fmt::format(text, std::forward<Args>(args)...)));
+}
 
 /// From now on, the first Ctrl-C or SIGTERM only makes `was_interrupted` true. A later one ends the program.
 void catch_interrupts();

@@ -45,7 +45,7 @@ std::string counts_text(const Progress& progress) {
   return text;
 }
 
-/// ": 2 new, 5 old against the baseline", or nothing without one.
+/// "; against the baseline, 2 new, 5 old", or nothing without one.
 std::string baseline_text(const Progress& progress) {
   std::map<std::string, Index> labels;
   for (const Family& family : progress.families) {

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cfenv>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -14,28 +13,15 @@
 #include <utility>
 #include <vector>
 
+#include "ulphound/core/plain_arithmetic.hpp"
 #include "ulphound/run/campaign.hpp"
 #include "ulphound/run/isolated.hpp"
+#include "ulphound/run/ledger.hpp"
 #include "ulphound/testing/examiner.hpp"
 #include "ulphound/testing/kernel_cases.hpp"
 #include "ulphound/testing/writeup.hpp"
 
 namespace ulphound::detail {
-
-/// A program that is linked with -ffast-math flushes subnormals in all its threads. Its worker may, but no oracle.
-class PlainArithmetic {
- public:
-  PlainArithmetic() {
-    std::fegetenv(&before_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  PlainArithmetic(const PlainArithmetic&) = delete;
-  PlainArithmetic& operator=(const PlainArithmetic&) = delete;
-  ~PlainArithmetic() { std::fesetenv(&before_); }
-
- private:
-  std::fenv_t before_{};
-};
 
 /// Fails the program at its exit if it was asked for a replay, and no check took that up.
 struct ReplayWatch {
@@ -147,24 +133,11 @@ class Examination : public Examiner {
     for (const std::string& op : scope.ops) ops_.at(op);
     std::vector<Source> each;
     for (const KernelRecord& kernel : kernels_->records()) {
-      if ((scope.ops.empty() || contains(scope.ops, kernel.op())) && !dtypes_to_test(kernel).empty())
+      if ((scope.ops.empty() || contains(scope.ops, kernel.op())) && !dtypes_to_test(kernel, scope.dtypes).empty())
         each.push_back({"kernel " + kernel.name, KernelCases(*kernels_, kernel, ops_, scope.dtypes), &kernel});
     }
     require(!each.empty(), "there is no kernel to test{}", kernels_->records().empty() ? "" : " within the scope");
     return sources_ = std::move(each);
-  }
-
-  /// Those that the kernel declares, within the scope.
-  DTypeSet dtypes_to_test(const KernelRecord& kernel) const {
-    DTypeSet declared;
-    for (const Signature& taken : kernel.signatures) {
-      if ((taken.operand(0) & settings_.scope.dtypes).empty() || (taken.result & settings_.scope.dtypes).empty())
-        continue;
-      declared = declared | taken.result;
-      for (std::size_t slot = 0; slot < std::min(taken.operands.size(), kernel.most_operands); ++slot)
-        declared = declared | taken.operands[slot];
-    }
-    return declared & settings_.scope.dtypes;
   }
 
   /// A case that pins a kernel which has since been renamed is run on all of them.
@@ -216,13 +189,9 @@ class Examination : public Examiner {
   }
 
   void try_saved(Writeup& writeup) {
-    std::vector<std::filesystem::path> files;
-    std::error_code is_no_folder;
-    for (const auto& entry : std::filesystem::recursive_directory_iterator(settings_.saved, is_no_folder)) {
-      if (entry.path().extension() == ".ulp") files.push_back(entry.path());
-    }
-    if (is_no_folder) files = {settings_.saved};
-    std::ranges::sort(files);
+    std::error_code ignored;
+    const auto files =
+        is_directory(settings_.saved, ignored) ? ledger_files(settings_.saved) : std::vector{settings_.saved};
     VerdictCounts counts;
     for (const auto& file : files) {
       try {
@@ -244,7 +213,7 @@ class Examination : public Examiner {
         writeup.fail(Conformance::checked_nothing, op + " was never checked");
       return;
     }
-    for (const DType dtype : dtypes_to_test(*source.kernel).members()) {
+    for (const DType dtype : dtypes_to_test(*source.kernel, settings_.scope.dtypes).members()) {
       if (!progress.families.empty() || !progress.checked_anything()) return;
       if (progress.coverage.ops[source.kernel->op()].by_dtype[dtype].pass > 0) continue;
       const Source narrower{fmt::format("{} in {}", source.name, name_of(dtype)),

@@ -13,6 +13,18 @@
 
 namespace ulphound::detail {
 
+/// The dtypes that the kernel declares, within the scope.
+inline DTypeSet dtypes_to_test(const KernelRecord& kernel, DTypeSet scope) {
+  DTypeSet declared;
+  for (const Signature& taken : kernel.signatures) {
+    if ((taken.operand(0) & scope).empty() || (taken.result & scope).empty()) continue;
+    declared = declared | taken.result;
+    for (std::size_t slot = 0; slot < std::min(taken.operands.size(), kernel.most_operands); ++slot)
+      declared = declared | taken.operands[slot];
+  }
+  return declared & scope;
+}
+
 /// Each has one node: kernels run one at a time on stored tensors, so a longer graph would test nothing more.
 class KernelCases {
  public:

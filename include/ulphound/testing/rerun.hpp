@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -24,6 +23,7 @@
 
 #include "ulphound/backend/kernels.hpp"
 #include "ulphound/backend/worker.hpp"
+#include "ulphound/io/text.hpp"
 #include "ulphound/testing/conformance.hpp"
 
 namespace ulphound {
@@ -46,10 +46,8 @@ template <class Number>
 std::optional<Number> number_from_environment(const char* name) {
   const std::string text = from_environment(name);
   if (text.empty()) return std::nullopt;
-  Number number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  require(error == std::errc() && end == text.data() + text.size() && text.front() != '-', "{}={}: give a whole number",
-          name, printable(text));
+  const std::optional<Number> number = read_number<Number>(text);
+  require(number && text.front() != '-', "{}={}: give a whole number", name, printable(text));
   return number;
 }
 
@@ -166,8 +164,7 @@ class RerunPoint {
     if (request.empty()) return std::nullopt;
     Journal journal;
     if (!request.starts_with("fd:")) return journal;
-    int descriptor = -1;
-    std::from_chars(request.data() + 3, request.data() + request.size(), descriptor);
+    const int descriptor = read_number<int>(request.substr(3)).value_or(-1);
     struct stat facts{};
     std::string bytes(::fstat(descriptor, &facts) == 0 ? facts.st_size : 0, '\0');
     require(::pread(descriptor, bytes.data(), bytes.size(), 0) > 0, "cannot read the journal of the test");
