@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <exception>
 #include <iostream>
+#include <system_error>
 
 #include "commands.hpp"
 #include "speed_commands.hpp"
@@ -279,7 +280,10 @@ int main(int argc, char** argv) {
     std::cerr << "there is not enough memory here for this input\n";
     return ulphound::cli::bad_input;
   } catch (const std::exception& error) {
-    std::cerr << error.what() << '\n';
+    // fmt says only that it cannot write to a file.
+    const auto* failure = dynamic_cast<const std::system_error*>(&error);
+    const bool is_stdout = failure != nullptr && std::ferror(stdout) != 0;
+    std::cerr << (is_stdout ? "cannot write to stdout: " + failure->code().message() : error.what()) << '\n';
     return ulphound::cli::bad_input;
   }
 }

@@ -17,6 +17,9 @@ if(NOT describes_devices OR NOT CUDNN_LIBRARY OR NOT CUBLASLT_INCLUDE_DIR OR NOT
   return()
 endif()
 
+# The adapter only describes work to the library, so -O2 would only lengthen the build.
+add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O1>)
+
 add_library(ulphound_cudnn STATIC api.cpp attention.cpp backend.cpp blas.cpp contracts.cpp convolution.cpp
                                   enumerators.cpp fusion.cpp library.cpp matmul.cpp norms.cpp operation_graph.cpp
                                   plan.cpp pointwise.cpp pooling.cpp probe.cpp shapes.cpp transcript.cpp view.cpp)
