@@ -27,12 +27,17 @@ if(ULPHOUND_BUILD_PROGRAMS)
   # they are.
   set(own_libraries ${CMAKE_INSTALL_LIBDIR}/ulphound)
   cmake_path(RELATIVE_PATH own_libraries BASE_DIRECTORY ${CMAKE_INSTALL_BINDIR} OUTPUT_VARIABLE from_programs)
-  set_target_properties(${programs} PROPERTIES INSTALL_RPATH $ORIGIN/${from_programs} INSTALL_RPATH_USE_LINK_PATH ON)
+  set(search_path $ORIGIN/${from_programs})
+  if(fmt_DIR MATCHES "/\\.deps/env/")
+    list(APPEND search_path ${PROJECT_SOURCE_DIR}/.deps/env/lib)
+  endif()
+  # A path that is rewritten at installation is padded with empty entries, which stand for the current folder.
+  set_target_properties(${programs} PROPERTIES INSTALL_RPATH "${search_path}" INSTALL_RPATH_USE_LINK_PATH ON
+                                               BUILD_WITH_INSTALL_RPATH ON)
   set(bundling RUNTIME_DEPENDENCY_SET libraries)
   install_part(cli ${programs})
-  install(RUNTIME_DEPENDENCY_SET libraries DIRECTORIES ${PROJECT_SOURCE_DIR}/.deps/env/lib
-          PRE_EXCLUDE_REGEXES "^lib(cu|nv)" POST_INCLUDE_REGEXES "/\\.deps/" POST_EXCLUDE_REGEXES "."
-          LIBRARY DESTINATION ${own_libraries})
+  install(RUNTIME_DEPENDENCY_SET libraries PRE_EXCLUDE_REGEXES "^lib(cu|nv)" POST_INCLUDE_REGEXES "/\\.deps/"
+          POST_EXCLUDE_REGEXES "." LIBRARY DESTINATION ${own_libraries})
   install(DIRECTORY bench/problems DESTINATION ${CMAKE_INSTALL_DATADIR}/ulphound)
 endif()
 

@@ -1,4 +1,4 @@
-# The tests of a user's tests, and the manual's examples. They are a program apart, which starts itself as a worker.
+# The tests of a user's tests. They are a program apart, which starts itself as a worker.
 add_executable(ulphound-testing faults.cpp requirements.cpp rerun.cpp)
 target_include_directories(ulphound-testing PRIVATE ..)
 target_link_libraries(ulphound-testing PRIVATE ulphound::compiled ulphound_warnings Catch2::Catch2WithMain rapidcheck)
@@ -17,16 +17,11 @@ add_test(NAME misuse COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/misuse.sh ${CMAKE_
          COMMAND_EXPAND_LISTS)
 add_test(NAME snippets COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/snippets.cmake)
 
-set(examples convolution paged_attention packed_weights backend)
-file(STRINGS /proc/cpuinfo has_avx2 REGEX " avx2" LIMIT_COUNT 1)
-if(has_avx2)
-  list(APPEND examples avx2)
-else()
-  add_test(NAME row-max-test COMMAND sh -c "echo 'skipped: this CPU has no AVX2'; exit 77")
-  set_tests_properties(row-max-test PROPERTIES SKIP_RETURN_CODE 77)
-endif()
-link_libraries(ulphound_warnings)
-add_compile_options(-O0)
-foreach(example IN LISTS examples)
-  add_subdirectory(${PROJECT_SOURCE_DIR}/docs/examples/${example} ${example})
-endforeach()
+# ci/consumers builds and runs these examples against an installed ulphound. This target shows them to the linter.
+set(examples avx2/row_max.cpp avx2/test.cpp avx2/worker.cpp backend/worker.cpp convolution/test.cpp
+             packed_weights/main.cpp paged_attention/main.cpp)
+list(TRANSFORM examples PREPEND ${PROJECT_SOURCE_DIR}/docs/examples/)
+add_library(ulphound_examples OBJECT EXCLUDE_FROM_ALL ${examples})
+set_target_properties(ulphound_examples PROPERTIES UNITY_BUILD OFF)
+target_link_libraries(ulphound_examples PRIVATE ulphound::compiled ulphound_warnings Catch2::Catch2 rapidcheck)
+target_compile_options(ulphound_examples PRIVATE -mavx2)
