@@ -36,6 +36,7 @@ if(ULPHOUND_BUILD_PROGRAMS)
                                                BUILD_WITH_INSTALL_RPATH ON)
   set(bundling RUNTIME_DEPENDENCY_SET libraries)
   install_part(cli ${programs})
+  install(CODE "if(POLICY CMP0207)\n  cmake_policy(SET CMP0207 NEW)\nendif()")
   install(RUNTIME_DEPENDENCY_SET libraries PRE_EXCLUDE_REGEXES "^lib(cu|nv)" POST_INCLUDE_REGEXES "/\\.deps/"
           POST_EXCLUDE_REGEXES "." LIBRARY DESTINATION ${own_libraries})
   install(DIRECTORY bench/problems DESTINATION ${CMAKE_INSTALL_DATADIR}/ulphound)

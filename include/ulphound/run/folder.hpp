@@ -38,10 +38,10 @@ struct CampaignPaths {
 /// Refuses settings that differ. One that is at its default may be left out, on either side.
 inline void require_same_settings(const Json& held, const Json& wanted, std::string_view folder,
                                   std::string_view advice) {
-  Json either = held;
-  either.update(wanted);
+  Json both = held;
+  both.update(wanted);
   const auto text = [](const Json& setting) { return setting.is_null() ? "the default" : setting.dump(); };
-  for (const auto& each : either.items()) {
+  for (const auto& each : both.items()) {
     const Json its = held.value(each.key(), Json());
     const Json ours = wanted.value(each.key(), Json());
     require(its == ours, "{} holds another campaign: its {} is {}, not {}. {}", folder, each.key(), text(its),
