@@ -119,6 +119,10 @@ TEST_CASE("a test that can check nothing does not pass", "[testing]") {
         .dense();
     CHECK_THAT(refusal(), mentions("kernel neg in f16 was never checked"));
   }
+  SECTION("its condition rules out one of its dtypes") {
+    mine.on<Neg>({f32, f16}, right_neg).dense().only_if([](const auto&, auto x) { return x.dtype() == f32; });
+    CHECK_THAT(refusal(), mentions("kernel neg declares f16, but no case with it was drawn"));
+  }
   SECTION("dtypes that the op cannot have") {
     mine.on<Gather>({f32}, [](const auto&, auto, auto, auto) {});
     CHECK_THAT(refusal(), mentions("give a set for each operand"));

@@ -44,13 +44,17 @@ class KernelCases {
     for (Index draw = 0; draw < most_draws; ++draw) {
       Case drawn = any_case(mix(seed, static_cast<std::uint64_t>(index)), draw);
       objection = kernel_->objection(drawn.graph, drawn.graph.nodes.back());
-      if (wanted_ && !has_dtype(drawn.graph, *wanted_)) objection = fmt::format("having no {}", name_of(*wanted_));
-      if (!objection.empty()) continue;
+      if (!objection.empty() || (wanted_ && !has_dtype(drawn.graph, *wanted_))) continue;
       if (Random random(mix(mix(seed, static_cast<std::uint64_t>(index)), 1)); random.chance(0.125))
         coarsen(drawn.graph, random);
       if (has_rivals_) drawn.options[kernel_option] = kernel_->name;
       return drawn;
     }
+    if (wanted_)
+      reject(
+          "kernel {0} declares {1}, but no case with it was drawn: leave {1} out of `scope.dtypes`, and give such "
+          "cases from a CaseBuilder",
+          kernel_->name, name_of(*wanted_));
     reject(
         "kernel {} took none of {} cases in a row (the last for {}): loosen its requirements, or give it cases "
         "from a CaseBuilder and set `cases` to 0",
