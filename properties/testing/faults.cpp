@@ -148,6 +148,11 @@ TEST_CASE("a finding's file fails as a saved case, until the kernel is mended", 
   CHECK_THAT(mended, Conforms({.cases = 0, .saved = "saved-by-a-test"}));
 }
 
+TEST_CASE("an op that is about a whole graph has no kernel", "[testing]") {
+  Kernels mine;
+  CHECK_THROWS_WITH(mine.on<Grad>({f32}, [](const auto&, Call&) {}), mentions("grad is about a whole graph"));
+}
+
 TEST_CASE("two kernels of an op cannot share a name", "[testing]") {
   Kernels mine;
   mine.on<Neg>({f32}, right_neg);

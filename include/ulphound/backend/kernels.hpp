@@ -94,6 +94,7 @@ class Kernels : public Backend {
     detail::KernelRecord kernel{.origin = detail::origin_of_code(compute), .signatures = signatures};
     if constexpr (detail::is_op<OpType>) {
       const std::string op(OpType::name);
+      require(op != gradient_op && op != "assign", "{} is about a whole graph, so only a Backend can take it", op);
       require(!kernel.signatures.empty(), "a kernel of {} must take some dtype", op);
       for (Signature& signature : kernel.signatures) signature.op = op;
       const auto earlier = std::ranges::count(kernels_, op, &detail::KernelRecord::op);
