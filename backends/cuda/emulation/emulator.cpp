@@ -6,6 +6,11 @@
 #include <cstring>
 #include <numeric>
 
+// AddressSanitizer's fake stack knows of one stack for each thread, and sweeps itself at every switch between fibers.
+// A small kernel then seems to hang.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::weak]] const char* __asan_default_options() { return "detect_stack_use_after_return=0"; }
+
 namespace ulphound::cuda::detail {
 namespace {
 
