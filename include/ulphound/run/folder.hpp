@@ -38,10 +38,10 @@ struct CampaignPaths {
 /// Refuses settings that differ. One that is at its default may be left out, on either side.
 inline void require_same_settings(const Json& held, const Json& wanted, std::string_view folder,
                                   std::string_view advice) {
-  Json both = held;
-  both.update(wanted);
+  Json all_keys = held;
+  all_keys.update(wanted);
   const auto text = [](const Json& setting) { return setting.is_null() ? "the default" : setting.dump(); };
-  for (const auto& each : both.items()) {
+  for (const auto& each : all_keys.items()) {
     const Json its = held.value(each.key(), Json());
     const Json ours = wanted.value(each.key(), Json());
     require(its == ours, "{} holds another campaign: its {} is {}, not {}. {}", folder, each.key(), text(its),
