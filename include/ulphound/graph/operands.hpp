@@ -44,6 +44,11 @@ class Operands {
     return a;
   }
 
+  /// States that an extent splits into equal parts, of which there is at least one.
+  void splits(Index extent, Index parts, std::string_view what) {
+    same(extent, (extent + parts - 1) / parts * parts, what);
+  }
+
   /// NumPy's broadcast of two shapes.
   Shape broadcast(Shape a, Shape b) {
     if (a.size() < b.size()) std::swap(a, b);

@@ -17,7 +17,7 @@ inline Shape by_heads(Operands& in, std::size_t slot, Index heads) {
   if (shape.size() == 4) return shape;
   require(shape.size() == 3, "operand {} must have rank 3 or 4", slot + 1);
   require(heads >= 1 && heads <= max_elements, "operands of rank 3 need the number of heads");
-  in.same(shape[2], (shape[2] + heads - 1) / heads * heads, "the last extent and the next multiple of the heads");
+  in.splits(shape[2], heads, "the last extent and the next multiple of the heads");
   return {shape[0], heads, shape[1], shape[2] / heads};
 }
 
@@ -59,7 +59,7 @@ struct Attention {
     in.same(q[3], k[3], "the head sizes of q and k");
     for (std::size_t axis = 0; axis < 3; ++axis) in.same(k[axis], v[axis], "the extents of k and v");
     require(k[1] > 0 && q[3] > 0, "there must be a head, and it cannot be empty");
-    in.same(q[1], (q[1] + k[1] - 1) / k[1] * k[1], "the heads of q and the next multiple of those of k");
+    in.splits(q[1], k[1], "the heads of q and the next multiple of those of k");
     if (in.has(4)) {
       require(in[4].rank() == 4, "the past keys must have rank 4");
       const Index past = in[4].shape[2];

@@ -36,7 +36,7 @@ struct ConvAttributes : WindowAttributes {
   }
 
   void check_groups(Operands& in, Index channels) const {
-    in.same(channels, (channels + group - 1) / group * group, "the channels and the next multiple of group");
+    in.splits(channels, group, "the channels and the next multiple of group");
   }
 
   void check_kernel(Operands& in, const Shape& w) const {

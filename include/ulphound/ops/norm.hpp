@@ -136,8 +136,7 @@ struct GroupNorm : Norm {
   Type infer(Operands& in) const {
     const Index channels = check_channels(in);
     require(num_groups >= 1 && num_groups <= max_elements, "num_groups cannot be {}", num_groups);
-    in.same(channels, (channels + num_groups - 1) / num_groups * num_groups,
-            "the channels and the next multiple of num_groups");
+    in.splits(channels, num_groups, "the channels and the next multiple of num_groups");
     in.gathers(element_count(std::span(in[0].shape).subspan(1)) / num_groups, true);
     return result(in);
   }
