@@ -74,6 +74,11 @@ void average_pool(const Call& call) {
 /// Reduces one axis at a time, last first. `fold` takes a matrix to the row of its columns' results.
 template <class T, class Fold>
 Array<T> reduce(Array<T> x, Shape shape, const Reduction& op, const Fold& fold) {
+  if (x.size() == 0) {
+    // Reducing the empty axis alone would make an element for each place along all the others.
+    const Index count = element_count(op.kept_shape(shape));
+    return count == 0 ? x : Array<T>(fold(Eigen::Map<const Matrix<T>>(x.data(), 0, count)));
+  }
   const std::vector<bool> reduced = op.reduced(std::ssize(shape));
   for (Index axis = std::ssize(shape); axis-- > 0;) {
     if (!reduced[axis]) continue;

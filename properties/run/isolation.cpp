@@ -83,6 +83,17 @@ TEST_CASE("a worker that takes too much memory is stopped", "[run]") {
   CHECK(result_of("hog").message == "the worker went over its memory limit of 128 MiB");
 }
 
+TEST_CASE("the other extents of an empty tensor cost eigen nothing", "[run]") {
+  Isolated executor({{test::program("ulphound-eigen")}, std::size_t{512} << 20});
+  const Checker checker(executor, test::ops(), Seconds(60));
+  for (const std::string call : {"reduce_sum(x)", "reduce_prod(x, axes=[0,2,3])", "reduce_max(x, axes=[2,3])",
+                                 "normalize(x, axes=[0,2,3])", "cum_sum(x, axis=3)"}) {
+    INFO(call);
+    const Case which = test::parse("x: f64[64,2,2097152,0] = input(data=0)\ny = " + call + "\noutput y");
+    CHECK(checker.replay(which).verdict == pass);
+  }
+}
+
 TEST_CASE("a library may print to stdout", "[run]") { CHECK(result_of("chatter").verdict == pass); }
 
 TEST_CASE("each of a library's kernels is tried, unless the case pins one", "[run]") {
