@@ -145,6 +145,22 @@ TEST_CASE("an extent that grows takes along those that it is added to", "[genera
   CHECK(graph.shape(1) == Shape{17});
 }
 
+TEST_CASE("the other extents of an empty tensor do not grow without end", "[generate]") {
+  const Editor editor(ops());
+  const Case seed = test::parse("x: f32[1000,1000,0] = input(data=0)\ny = relu(x)\noutput y");
+  double widest = 0;
+  for (std::uint64_t step = 0; step < 300; ++step) {
+    const Case mutant = editor.step(seed, seed, step);
+    for (const Value& value : mutant.graph.values) {
+      double places = 1;
+      for (const Index extent : value.type.shape) places *= static_cast<double>(std::max<Index>(extent, 1));
+      widest = std::max(widest, places);
+    }
+  }
+  CHECK(widest > 1e6);
+  CHECK(widest <= 0x1p20);
+}
+
 TEST_CASE("what a mutant adds is in the scope", "[generate]") {
   const Mutator mutate(ops(), {.scope = {.ops = {"tanh", "mul"}, .dtypes = {bf16}, .max_nodes = 5}}, {layer_seed()});
   std::set<std::string> names;

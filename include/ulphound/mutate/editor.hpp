@@ -174,6 +174,7 @@ class Editor {
       settle_indices(graph, *ops_, draw.random);
       settle_values(graph, *ops_);
       require(cost_of(graph, *ops_) <= origin.limit, "the case costs too much");
+      require(hollow_of(graph) <= std::max(hollow_of(origin.which.graph), 0x1p20), "an empty tensor is too wide");
       require(keeps_to_scope(origin.which.graph, graph), "the edit adds what was not asked for");
       // The forecast is rough, and a backend must refuse cleanly what it lacks, so a few mutants are let off each.
       const bool bold = draw.random.chance(0.05);

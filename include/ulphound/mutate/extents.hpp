@@ -19,6 +19,19 @@ inline double cost_of(const Graph& graph, const OpTable& ops) {
   return cost;
 }
 
+/// The most places that an empty tensor has along its other axes. They cost no element, but a right kernel may still
+/// loop over them, and would seem to hang.
+inline double hollow_of(const Graph& graph) {
+  double most = 0;
+  for (const Value& value : graph.values) {
+    if (value.type.count() > 0) continue;
+    double places = 1;
+    for (const Index extent : value.type.shape) places *= static_cast<double>(std::max<Index>(extent, 1));
+    most = std::max(most, places);
+  }
+  return most;
+}
+
 inline void set_extents(Graph& graph, const OpTable& ops, const std::vector<Knob>& knobs, Index extent) {
   TieMender mender(graph, ops, {knobs.front().in(graph), extent});
   for (const Knob& knob : knobs) mender.pin(knob, extent);
