@@ -60,8 +60,7 @@ void EigenBackend::run(Run& run) {
       const Node& node = nodes[index];
       if (node.is_leaf()) continue;
       run.announce({{}, node.op, {index}, {}, {}});
-      // A kernel might loop over the other axes of an empty result, which can be vast.
-      if (std::ranges::all_of(node.results, [&](ValueId id) { return run.graph().type(id).count() == 0; })) continue;
+      if (run.graph().makes_nothing(node)) continue;
       const Kernel& kernel = kernels().at(node.op);
       if (style.in_place && kernel.works_in_place) run.overwrite(node.operands[0], node.result());
       kernel.run(Call(run, node, style, registers));

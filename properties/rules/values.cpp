@@ -22,6 +22,13 @@ std::string ramp(const std::string& name, const std::string& type) {
 
 }  // namespace
 
+TEST_CASE("windows over an empty tensor are not listed, however many they are", "[rules]") {
+  const std::string x = "x: f32[0,1,16384] = input(data=0)\n";
+  expect(x + R"(t = average_pool(x, auto_pad="SAME_UPPER", kernel_shape=[16384]))" + "\ny = reduce_sum(t)", {0});
+  const std::string no_channels = "x: f32[1,0,4] = input(data=0)\nw: f32[2,0,3] = input(data=0)\n";
+  expect(no_channels + "b: f32[2] = input(data=[5,7])\ny = conv(x, w, b)", {5, 5, 7, 7});
+}
+
 TEST_CASE("convolutions give the values of their definitions", "[rules]") {
   const std::string start = ramp("x", "f32[1,1,4]") + ramp("w", "f32[1,1,2]");
   expect(start + "y = conv(x, w)", {5, 8, 11});

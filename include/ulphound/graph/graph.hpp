@@ -81,6 +81,11 @@ struct Graph {
     return uses;
   }
 
+  /// Whether all its results are empty. Such a node is best skipped: their other axes may be vast.
+  bool makes_nothing(const Node& node) const {
+    return std::ranges::all_of(node.results, [&](ValueId id) { return type(id).count() == 0; });
+  }
+
   /// `use_count` of every value, in one pass.
   Ints reader_counts() const {
     Ints counts(values.size());

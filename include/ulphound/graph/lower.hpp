@@ -115,7 +115,7 @@ class Lowering : public Builder {
                            (op->gradient == nullptr || node.results.size() > 1);
     if (op == nullptr || op->expand == nullptr || (contains(whole_, node.op) && !must_open))
       return push(std::move(node));
-    if (std::ranges::all_of(node.results, [&](ValueId id) { return type(id).count() == 0; })) {
+    if (graph_.makes_nothing(node)) {
       for (const ValueId id : node.results) bind(constant(Type(type(id)), Tensor(type(id))), id, false);
       return;
     }

@@ -26,12 +26,22 @@ inline void interpret_lowered(const Graph& graph, const OpTable& ops, const std:
                               const ContractOf& contract_of, const Inspector& inspect) {
   Ints readers = graph.reader_counts();
   std::vector<Bound> seen(graph.values.size());
+  const auto release_operands = [&](const Node& node) {
+    for (const ValueId id : node.operands) {
+      if (id != omitted && --readers[id] == 0) seen[id] = {};
+    }
+  };
   auto leaf = leaves.begin();
   for (Index index = 0; index < std::ssize(graph.nodes); ++index) {
     const Node& node = graph.nodes[index];
     if (node.is_leaf()) {
       seen[node.result()] = exact_bound(*leaf++);
       if (graph.is_output(node.result())) inspect(node.result(), seen[node.result()]);
+      continue;
+    }
+    if (graph.makes_nothing(node)) {
+      for (const ValueId id : node.results) inspect(id, seen[id] = exact_bound(Tensor(graph.type(id))));
+      release_operands(node);
       continue;
     }
     const Op& op = ops.at(node.op);
@@ -56,9 +66,7 @@ inline void interpret_lowered(const Graph& graph, const OpTable& ops, const std:
                                      : store.anchored(computed[i], *actual);
       }
     }
-    for (const ValueId id : node.operands) {
-      if (id != omitted && --readers[id] == 0) seen[id] = {};
-    }
+    release_operands(node);
   }
 }
 

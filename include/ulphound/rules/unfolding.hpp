@@ -14,7 +14,7 @@ class Unfolding {
  public:
   explicit Unfolding(const ConvGeometry& conv)
       : conv_(conv),
-        sources_(tap_sources(conv.window)),
+        sources_(parts() == 0 ? Ints() : tap_sources(conv.window)),
         plane_(element_count(conv.window.each(&WindowAxis::input))),
         windows_(element_count(conv.window.each(&WindowAxis::output))),
         depth_(conv.inputs * conv.window.taps()) {}
@@ -69,8 +69,8 @@ class Unfolding {
   }
 
  private:
-  /// A part is one group of one image.
-  Index parts() const { return conv_.batch * conv_.groups; }
+  /// A part is one group of one image. Without channels there is none, as every sum is empty.
+  Index parts() const { return conv_.inputs == 0 || conv_.outputs == 0 ? 0 : conv_.batch * conv_.groups; }
   Index output_start(Index part) const { return part * conv_.outputs * windows_; }
   Index weight_start(Index part) const { return part % conv_.groups * conv_.outputs * depth_; }
   MatrixView weights(const Doubles& w, Index part) const {
