@@ -10,6 +10,7 @@
 
 #include "model.hpp"
 #include "setup.hpp"
+#include "ulphound/mutate/windows.hpp"
 #include "ulphound/run/case_file.hpp"
 
 namespace ulphound::cli {
@@ -34,13 +35,13 @@ inline std::vector<std::string> seed_files(const std::string& file_or_folder) {
   return files;
 }
 
-/// Each case of a file is a seed, and so is each model.
+/// Each case of a file is a seed, and so is each model. Findings get shared, so a model leaves its weights behind.
 inline std::vector<Case> load_seeds(const std::vector<std::string>& files_or_folders, const ModelArguments& arguments) {
   std::vector<Case> seeds;
   for (const std::string& given : files_or_folders) {
     for (const std::string& file : seed_files(given)) {
       if (is_model_file(file)) {
-        seeds.push_back(load_model(file, arguments).which);
+        detail::mutation::lighten(seeds.emplace_back(load_model(file, arguments).which).graph, 1);
       } else {
         std::ranges::move(detail::CaseFile(file, ops()).cases, std::back_inserter(seeds));
       }

@@ -125,7 +125,7 @@ class Scoreboard {
     }
     if (std::ranges::any_of(measurements_, &Measurement::is_timed)) return no_fault;
     fmt::print(stderr, "nothing was timed\n");
-    return checked_nothing;
+    return not_checked;
   }
 
  private:
@@ -159,8 +159,8 @@ Status bench(const BenchArguments& arguments) {
   if (arguments.cache != "cold") caches.push_back({{1, sample_seconds, false}, !arguments.no_peak});
   if (arguments.cache != "warm") caches.push_back({{1, sample_seconds, true}, !arguments.no_peak});
   const std::vector<Problem> problems = chosen_problems(arguments);
-  if (!arguments.out.empty()) require_writable(arguments.out);
   const std::deque<Entrant> entrants = start_entrants(arguments, time_limit);
+  if (!arguments.out.empty()) require_output(arguments.out, {".json"});
   Json versions = Json::object();
   for (const Entrant& entrant : entrants) {
     versions[entrant.name] = entrant.checker.identity().title();

@@ -7,6 +7,7 @@
 #include "ulphound/bench/cliff_search.hpp"
 #include "ulphound/io/files.hpp"
 #include "ulphound/run/json.hpp"
+#include "ulphound/run/redact.hpp"
 #include "ulphound/run/report.hpp"
 
 namespace ulphound::cli {
@@ -25,7 +26,9 @@ void show_and_file(const Cliff& cliff, const CliffsArguments& arguments, const s
   detail::write_all(prose,
                     detail::printable(fmt::format("cliff in {}\n  {}\n{}\n\n", title,
                                                   fmt::join(statements(cliff.slow.which, ops()), "\n  "), report)));
-  write_file(file, to_text(cliff, ops(), fmt::format("A cliff in {}\n{}", title, report)));
+  const std::string shared = detail::replaced(report, detail::shell_word(arguments.backend),
+                                              detail::shell_word(detail::shareable_command(arguments.backend)));
+  add_file(file, to_text(cliff, ops(), fmt::format("A cliff in {}\n{}", title, detail::without_paths(shared))));
 }
 
 detail::Json cliffs_json(const CliffSearch& search, const CliffsArguments& arguments, std::uint64_t seed) {
@@ -106,7 +109,7 @@ Status cliffs(const CliffsArguments& arguments) {
 
   detail::write_all(prose, cliffs_summary(search, arguments));
   if (arguments.json) write_result(detail::json_text(cliffs_json(search, arguments, settings.seed)));
-  return !search.cliffs().empty() ? fault : search.counts().rivals == 0 ? checked_nothing : no_fault;
+  return !search.cliffs().empty() ? fault : search.counts().rivals == 0 ? not_checked : no_fault;
 }
 
 }  // namespace ulphound::cli

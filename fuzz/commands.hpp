@@ -12,7 +12,7 @@ enum Status : std::uint8_t {
   no_fault = 0,
   fault = 1,
   bad_input = 2,
-  checked_nothing = 3,
+  not_checked = 3,
   cannot_run_here = 77,
   cannot_tell = 125,
 };
@@ -64,7 +64,6 @@ struct FuzzArguments : WorkerArguments, BitwiseArguments {
   ModelArguments model;
   std::string tier = "ordinary";
   bool no_stale_caches = false;
-  bool each_op = false;
 };
 
 struct ExportArguments {

@@ -1,4 +1,6 @@
 // ulphound export
+#include <map>
+#include <optional>
 #include "onnx.hpp"
 #include "setup.hpp"
 #include "trial_flags.hpp"
@@ -50,6 +52,14 @@ std::string as_markdown(const ExportedCase& found, const Checker& checker, const
   return repro_files(finding, checker, arguments.backend).at("report.md");
 }
 
+void require_output_of(const ExportArguments& arguments) {
+  if (arguments.format == "cpp" || arguments.format == "catch2")
+    return require_output(arguments.output, {".cpp", ".cu"});
+  const std::map<std::string, std::string_view> extensions{
+      {"benchdnn", ".txt"}, {"markdown", ".md"}, {"onnx", ".onnx"}, {"python", ".py"}};
+  require_output(arguments.output, {extensions.at(arguments.format)});
+}
+
 std::string exported_text(const std::vector<Case>& cases, const Checker& checker, const ExportArguments& arguments) {
   if (arguments.format == "python") return as_python(cases.front(), checker);
   const ExportedCase found = first_failure(cases, checker);
@@ -66,17 +76,18 @@ std::string exported_text(const std::vector<Case>& cases, const Checker& checker
 
 Status export_case(const ExportArguments& arguments) {
   const std::vector<Case> cases = detail::CaseFile(arguments.file, ops()).cases;
-  require_writable(arguments.output);
-  if (std::error_code absent; std::filesystem::equivalent(arguments.file, arguments.output, absent))
-    reject("-o {}: that is the case itself, which would be lost", arguments.output);
+  const std::optional<WorkerSettings> worker = arguments.backend.empty() || arguments.format == "onnx"
+                                                   ? std::nullopt
+                                                   : std::optional(worker_settings(arguments.backend));
+  require_output_of(arguments);
   require(cases.size() == 1 || (arguments.format != "onnx" && arguments.format != "python"),
           "{} holds {} cases, and only one can be exported", arguments.file, cases.size());
   if (arguments.format == "onnx") return export_onnx(cases.front(), arguments);
 
-  require(!arguments.backend.empty(), "--to {} needs --backend, which names the {}", arguments.format,
+  require(worker.has_value(), "--to {} needs --backend, which names the {}", arguments.format,
           arguments.format == "python" ? "framework" : "library");
   const bool huge = std::ranges::any_of(cases, [](const Case& which) { return which.options.contains(huge_option); });
-  Isolated executor(with_room_for_huge_cases(worker_settings(arguments.backend), huge));
+  Isolated executor(with_room_for_huge_cases(worker.value(), huge));
   write_file(arguments.output, exported_text(cases, Checker(executor, ops()), arguments));
   return no_fault;
 }

@@ -80,6 +80,7 @@ Json recorded_settings(const FuzzArguments& arguments, const CampaignSettings& s
   for (const DType dtype : scope.dtypes.members()) dtypes.push_back(name_of(dtype));
   Json recorded{{"backend", arguments.backend},
                 {"version", identity.title()},
+                {"build", identity.build},
                 {"seed", settings.seed},
                 {"ops", scope.ops},
                 {"dtypes", dtypes},
@@ -102,24 +103,47 @@ CaseSource case_source(const FuzzArguments& arguments, GeneratorSettings setting
 }
 
 /// Gives a null pointer where no backend is named.
-std::function<std::unique_ptr<Executor>()> connector(const std::string& backend, const FuzzArguments& arguments) {
+std::function<std::unique_ptr<Executor>()> connector(const std::string& backend, const FuzzArguments& arguments,
+                                                     bool identifies_build = false) {
   if (backend.empty()) return [] { return nullptr; };
-  const WorkerSettings worker =
+  WorkerSettings worker =
       with_room_for_huge_cases(worker_settings(backend, arguments), tier_of(arguments) == Tier::huge);
+  worker.identifies_build = identifies_build;
   return [worker] { return std::make_unique<Isolated>(worker); };
 }
 
-/// Format 1 kept too little of each fault to tell its other forms by, so its findings are explained again.
-void upgrade(Progress& progress, const detail::CampaignPaths& paths, const Checker& checker) {
-  for (Family& family : progress.families) {
-    if (!std::filesystem::exists(paths.case_file(family))) continue;
-    const Case which = load_cases(paths.case_file(family), ops()).back();
-    const Result result = checker.replay(which);
-    if (!result.is_fault()) continue;
-    family.explanation = explain(which, result, checker);
-    family.headline = headline(result, checker.identity().title());
+/// Puts the results of another build under earlier/, and starts again. Only the findings that fail on this build too
+/// are carried over, as a short run might not meet them again.
+Progress start_again(const detail::CampaignFolder& folder, const Checker& checker) {
+  const detail::CampaignPaths& paths = folder.paths();
+  const std::filesystem::path earlier = folder.keep_as_earlier();
+  Progress progress;
+  std::vector<std::string> gone;
+  for (Family family : folder.state().progress.families) {
+    if (family.first_case < 0 || !exists(paths.case_file(family))) continue;
+    const detail::CaseFile file(paths.case_file(family), ops());
+    const Result result =
+        retry_recorded(file.cases, parse_record(file.bytes, paths.case_file(family).string()), checker).result;
+    if (result.is_fault()) {
+      const double excess = family.explanation.severity.is_gross() ? 0 : family.explanation.severity.excess;
+      family.explanation =
+          explain(file.cases.back(), result, checker.after({file.cases.begin(), file.cases.end() - 1}));
+      family.explanation.severity.excess = std::max(family.explanation.severity.excess, excess);
+      family.verdict = result.verdict;
+      family.headline = headline(result, checker.identity().title());
+      family.hits = 1;
+      progress.families.push_back(std::move(family));
+    } else {
+      gone.push_back(family.id);
+    }
     checker.start_afresh();
   }
+  folder.save(progress);
+  for (const std::string& id : gone)
+    detail::CampaignFolder::remove_copied(paths.finding(id), detail::CampaignPaths{earlier}.finding(id));
+  note("{} held results of another build, which are now in {}; {} still {}", paths.root.string(), earlier.string(),
+       detail::counted(std::ssize(progress.families), "finding"), progress.families.size() == 1 ? "fails" : "fail");
+  return progress;
 }
 
 /// Runs the campaign, and shows and files what it finds. `hooks` has only those that connect.
@@ -173,12 +197,14 @@ Status fuzz(const FuzzArguments& arguments) {
                             .connect_second = connector(arguments.against, arguments),
                             .connect_baseline = connector(arguments.baseline, arguments)};
 
-  std::unique_ptr<Executor> scout = hooks.connect();
-  std::unique_ptr<Executor> second = hooks.connect_second();
+  std::unique_ptr<Executor> scout = connector(arguments.backend, arguments, true)();
+  std::unique_ptr<Executor> second = connector(arguments.against, arguments, true)();
   // A baseline that cannot start is refused before there is a folder.
   hooks.connect_baseline();
-  const Identity identity = scout->identity({});
-  const Support support = scout->support({});
+  Identity identity = scout->identity({});
+  if (second) identity.build += second->identity({}).build;
+  Request request = request_for(scope, scout->support({}), identity);
+  if (arguments.dtypes.empty()) request.dtypes = {};
   const CaseSource generate = case_source(arguments, settings_for(*scout, scope));
   const Checker checker(*scout, ops(), settings.case_time_limit, second.get());
   settings.trials.same = bitwise_properties(arguments, checker);
@@ -190,12 +216,14 @@ Status fuzz(const FuzzArguments& arguments) {
                                                       : std::filesystem::path(arguments.out));
   settings.seed = arguments.seed.value_or(folder.recorded_seed().value_or(std::random_device()()));
   const Json recorded = recorded_settings(arguments, settings, scope, identity, generate);
-  Progress progress = folder.begin(recorded);
-  if (folder.state().format == 1) upgrade(progress, folder.paths(), checker);
+  Progress progress = folder.begin(recorded) ? folder.state().progress : start_again(folder, checker);
+  request.trials = detail::trials_in(recorded);
+  progress.request = std::move(request);
+  // It stands until the run ends by itself, so that one that is killed, or is still going, passes nowhere.
+  progress.gaps = {"the campaign was stopped before its end: give the same command with this folder as --out"};
   scout.reset();
   second.reset();
-  for (const Family& family : known.families)
-    write_file(folder.paths().case_file(family), read_file(family.ledger_file));
+  for (const Family& family : known.families) add_file(folder.paths().case_file(family), read_file(family.ledger_file));
   apply_ledger(std::move(known), progress);
   folder.save(progress);
 
@@ -204,12 +232,9 @@ Status fuzz(const FuzzArguments& arguments) {
                     detail::printable(fmt::format("fuzzing {} with seed {} on {}{}\n\n", identity.title(),
                                                   settings.seed, detail::counted(settings.jobs, "job"), resumed)));
   progress = run_into(folder, arguments, generate, settings, hooks, std::move(progress));
+  if (!was_interrupted()) progress.gaps.clear();
   folder.save(progress);
-  const Status status = sum_up(progress, recorded, folder.paths(), arguments.json);
-  const std::vector<std::string> refused = never_checked(progress.coverage, support);
-  if (refused.empty()) return status;
-  detail::write_all(STDERR_FILENO, fmt::format("declared, and refused in every case: {}\n", fmt::join(refused, ", ")));
-  return status == no_fault && arguments.each_op ? checked_nothing : status;
+  return sum_up(progress, recorded, folder.paths(), arguments.json);
 }
 
 }  // namespace ulphound::cli

@@ -61,7 +61,7 @@ class GateTable {
                                                                                      : "";
     const std::string outcome = failed ? "fails" : gap.empty() ? "passes" : fmt::format("cannot pass, as {}", gap);
     detail::write_all(stream_, fmt::format("\n{}: the gate {}\n", fmt::join(parts, ", "), outcome));
-    return failed ? fault : gap.empty() ? no_fault : checked_nothing;
+    return failed ? fault : gap.empty() ? no_fault : not_checked;
   }
 
  private:

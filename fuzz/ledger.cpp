@@ -75,9 +75,11 @@ Status ledger(const LedgerArguments& arguments) {
   if (arguments.json) fmt::print("{}", detail::json_text({{"ledger", detail::json_of(found.entries)}}));
   const auto count = [&](LedgerState state) { return std::ranges::count(found.entries, state, &LedgerEntry::state); };
   if (count(LedgerState::broken) > 0) return fault;
-  if (count(LedgerState::not_run) < std::ssize(found.entries)) return no_fault;
-  fmt::print(stderr, "nothing was checked\n");
-  return checked_nothing;
+  if (!found.entries.empty() && count(LedgerState::not_run) == 0) return no_fault;
+  if (count(LedgerState::not_run) == std::ssize(found.entries)) fmt::print(stderr, "nothing was checked\n");
+  fmt::print(stderr, "{} of {} did not run: replay the ledger on the backend and the machine that its files record\n",
+             count(LedgerState::not_run), detail::counted(std::ssize(found.entries), "file"));
+  return not_checked;
 }
 
 }  // namespace ulphound::cli

@@ -75,7 +75,7 @@ CLI::App* add_fuzz(CLI::App& app, FuzzArguments& arguments) {
   command->add_option("--tier", arguments.tier, "Try invalid arguments, or tensors past 2^31 elements")
       ->check(one_of("tier", {"ordinary", "invalid", "huge"}));
   command->add_flag("--no-stale-caches", arguments.no_stale_caches, "Run no case after variants of itself");
-  command->add_flag("--each-op", arguments.each_op, "Exit with 3 if the backend always refuses an op that it declares");
+  command->add_flag("--each-op", "Always on: exit with 3 if the backend refuses an op that it declares");
   add_bitwise_options(*command, arguments);
   add_worker_options(*command, arguments);
   return command;
@@ -264,7 +264,7 @@ int dispatch(int argc, char** argv) {
   } catch (const Unavailable& reason) {
     std::cerr << reason.what() << '\n';
     const CLI::Option* required = app.get_subcommands().front()->get_option_no_throw("--require");
-    return required != nullptr && required->as<bool>() ? checked_nothing : cannot_run_here;
+    return required != nullptr && required->as<bool>() ? not_checked : cannot_run_here;
   }
 }
 

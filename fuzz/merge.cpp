@@ -1,6 +1,7 @@
 // ulphound merge
 #include "ulphound/run/merge.hpp"
 
+#include "setup.hpp"
 #include "summary.hpp"
 
 namespace ulphound::cli {
@@ -8,7 +9,9 @@ namespace ulphound::cli {
 Status merge(const MergeArguments& arguments) {
   detail::Merger merger({arguments.folders.begin(), arguments.folders.end()}, arguments.out);
   const detail::CampaignState merged = merger.write();
-  for (const std::string& shard : merger.missing()) fmt::print(stderr, "warning: {} is missing\n", shard);
+  if (!merger.earlier().empty())
+    note("{} held shards of another build, which are now in {}, and are not counted", arguments.out,
+         merger.earlier().string());
   if (merger.ledgers_differ())
     fmt::print(stderr, "warning: the shards ran with different ledgers, and each excuses the faults of all\n");
   return sum_up(merged.progress, merged.settings, {arguments.out}, arguments.json);

@@ -1,7 +1,9 @@
 // What `run` and `shrink` do with a whole model: check it node by node, and say which node the result is about.
 #pragma once
 
+#include <cmath>
 #include <cstdio>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
@@ -16,6 +18,22 @@
 namespace ulphound::cli {
 
 inline bool is_model_file(const std::string& file) { return detail::has_extension(file, ".onnx"); }
+
+/// Whether a shrunk case still holds a number from the model's tensors. Small whole numbers are nobody's.
+inline bool holds_weights_of(const Case& model, const Case& shrunk) {
+  std::set<double> numbers;
+  for (const Tensor& leaf : leaf_tensors(shrunk.graph)) {
+    leaf.for_each_real([&](Index /*i*/, double x) {
+      if (std::isfinite(x) && (x != std::trunc(x) || std::fabs(x) > 4)) numbers.insert(x);
+    });
+  }
+  bool holds = false;
+  for (const Node& node : model.graph.nodes) {
+    if (const auto* weights = std::get_if<Tensor>(&node.data))
+      weights->for_each_real([&](Index /*i*/, double x) { holds = holds || (!std::isnan(x) && numbers.contains(x)); });
+  }
+  return holds;
+}
 
 /// The result's message opens with its node, which goes to `culprit`. `fields` gets what a model adds to the JSON.
 inline Result check_model(const LoadedModel& model, const std::string& file, const Checker& checker, Case& culprit,

@@ -66,8 +66,19 @@ LoadedModel load_model(const std::string& file, const ModelArguments& arguments)
 }
 
 Status export_onnx(const Case& which, const ExportArguments& arguments) {
-  write_file(arguments.output,
-             at(arguments.file, [&] { return encode_model(onnx::export_model(which.graph, ops())); }));
+  const onnx::Model model = at(arguments.file, [&] { return onnx::export_model(which.graph, ops()); });
+  write_file(arguments.output, at(arguments.file, [&] { return encode_model(model); }));
+  // The cast of an operand is named after it, and that of a result after no value of the case.
+  std::vector<std::string> widened;
+  for (const onnx::ModelNode& node : model.nodes) {
+    const auto is_value = [&](const std::string& name) {
+      return std::ranges::count(which.graph.values, name, &Value::name) > 0;
+    };
+    if (node.op == "Cast" && is_value(node.inputs[0]) && !is_value(node.outputs[0])) widened.push_back(node.inputs[0]);
+  }
+  if (!widened.empty())
+    note("the model casts {} to the one dtype that ONNX wants, so a fault that needs the case's dtypes will not show",
+         fmt::join(widened, ", "));
   const auto has_layout = [](const Value& value) { return value.layout != Layout{}; };
   if (!which.options.empty() || std::ranges::any_of(which.graph.values, has_layout)) {
     note("ONNX has no layouts and no options, so a fault that needs them will not show");
@@ -102,7 +113,7 @@ Status check_onnx(const CheckOnnxArguments& arguments) {
     const Json json{{"passed", passed}, {"failed", failed}, {"unsupported", unsupported}, {"results", results}};
     fmt::print("{}", detail::json_text(json));
   }
-  return failed > 0 ? fault : no_fault;
+  return failed > 0 ? fault : passed > 0 ? no_fault : not_checked;
 }
 
 }  // namespace ulphound::cli

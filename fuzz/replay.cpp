@@ -21,8 +21,10 @@ struct Row {
   Case which;
   std::map<std::string, std::string> option_places;  ///< By the option's name.
   std::vector<Result> results;                       ///< One for each backend.
-  std::optional<LoadedModel> model;  ///< For a .onnx file. `which` is then the node that the last result is about.
-  std::vector<Json> model_fields;    ///< One for each backend.
+  std::optional<LoadedModel> model;     ///< For a .onnx file. `which` is then the node that the last result is about.
+  std::vector<Json> model_fields;       ///< One for each backend.
+  std::vector<std::string> diagnoses;   ///< The same.
+  std::vector<std::string> shortfalls;  ///< The same. Each is empty if the row was checked in full.
 };
 
 std::vector<Row> load_rows(const std::vector<std::string>& files, const ModelArguments& arguments) {
@@ -88,15 +90,28 @@ Result replay(Row& row, const Checker& checker) {
   return result;
 }
 
+/// Of the row's latest result.
+std::string shortfall_of(const Row& row, const Result& result, const Checker& checker) {
+  if (!row.model) return checker.shortfall(row.which, result);
+  const std::string shortfall = checker.shortfall(row.model->which, result);
+  const bool is_whole = result.is_fault() || row.model_fields.back().at("left_to_reference").empty();
+  return is_whole || !shortfall.empty() ? shortfall
+                                        : "the backend refused some of its nodes: use one that takes them all";
+}
+
 void print_result(const Row& row, const Result& result, const std::string& diagnosis, const std::string& backend) {
   std::string text = fmt::format("{}: {}", row.label, headline(result, backend));
   if (result.is_fault()) {
-    text += "\n  " + symptom(result) + (diagnosis.empty() ? "" : "  " + diagnosis + "\n") + describe(result.evidence);
-  } else if (result.verdict == Verdict::pass) {
-    text += fmt::format(" ({} exact, {} tight, {} wide)", result.tally.exact, result.tally.tight, result.tally.wide);
-    text += result.trials.empty() ? "\n" : fmt::format("; trials: {}\n", fmt::join(result.trials, ", "));
+    const std::string lines = symptom(result) + diagnosis;
+    for (const std::string_view line : detail::split_at(lines, '\n')) text += fmt::format("\n  {}", line);
+    text += "\n" + describe(result.evidence);
   } else {
-    text += fmt::format(": {}\n", result.message);
+    const Tally& tally = result.tally;
+    if (result.verdict == Verdict::pass || result.verdict == Verdict::inconclusive)
+      text += fmt::format(" ({} exact, {} tight, {} wide); {}", tally.exact, tally.tight, tally.wide,
+                          error_text(result.error));
+    if (!result.trials.empty()) text += fmt::format("; trials: {}", fmt::join(result.trials, ", "));
+    text += result.verdict == Verdict::pass ? "\n" : fmt::format(": {}\n", result.message);
   }
   fmt::print("{}", detail::printable(text));
 }
@@ -139,47 +154,61 @@ Status run(const RunArguments& arguments) {
     executors.emplace_back(with_room_for_huge_cases(worker_settings(backend, arguments), huge));
   for (; !executors.empty(); executors.pop_front()) {
     const Checker checker(executors.front(), ops(), time_limit, second.get());
-    for (Row& row : rows) ask_for_same(row.which, bitwise_properties(arguments, checker));
+    for (Row& row : rows)
+      ask_for_same(row.model ? row.model->which : row.which, bitwise_properties(arguments, checker));
     titles.push_back(checker.identity().title());
-    for (Row& row : rows) row.results.push_back(replay(row, checker));
+    for (Row& row : rows)
+      row.shortfalls.push_back(shortfall_of(row, row.results.emplace_back(replay(row, checker)), checker));
+    // A diagnosis runs cases of its own, which must not come between those of a file.
+    for (Row& row : rows) row.diagnoses.push_back(diagnose(row.which, row.results.back(), checker));
   }
 
   const bool tabled = backends.size() > 1 && !arguments.json;
   if (tabled) print_table(rows, backends);
   Json results = Json::array();
   Status status = no_fault;
+  std::string unchecked;
   for (const Row& row : rows) {
     for (std::size_t i = 0; i < backends.size(); ++i) {
       const Result& result = row.results[i];
       if (result.is_fault()) status = fault;
+      if (!row.shortfalls[i].empty()) {
+        if (status == no_fault) status = not_checked;
+        unchecked += fmt::format("{} was not checked on {}, as {}\n", row.label, titles[i], row.shortfalls[i]);
+      }
       results.push_back({{"file", row.file}, {"case", row.number}, {"backend", backends[i]}});
       results.back().update(detail::json_of(result));
-      const std::string diagnosis = diagnose(result, ops());
-      results.back()["diagnosis"] = diagnosis;
+      results.back().update({{"diagnosis", row.diagnoses[i]}, {"shortfall", row.shortfalls[i]}});
       if (row.model) results.back().update(row.model_fields[i]);
       if (tabled && result.is_fault()) fmt::print("\n");
-      if (!arguments.json && (!tabled || result.is_fault())) print_result(row, result, diagnosis, titles[i]);
+      if (!arguments.json && (!tabled || result.is_fault())) print_result(row, result, row.diagnoses[i], titles[i]);
     }
   }
   if (arguments.json) fmt::print("{}", detail::json_text({{"results", results}}));
+  std::fflush(stdout);
+  fmt::print(stderr, "{}", detail::printable(unchecked));
   return status;
 }
 
 Status shrink(const ShrinkArguments& arguments) {
   const ShrinkSettings settings{parse_duration("--time", arguments.time), was_interrupted};
   std::vector<Row> rows = load_rows({arguments.file}, arguments.model);
-  if (!arguments.output.empty()) require_writable(arguments.output);
-  Isolated executor(with_room_for_huge_cases(worker_settings(arguments.backend, arguments), any_huge(rows)));
+  const WorkerSettings worker = with_room_for_huge_cases(worker_settings(arguments.backend, arguments), any_huge(rows));
   const std::unique_ptr<Executor> second = second_backend(arguments, arguments);
+  if (!arguments.output.empty()) require_output(arguments.output, {".ulp"});
+  Isolated executor(worker);
   const Checker checker(executor, ops(), parse_duration("--case-timeout", arguments.case_timeout), second.get());
-  for (Row& row : rows) ask_for_same(row.which, bitwise_properties(arguments, checker));
+  for (Row& row : rows) ask_for_same(row.model ? row.model->which : row.which, bitwise_properties(arguments, checker));
   std::FILE* prose = arguments.json ? stderr : stdout;
   Result result;
   std::vector<Case> earlier;
+  std::string unchecked;
   for (Row& row : rows) {
     result = replay(row, checker);
     if (!result.is_fault()) {
       earlier.push_back(row.which);
+      if (const std::string shortfall = shortfall_of(row, result, checker); !shortfall.empty())
+        unchecked += fmt::format("{} was not checked, as {}\n", row.label, shortfall);
       continue;
     }
     if (row.model) fmt::print(prose, "{}: {}", row.label, symptom(result));
@@ -194,6 +223,9 @@ Status shrink(const ShrinkArguments& arguments) {
       save_or_show(arguments.output, case_text(finding, ops()));
       fmt::print(prose, "{}", replay_line(arguments.output, arguments.backend, arguments.against));
       json["file"] = arguments.output;
+      if (row.model && holds_weights_of(row.model->which, finding.shrunk))
+        note("{} holds values of the model's weights, as plainer data did not fail; read it before you share it",
+             arguments.output);
     }
     if (arguments.json) fmt::print("{}", detail::json_text(json));
     return fault;
@@ -202,7 +234,8 @@ Status shrink(const ShrinkArguments& arguments) {
              detail::printable(headline(result, checker.identity().title()) +
                                (result.message.empty() ? "" : " (" + result.message + ")")));
   if (arguments.json) fmt::print("{}", detail::json_text(detail::json_of(result)));
-  return no_fault;
+  fmt::print(stderr, "{}", detail::printable(unchecked));
+  return unchecked.empty() ? no_fault : not_checked;
 }
 
 }  // namespace ulphound::cli

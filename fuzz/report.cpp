@@ -6,6 +6,7 @@
 #include "ulphound/report/campaigns_page.hpp"
 #include "ulphound/report/junit.hpp"
 #include "ulphound/report/read.hpp"
+#include "ulphound/run/redact.hpp"
 
 namespace ulphound::cli {
 namespace {
@@ -15,6 +16,13 @@ namespace reporting = detail::reporting;
 bool is_benchmarks_file(const std::filesystem::path& path) {
   std::error_code ignored;
   return !std::filesystem::is_directory(path, ignored) && detail::has_extension(path, ".json");
+}
+
+/// A name that the user did not give may be that of a file of their own. Ours name ulphound near their start.
+void require_no_strangers_file(const std::string& output) {
+  if (std::error_code absent; !std::filesystem::is_regular_file(output, absent)) return;
+  require(read_file(output).find("ulphound") < 1024,
+          "cannot write {}: it is no report of ulphound's; name another with --html or --junit", output);
 }
 
 /// It has the graver of the two tones.
@@ -40,15 +48,6 @@ Status report(const ReportArguments& arguments) {
     }
   }
   require(html != junit, "--html and --junit both name {}", html);
-  for (const std::string& output : {html, junit}) {
-    if (output.empty()) continue;
-    require_writable(output);
-    for (const std::string& input : arguments.folders) {
-      if (std::error_code absent; fs::equivalent(input, output, absent))
-        reject("cannot write {}: the report is made from it", output);
-    }
-  }
-
   std::vector<reporting::CampaignRecord> campaigns;
   std::vector<reporting::BenchmarksRecord> benchmarks;
   std::vector<std::string> unreadable;
@@ -57,6 +56,11 @@ Status report(const ReportArguments& arguments) {
                                    ? benchmarks.emplace_back(reporting::read_benchmarks(path)).unreadable
                                    : campaigns.emplace_back(reporting::read_campaign(path)).unreadable;
     if (!cause.empty()) unreadable.push_back(cause);
+  }
+  if (!html.empty()) require_output(html, {".html"});
+  if (!junit.empty()) require_output(junit, {".xml"});
+  if (arguments.html.empty() && arguments.junit.empty()) {
+    for (const std::string& output : {html, junit}) require_no_strangers_file(output);
   }
   require(junit.empty() || !campaigns.empty(), "--junit is for campaigns, and only benchmarks are given");
   // One job of a nightly matrix that died must not cost the report of the others, nor go unnoticed.
@@ -70,8 +74,9 @@ Status report(const ReportArguments& arguments) {
     for (const Op& op : ops()) all_ops.push_back(op.name);
     std::vector<reporting::Section> sections = reporting::campaign_sections(campaigns, all_ops);
     sections.push_back(reporting::benchmarks_section(benchmarks));
-    if (!html.empty()) write_file(html, reporting::page(headline, sections));
-    if (!junit.empty()) write_file(junit, reporting::junit_xml(campaigns));
+    const fs::path base = fs::absolute(fs::path(arguments.folders.front()) / "..").lexically_normal().parent_path();
+    if (!html.empty()) write_file(html, detail::without_paths(reporting::page(headline, sections), base));
+    if (!junit.empty()) write_file(junit, detail::without_paths(reporting::junit_xml(campaigns), base));
     // Either file may be stdout.
     const char* between = html.empty() || junit.empty() ? "" : " and ";
     fmt::print(stderr, "{}: see {}\n", headline.text, detail::printable(html + between + junit));

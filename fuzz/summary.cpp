@@ -3,6 +3,7 @@
 
 #include "cpu_time.hpp"
 #include "setup.hpp"
+#include "ulphound/run/shortfall.hpp"
 
 namespace ulphound::cli {
 namespace {
@@ -35,6 +36,9 @@ std::string counts_text(const Progress& progress) {
     text += fmt::format("bounds on the elements checked: {:.1f}% exact, {:.1f}% tight, {:.1f}% wide\n",
                         percent(tally.exact), percent(tally.tight), percent(tally.wide));
   }
+  if (progress.verdicts[Verdict::pass] > 0) text += fmt::format("among the passes: {}\n", error_text(progress.error));
+  if (!progress.retries.seen().empty())
+    text += fmt::format("the inconclusive cases on other data: {}\n", verdicts_text(progress.retries));
   std::vector<std::string> trials;
   for (const auto& [trial, cases] : progress.trials)
     trials.push_back(fmt::format("{} in {}", trial, counted(cases, "case")));
@@ -82,15 +86,17 @@ Status sum_up(const Progress& progress, const Json& settings, const detail::Camp
     if (family.first_case < 0 && !family.is_known())
       text += fmt::format("{} has left the ledger, and still fails\n", paths.case_file(family).string());
   }
+  const std::vector<std::string> unchecked = shortfalls(progress);
+  for (const std::string& shortfall : unchecked) text += shortfall + "\n";
   Status status = fault;
   if (progress.new_families() > 0) {
     text += fmt::format("{} in {}{}\n", counted(progress.new_families(), "finding"), (paths.root / "findings").string(),
                         baseline_text(progress));
   } else if (progress.broken_cases() > 0) {
-    text += fmt::format("{} of the ledger must pass, and did not\n", counted(progress.broken_cases(), "case"));
+    text += fmt::format("the ledger has {}\n", counted(progress.broken_cases(), "broken case"));
   } else if (progress.unfinished.empty()) {
-    status = detail::checked_anything(progress, settings) ? no_fault : checked_nothing;
-    text += status == no_fault ? "no new fault\n" : "nothing was checked\n";
+    status = unchecked.empty() ? no_fault : not_checked;
+    text += unchecked.empty() ? "no new fault\n" : "what was asked for was not checked\n";
   }
   detail::write_all(json ? STDERR_FILENO : STDOUT_FILENO, detail::printable(text));
   if (json) write_result(detail::json_text(summary_json(progress, settings, paths)));

@@ -56,7 +56,11 @@ class PlanBackend : public Planner {
             flags.device.empty() ? "the built-in H100" : flags.device, obstacle);
   }
 
-  Identity start(const Options& /*options*/) override { return identify("cudnn-plan"); }
+  Identity start(const Options& /*options*/) override {
+    Identity identity = identify("cudnn-plan");
+    identity.only_compiles = true;
+    return identity;
+  }
 
  private:
   void carry_out(const Plan& plan, Run& run) override {

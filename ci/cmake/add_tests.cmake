@@ -57,8 +57,8 @@ function(ulphound_add_tests worker)
   string(MAKE_C_IDENTIFIER ${given_NAME} folder)
   set(tests ${given_NAME}/campaign)
   add_test(NAME ${given_NAME}/campaign
-           COMMAND ${script} campaign ${CMAKE_CURRENT_BINARY_DIR}/ulphound-findings/${folder} ${command} fuzz
-                   --backend ${backend} --seed ${given_SEED} --cases ${given_CASES} --each-op ${given_ARGS})
+           COMMAND ${script} ${CMAKE_CURRENT_BINARY_DIR}/ulphound-findings/${folder} ${command} fuzz
+                   --backend ${backend} --seed ${given_SEED} --cases ${given_CASES} ${given_ARGS})
 
   set(files "")
   foreach(saved IN LISTS given_SAVED)
@@ -73,7 +73,7 @@ function(ulphound_add_tests worker)
   list(REMOVE_DUPLICATES files)
   foreach(file IN LISTS files)
     cmake_path(RELATIVE_PATH file OUTPUT_VARIABLE name)
-    add_test(NAME ${given_NAME}/${name} COMMAND ${script} saved ${command} run ${file} --backend ${backend})
+    add_test(NAME ${given_NAME}/${name} COMMAND ${command} run ${file} --backend ${backend})
     list(APPEND tests ${given_NAME}/${name})
   endforeach()
   set_tests_properties(${tests} PROPERTIES SKIP_RETURN_CODE 77 LABELS ulphound)

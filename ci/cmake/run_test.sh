@@ -1,19 +1,14 @@
 #!/bin/sh
-# Runs one test of ulphound_add_tests: `campaign FOLDER COMMAND...` or `saved COMMAND...`.
+# Runs the campaign of ulphound_add_tests: `FOLDER COMMAND...`. A test runs its cases every time, so it never resumes.
 set -eu
 
-# In the folder of its last run, a campaign would resume at its end, and check nothing of today's kernels.
-if [ "$1" = campaign ]; then
-  folder=$2
-  shift 2
-  rm -rf -- "$folder"
-  exec "$@" --out "$folder"
-fi
-
+folder=$1
 shift
-status=0
-output=$("$@") || status=$?
-printf '%s\n' "$output"
-# A case that the backend refuses, or that tells nothing, has not passed.
-if [ "$status" = 0 ] && ! printf '%s\n' "$output" | grep -Eq ': (pass|unchecked) in '; then exit 77; fi
-exit "$status"
+# The findings of the last run are kept, with whatever was added to them.
+if [ -d "$folder/findings" ]; then
+  number=1
+  while [ -e "$folder-$number" ]; do number=$((number + 1)); done
+  mv -- "$folder" "$folder-$number"
+fi
+rm -f -- "$folder/campaign.json"
+exec "$@" --out "$folder"

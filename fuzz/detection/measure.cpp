@@ -101,7 +101,7 @@ class Scorer : public Executor {
   void score_correct_run(const Job& job, const Patience& patience) {
     const Reply reply = correct_.execute(job, patience).reply;
     const Judgement ours = judged(job, reply);
-    if (!is_fault(ours.verdict) && (ours.verdict != Verdict::pass || ours.tally.wide > 0)) return;
+    if (!is_fault(ours.verdict) && ours.verdict != Verdict::pass) return;
     const std::vector<std::string_view> objecting =
         objectors(job, reply, ours.verdict, reference_values(job.graph, ops()));
     add_run(score_, objecting);

@@ -108,7 +108,7 @@ TEST_CASE("a function that is always a little wrong does not hide a gross fault 
   const std::string both = "x: f32[9] = input(data=0.3)\ny: f32[9][1]+1 = exp(x)\noutput y";
   detail::Suspect suspect(test::parse(both), planted.failure(both), planted.checker);
   REQUIRE_FALSE(suspect.is(rough));
-  const ShrinkSettings settings{.time = Seconds(600), .stays_gross = suspect.stays_gross()};
+  const ShrinkSettings settings{.time = Seconds(600), .ignored = suspect.worse_than()};
   const Explanation gross = investigate(suspect.failing(), suspect.fault(), planted.checker, settings).explanation;
   CHECK(gross.gist == std::set<std::string>{"tensor with an offset"});
   CHECK_FALSE(same_family(rough, gross));

@@ -15,6 +15,7 @@ class CompileMachine : public Machine {
   void describe(Identity& identity) override {
     identity.name += "-compile";
     identity.compile_seconds = 1;
+    identity.only_compiles = true;
     try {
       for (const std::string& architecture : settings_.architectures) {
         const std::string obstacle = nvcc_obstacle(architecture, settings_.flags);

@@ -31,6 +31,10 @@ struct Identity {
   double compile_seconds = 0;
   /// An `error` or a `compile_error` leaves it as good as new, so its worker need not be replaced.
   bool survives_errors = false;
+  /// It compiles or plans kernels, and never runs one. From any other backend, `unchecked` falls short of a check.
+  bool only_compiles = false;
+  /// A digest of the code that the worker runs. The worker fills it in when the harness asks.
+  std::string build{};
 
   const OptionSpec* option(std::string_view wanted) const {
     const auto found = std::ranges::find(options, wanted, &OptionSpec::name);

@@ -19,6 +19,7 @@ inline constexpr Index protocol_version = 1;
 struct Hello {
   Index protocol = protocol_version;
   Options options;
+  bool asks_for_build = false;  ///< It takes a moment to fill in Identity::build.
 };
 
 struct Welcome {
@@ -44,7 +45,7 @@ inline constexpr Layout::Kind last_member<Layout::Kind> = Layout::Kind::blocked;
 template <>
 inline constexpr Placement last_member<Placement> = Placement::front;
 template <>
-inline constexpr Verdict last_member<Verdict> = Verdict::missing_gradient;
+inline constexpr Verdict last_member<Verdict> = verdict_table.back().verdict;
 
 #define ULPHOUND_RECORD(Name, ...)                                              \
   template <>                                                                   \
@@ -68,10 +69,10 @@ ULPHOUND_RECORD(Contract, r.accumulator, r.accumulator_truncates, r.operand_prec
                 r.passes_through, r.skips_casts, r.regroups);
 ULPHOUND_RECORD(OptionSpec, r.name, r.values, r.per_process);
 ULPHOUND_RECORD(Identity, r.name, r.version, r.options, r.contract, r.kernel_contracts, r.unavailable, r.whole_ops,
-                r.takes_huge_tensors, r.slowest_rate, r.compile_seconds, r.survives_errors);
+                r.takes_huge_tensors, r.slowest_rate, r.compile_seconds, r.survives_errors, r.only_compiles, r.build);
 ULPHOUND_RECORD(Signature, r.op, r.operands, r.result);
 ULPHOUND_RECORD(LayoutSupport, r.permuted, r.gaps, r.offsets, r.zero_strides, r.negative_strides, r.blocked, r.any);
-ULPHOUND_RECORD(Hello, r.protocol, r.options);
+ULPHOUND_RECORD(Hello, r.protocol, r.options, r.asks_for_build);
 ULPHOUND_RECORD(Welcome, r.protocol, r.identity);
 ULPHOUND_RECORD(SupportQuery, );
 ULPHOUND_RECORD(Support, r.signatures, r.layouts, r.blas_ops, r.rewrites_graphs);

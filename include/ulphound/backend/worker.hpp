@@ -12,6 +12,7 @@
 #include <variant>
 
 #include "ulphound/backend/backend.hpp"
+#include "ulphound/backend/build.hpp"
 #include "ulphound/backend/last_words.hpp"
 
 namespace ulphound {
@@ -54,7 +55,9 @@ class Server {
     if (const auto* job = std::get_if<Job>(&message)) {
       send(execute(backend_, *job, pool_, [this](const Step& step) { send(step); }));
     } else if (const auto* hello = std::get_if<Hello>(&message)) {
-      send(Welcome{protocol_version, backend_.start(hello->options)});
+      Welcome welcome{protocol_version, backend_.start(hello->options)};
+      if (hello->asks_for_build) welcome.identity.build += digest_of_build(::getpid());
+      send(welcome);
     } else if (std::holds_alternative<SupportQuery>(message)) {
       send(backend_.support());
     } else {

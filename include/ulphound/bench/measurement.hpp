@@ -34,8 +34,7 @@ struct Measurement {
   double share_of_peak() const { return is_timed() && roof.is_known() ? roof.least_seconds(work) / time() : 0; }
 
   bool is_wrong() const {
-    const auto verdict = std::ranges::find(verdict_names, refusal.substr(0, refusal.find_first_of(": ")));
-    return verdict != verdict_names.end() && is_fault(static_cast<Verdict>(verdict - verdict_names.begin()));
+    return is_fault(verdict_named(refusal.substr(0, refusal.find_first_of(": "))).value_or(Verdict::pass));
   }
 };
 

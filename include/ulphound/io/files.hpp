@@ -1,9 +1,14 @@
-// Reading whole files, and replacing them so that a reader never sees half of one.
+// Reading and writing whole files. A reader never sees half of one, and nothing here loses a file of the user's: an
+// input or a read-only file is never replaced, and what lies in a shared folder is only ever added to.
 #pragma once
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <initializer_list>
+#include <mutex>
+#include <set>
+#include <utility>
 
 #include <algorithm>
 #include <cerrno>
@@ -23,7 +28,35 @@ inline constexpr std::size_t max_file_bytes = std::size_t{1} << 31;
 /// A pipe or a device has no size, so only reading shows that it is endless.
 inline constexpr std::size_t max_stream_bytes = std::size_t{1} << 27;
 
+namespace detail {
+
+/// The files that this process has taken as input, by device and inode, so that no other name for one gets round it.
+class Inputs {
+ public:
+  static void add(const std::filesystem::path& path) {
+    visit(path, [](auto& files, auto file) { return files.insert(file).second; });
+  }
+  static bool has(const std::filesystem::path& path) {
+    return visit(path, [](auto& files, auto file) { return files.contains(file); });
+  }
+
+ private:
+  using File = std::pair<dev_t, ino_t>;
+
+  static bool visit(const std::filesystem::path& path, bool (*action)(std::set<File>&, File)) {
+    static std::mutex mutex;
+    static std::set<File> files;
+    struct stat facts{};
+    if (::stat(path.c_str(), &facts) != 0 || !S_ISREG(facts.st_mode)) return false;
+    const std::scoped_lock lock(mutex);
+    return action(files, {facts.st_dev, facts.st_ino});
+  }
+};
+
+}  // namespace detail
+
 inline std::string read_file(const std::filesystem::path& path) {
+  detail::Inputs::add(path);
   const detail::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat facts{};
   if (!file || ::fstat(file.get(), &facts) != 0) reject("{}: {}", path.string(), detail::last_error());
@@ -58,8 +91,33 @@ inline bool is_written_directly(const std::filesystem::path& path) {
   return exists(path, ignored) && !is_regular_file(symlink_status(path, ignored));
 }
 
+/// No file of a user's ends so.
+inline constexpr std::string_view draft_suffix = ".ulphound-draft";
+
 inline std::filesystem::path draft_of(const std::filesystem::path& path) {
-  return fmt::format("{}.{}.part", path.string(), ::getpid());
+  return fmt::format("{}.{}{}", path.string(), ::getpid(), draft_suffix);
+}
+
+/// By its mode, and not by what this user may do: root could replace it, and so could whoever owns its folder.
+inline bool is_read_only(const std::filesystem::path& path) {
+  struct stat facts{};
+  return ::stat(path.c_str(), &facts) == 0 && (facts.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) == 0;
+}
+
+/// The entries of a folder, or none if it is not there.
+inline std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder) {
+  std::error_code absent;
+  return {std::filesystem::directory_iterator(folder, absent), {}};
+}
+
+/// The plain files in and under a folder, by their paths within it.
+inline std::vector<std::filesystem::path> files_under(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> files;
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder, absent)) {
+    if (is_regular_file(entry.symlink_status())) files.push_back(entry.path().lexically_relative(folder));
+  }
+  return files;
 }
 
 /// Why `write_file` would fail, short of a full disk. Empty if it would not. It leaves nothing behind.
@@ -67,6 +125,7 @@ inline std::string obstacle_to_writing(std::filesystem::path path) {
   std::error_code ignored;
   if (path.empty()) return "the name is empty";
   if (!path.has_filename() || is_directory(path, ignored)) return std::generic_category().message(EISDIR);
+  if (is_read_only(path)) return "it is read-only";
   if (is_written_directly(path)) return ::access(path.c_str(), W_OK) == 0 ? "" : last_error();
   while (path.parent_path().has_relative_path() && !exists(path.parent_path(), ignored)) path = path.parent_path();
   // Permissions say too little: root has them all, even in /proc.
@@ -84,7 +143,22 @@ inline void require_writable(const std::filesystem::path& path) {
   require(obstacle.empty(), "cannot write {}: {}", path.string(), obstacle);
 }
 
-/// The same, for a folder that is made if need be.
+/// For a file that the user named as a command's output, once the inputs are read. `extensions` are those of its
+/// format, the usual one first. Any other name will do too, but not one that promises another format that ulphound
+/// knows.
+inline void require_output(const std::filesystem::path& path, std::initializer_list<std::string_view> extensions) {
+  require_writable(path);
+  require(!detail::Inputs::has(path), "cannot write {}: it is an input of this command, and would be lost",
+          path.string());
+  for (const std::string_view other :
+       {".ulp", ".onnx", ".npy", ".json", ".html", ".xml", ".md", ".py", ".cpp", ".cu"}) {
+    require(!detail::has_extension(path, other) || detail::contains(extensions, other),
+            "cannot write {}: what goes there is no {} file; give it a name that ends in {}", path.string(), other,
+            *extensions.begin());
+  }
+}
+
+/// As `require_writable`, for a folder that is made if need be.
 inline void require_writable_folder(const std::filesystem::path& folder) {
   std::error_code ignored;
   const std::string obstacle = detail::obstacle_to_writing(folder / "probe");
@@ -92,20 +166,33 @@ inline void require_writable_folder(const std::filesystem::path& folder) {
           folder.string(), obstacle);
 }
 
-/// Writes beside the target and renames, so the old contents survive a failure. A device or pipe is written directly.
+/// Writes beside the target and renames, so the old contents survive a failure, and the file keeps its mode. A device
+/// or pipe is written directly.
 inline void write_file(const std::filesystem::path& path, std::string_view contents) {
   namespace fs = std::filesystem;
   std::error_code ignored;
   if (path.has_parent_path()) fs::create_directories(path.parent_path(), ignored);
+  require(!detail::is_read_only(path), "cannot write {}: it is read-only", path.string());
   const bool direct = detail::is_written_directly(path);
   const fs::path draft = direct ? path : detail::draft_of(path);
   const detail::Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (struct stat old{}; !direct && ::stat(path.c_str(), &old) == 0) ::fchmod(file.get(), old.st_mode & 07777);
   // A network file system may report a full disk only when it is made to write.
   const auto is_in_place = [&] { return ::fdatasync(file.get()) == 0 && ::rename(draft.c_str(), path.c_str()) == 0; };
   if (file && file.write_all(contents) && (direct || is_in_place())) return;
   const std::string cause = detail::last_error();
   if (!direct) fs::remove(draft, ignored);
   reject("cannot write {}: {}", path.string(), cause);
+}
+
+/// Writes a file only if there is none. One that ulphound wrote earlier may have been edited since.
+inline void add_file(const std::filesystem::path& path, std::string_view contents) {
+  if (std::error_code absent; !exists(symlink_status(path, absent))) write_file(path, contents);
+}
+
+/// Copies each file that `to` lacks.
+inline void add_files(const std::filesystem::path& from, const std::filesystem::path& to) {
+  for (const std::filesystem::path& file : detail::files_under(from)) add_file(to / file, read_file(from / file));
 }
 
 inline std::vector<Case> load_cases(const std::filesystem::path& path, const OpTable& ops) {

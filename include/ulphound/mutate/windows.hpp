@@ -16,12 +16,12 @@ namespace ulphound::detail::mutation {
 
 inline constexpr std::size_t longest_window = 4;
 
-/// Large weights become fills of about their size, which cost nothing to copy, trim and print. Wide integers may be
-/// indices, and stay.
-inline void lighten(Graph& graph) {
+/// Listed data of over `most` elements becomes a fill of about its size. Integers of 32 or 64 bits may be indices, and
+/// stay.
+inline void lighten(Graph& graph, Index most) {
   for (Node& node : graph.nodes) {
     const auto* literal = std::get_if<Tensor>(&node.data);
-    if (literal == nullptr || literal->count() <= 4096 || index_dtypes.has(literal->type.dtype)) continue;
+    if (literal == nullptr || literal->count() <= most || index_dtypes.has(literal->type.dtype)) continue;
     Fill fill = fill_like(*literal);
     fill.seed = static_cast<std::uint64_t>(node.result());
     node.data = fill;
@@ -59,7 +59,7 @@ inline Graph outline_of(Graph graph) {
 /// From each node, the longest run of first readers that the backend supports, or else the node alone. No two are
 /// alike, and nodes that the backend lacks are left out unless it lacks them all.
 inline std::vector<Case> windows_of(Case whole, const OpTable& ops, const Editor& editor) {
-  lighten(whole.graph);
+  lighten(whole.graph, 4096);
   const std::vector<Node>& nodes = whole.graph.nodes;
   std::vector<Case> supported;
   std::vector<Case> refused;

@@ -19,12 +19,18 @@ class Arithmetic {
   /// u, the relative error of one operation.
   double unit() const { return format_.epsilon() / (contract_.accumulator_truncates ? 1 : 2); }
 
-  /// g(n) = nu / (1 - nu), the relative error of n operations in a row.
+  /// g(n) = nu / (1 - nu), the relative error of n operations in a row. That has a pole at nu = 1, so long sums get
+  /// e^nu - 1, which bounds (1 + u)^n - 1 as well.
   double gamma(double n) const { return gamma(n, unit()); }
-  static double gamma(double n, double unit) { return n * unit < 1 ? n * unit / (1 - n * unit) : infinity; }
+  static double gamma(double n, double unit) {
+    return n * unit < 0.5 ? n * unit / (1 - n * unit) : std::expm1(n * unit);
+  }
 
   /// The absolute error of one operation that underflows.
   double tiny() const { return format_.min_normal() * (contract_.flushes_subnormals ? 1 : format_.epsilon()); }
+
+  /// The size beside which a function's allowance for underflow is tight. A smaller result takes it as its scale.
+  double least_scale() const { return 256 * format_.min_normal(); }
 
   /// The result of one operation. It holds the unrounded value too, since the next operation may be fused with it.
   [[gnu::always_inline]] Interval rounded(Interval exact) const {
@@ -32,7 +38,7 @@ class Arithmetic {
     if (!(is_plain_ && exact.lo >= -format_.max && exact.hi <= format_.max)) return rounded_with_care(exact);
     if (format_.bits == 64) return exact;
     constexpr FloatFormat single = format_of(f32);
-    return {std::min(single.round(exact.lo), exact.lo), std::max(single.round(exact.hi), exact.hi)};
+    return {std::min(single.round(exact.lo), exact.lo), std::max(single.round(exact.hi), exact.hi), exact.scale};
   }
 
   /// Whether the integer accumulator holds every value of x.
@@ -60,7 +66,7 @@ class Arithmetic {
     FloatFormat narrow = halved ? format_of(f16) : format_;
     if (!halved) narrow.precision = static_cast<int>(contract_.operand_precision);
     if (halved && x.magnitude() > narrow.max) return Interval::undecided();
-    return {narrow.round(x.lo, Rounding::down), narrow.round(x.hi, Rounding::up)};
+    return {narrow.round(x.lo, Rounding::down), narrow.round(x.hi, Rounding::up), x.scale};
   }
 
   /// Whether no order of summing can round: every partial sum is a multiple of the quantum, and at most 2^p of them.

@@ -23,6 +23,8 @@ struct PartialSum {
 struct Bound {
   std::variant<Reals, Wholes> values;
   std::vector<PartialSum> open_sum;  ///< Empty, unless the value is a sum that is still open.
+  bool is_given = false;             ///< It holds a leaf's own bits, so each zero has the sign that it shows.
+  bool is_rounded = false;  ///< It holds integers that reals were rounded to, so a step between two is a rounding.
 
   Bound() = default;
   Bound(Reals reals) : values(std::move(reals)) {}     // NOLINT(*-explicit-*): a rule returns its intervals.
@@ -37,7 +39,7 @@ struct Bound {
   bool is_point(Index i) const { return is_whole() ? wholes()[i].is_point() : reals()[i].is_point(); }
 
   bool admits(const Tensor& actual, Index i) const {
-    return is_whole() ? wholes()[i].contains(actual.integer(i)) : reals()[i].contains(actual.real(i));
+    return is_whole() ? wholes()[i].contains(actual.integer(i)) : reals()[i].admits(actual.real(i));
   }
 };
 
@@ -85,7 +87,8 @@ inline Tensor representative(const Bound& bound, const Type& type) {
     if (bound.is_whole()) {
       tensor.set_integer(i, static_cast<std::int64_t>((bound.wholes()[i].lo + bound.wholes()[i].hi) / 2));
     } else {
-      tensor.set_real(i, bound.reals()[i].is_undecided() ? 1 : bound.reals()[i].middle());
+      const Interval x = bound.reals()[i];
+      tensor.set_real(i, x.is_either_infinity() ? infinity : x.is_undecided() ? 1 : x.middle());
     }
   }
   return tensor;

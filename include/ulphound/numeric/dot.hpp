@@ -41,8 +41,9 @@ inline double quantum_of(double x) {
 /// One operand of a dot product, as midpoints and radii. An element that is not finite counts as 0.
 struct Factor {
   Doubles middle;
-  Doubles radius;             ///< Empty if no element is uncertain.
-  Doubles size;               ///< |middle| + radius.
+  Doubles radius;  ///< Empty if no element is uncertain.
+  Doubles size;    ///< |middle| + radius.
+  Doubles scale;   ///< As `size`, but by the terms that made each uncertain element. Empty if those are no larger.
   double quantum = infinity;  ///< Divides every element that is certain.
   bool has_zeros = false;
   bool all_finite = true;
@@ -65,8 +66,13 @@ struct Factor {
         middle[i] = x.middle();
         radius[i] = std::max(sum_above(x.hi, -middle[i]), sum_above(middle[i], -x.lo));
         size[i] = std::fabs(middle[i]) + radius[i];
+        if (x.scale > size[i]) {
+          scale.resize(items.size());
+          scale[i] = x.scale;
+        }
       }
     }
+    for (std::size_t i = 0; i < scale.size(); ++i) scale[i] = std::max(scale[i], size[i]);
     quantum = least;
   }
 };
@@ -144,6 +150,14 @@ inline double transform_error(const Factor& a, const Factor& b, Index terms, con
   return std::min(growth * arithmetic.gamma(steps), 1.0) * left * right + underflow;
 }
 
+/// The size by which the bound on a sum is tight or wide. Terms of random sign add up to about S / sqrt(n), however
+/// much they happen to cancel, and hardly ever to 8 times that. Terms of one sign get no more: their sum grows with n,
+/// and a bound that kept step with it would hide thousands of them.
+inline double scale_of_sum(double sum, double magnitude, double terms) {
+  const double typical = magnitude / std::sqrt(std::max(terms, 1.0));
+  return std::clamp(std::fabs(sum), typical, 8 * typical);
+}
+
 inline PartialSum as_term(Interval x) {
   return {x.magnitude(), x.magnitude() == 0 ? 0.0 : 1.0, x.is_point() ? quantum_of(x.lo) : 0, 0};
 }
@@ -167,7 +181,10 @@ template <class Specials>
 Bound dot_of_factors(const Bilinear& map, Factor a, Factor b, const Arithmetic& arithmetic, const Specials& specials) {
   const Moments moments(map, a, b);
   const double spill = transform_error(a, b, map.terms, arithmetic);
-  for (Doubles* spent : {&a.middle, &b.middle, &a.radius, &b.radius}) *spent = Doubles();
+  const Doubles scales = a.scale.empty() && b.scale.empty()
+                             ? Doubles()
+                             : map.apply(a.scale.empty() ? a.size : a.scale, b.scale.empty() ? b.size : b.scale);
+  for (Doubles* spent : {&a.middle, &b.middle, &a.radius, &b.radius, &a.scale, &b.scale}) *spent = Doubles();
   const auto nonzero = [](double size) { return size != 0 ? 1.0 : 0.0; };
   const Doubles terms = a.has_zeros || b.has_zeros
                             ? map.apply(map_each(std::move(a.size), nonzero), map_each(std::move(b.size), nonzero))
@@ -191,7 +208,8 @@ Bound dot_of_factors(const Bilinear& map, Factor a, Factor b, const Arithmetic& 
     sum.allowed = arithmetic.error_of(sum, gammas.theirs);
     // The reference has rounding errors too: in m, and in P and S themselves.
     const double radius = moments.spread(i) + sum.allowed + reference.error_of(sum, gammas.ours);
-    y[i] = widened(finite_or_undecided(Interval::point(moments.middle[i])), radius * gammas.slack);
+    y[i] = widened(finite_or_undecided(Interval::point(moments.middle[i])), radius * gammas.slack)
+               .with_scale(scale_of_sum(moments.middle[i], scales.empty() ? sum.magnitude : scales[i], sum.terms));
     sums[i] = sum;
   }
   if (!a.all_finite || !b.all_finite) follow_specials(map, specials(0), specials(1), y);

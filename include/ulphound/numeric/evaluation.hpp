@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -43,6 +44,11 @@ class Evaluation {
     return take(bound(slot), broadcast_positions(shape(slot), result_.shape));
   }
 
+  /// a / b, where b comes from an operand. Another grouping may meet a zero elsewhere, so it leaves x / 0 undecided.
+  Interval quotient(Interval a, Interval b, std::size_t divisor_slot) const {
+    return contract().regroups ? a / b : ieee_quotient(a, b, bound(divisor_slot).is_given);
+  }
+
   /// Whether the op computes in integers.
   bool is_integer() const {
     for (const Operand& operand : operands_) {
@@ -51,11 +57,13 @@ class Evaluation {
     return !contract().integers_through_float;
   }
 
-  /// The contract's budget for a function, or else `usual`.
-  Budget budget(std::string_view op, Budget usual = {}) const {
+  std::optional<Budget> stated_budget(std::string_view op) const {
     const auto found = contract().budgets.find(op);
-    return found == contract().budgets.end() ? usual : found->second;
+    return found == contract().budgets.end() ? std::nullopt : std::optional(found->second);
   }
+
+  /// The contract's budget for a function, or else `usual`.
+  Budget budget(std::string_view op, Budget usual = {}) const { return stated_budget(op).value_or(usual); }
 
  private:
   DType accumulator(const Contract& contract) const {

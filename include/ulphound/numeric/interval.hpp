@@ -20,18 +20,28 @@ namespace ulphound {
 struct Interval {
   double lo = 0;
   double hi = 0;
+  /// The size of the terms that made the value, by which its bound is tight or wide. A sum that happens to cancel is
+  /// small, but may err as much as one that does not. 0 stands for the value's own size. It never moves lo or hi.
+  double scale = 0;
 
   static Interval point(double x) { return {x, x}; }
   static Interval undecided() { return {-infinity, infinity}; }
+  /// An infinity of either sign, and nothing between. Arithmetic reads it as undecided.
+  static Interval either_infinity() { return {-infinity, infinity, infinity}; }
 
   bool is_nan() const { return std::isnan(lo); }
   bool is_point() const { return lo == hi || is_nan(); }
   bool is_finite() const { return std::isfinite(lo) && std::isfinite(hi); }
   bool is_undecided() const { return lo == -infinity && hi == infinity; }
+  bool is_either_infinity() const { return is_undecided() && scale == infinity; }
   bool contains(double x) const { return is_undecided() || (is_nan() ? std::isnan(x) : lo <= x && x <= hi); }
+  /// Whether a backend may give x.
+  bool admits(double x) const { return is_either_infinity() ? std::isinf(x) : contains(x); }
 
   double magnitude() const { return std::max(std::fabs(lo), std::fabs(hi)); }
   double middle() const { return lo == hi ? lo : lo / 2 + hi / 2; }
+  double size() const { return scale != 0 ? scale : std::fabs(middle()); }
+  Interval with_scale(double size) const { return {lo, hi, is_finite() ? size : 0}; }
 };
 
 __extension__ using Int128 = __int128;
@@ -128,14 +138,15 @@ Range over_corners(Range a, Range b, const Operation& operation) {
 
 inline Interval hull(Interval a, Interval b) {
   if (a.is_nan() || b.is_nan()) return a.is_nan() && b.is_nan() ? a : Interval::undecided();
-  return {std::min(a.lo, b.lo), std::max(a.hi, b.hi)};
+  return Interval{std::min(a.lo, b.lo), std::max(a.hi, b.hi)}.with_scale(std::max(a.scale, b.scale));
 }
 
-inline Interval operator-(Interval a) { return {-a.hi, -a.lo}; }
+inline Interval operator-(Interval a) { return {-a.hi, -a.lo, a.scale}; }
 
 inline Interval operator+(Interval a, Interval b) {
   if (a.is_finite() && b.is_finite()) {
-    return detail::finite_or_undecided({detail::sum_below(a.lo, b.lo), detail::sum_above(a.hi, b.hi)});
+    return detail::finite_or_undecided(
+        {detail::sum_below(a.lo, b.lo), detail::sum_above(a.hi, b.hi), std::max(a.size(), b.size())});
   }
   if (a.is_finite() && b.is_point()) return b;
   if (b.is_finite() && a.is_point()) return a;
@@ -146,25 +157,37 @@ inline Interval operator-(Interval a, Interval b) { return a + -b; }
 
 inline Interval operator*(Interval a, Interval b) {
   if (!a.is_finite() || !b.is_finite()) return detail::special_result(a, b, std::multiplies());
-  return detail::finite_or_undecided(detail::over_corners(a, b, detail::product_of));
+  return detail::finite_or_undecided(detail::over_corners(a, b, detail::product_of)).with_scale(a.size() * b.size());
 }
 
 inline Interval operator/(Interval a, Interval b) {
-  // Signed zeros count as equal, so the sign of x / 0 is open.
+  // A mean of nothing comes here. An op that divides by zero goes through `ieee_quotient`.
   if (b.contains(0) && !a.is_nan()) return Interval::undecided();
   if (!a.is_finite() || !b.is_finite()) return detail::special_result(a, b, std::divides());
-  return detail::finite_or_undecided(detail::over_corners(a, b, detail::quotient_of));
+  return detail::finite_or_undecided(detail::over_corners(a, b, detail::quotient_of))
+      .with_scale(a.size() / std::fabs(b.middle()));
+}
+
+/// a / b, with IEEE 754's answers for a divisor of exactly zero. Signed zeros count as equal, so a computed zero may
+/// have either sign: `has_its_sign` says that this one was given.
+inline Interval ieee_quotient(Interval a, Interval b, bool has_its_sign) {
+  if (b.lo != 0 || b.hi != 0) return a / b;
+  if (a.is_nan() || a.magnitude() == 0) return Interval::point(not_a_number);
+  if (a.contains(0)) return Interval::undecided();
+  return has_its_sign ? Interval::point(std::copysign(infinity, a.lo) * std::copysign(1.0, b.lo))
+                      : Interval::either_infinity();
 }
 
 inline Interval greater_of(Interval a, Interval b) {
   if (a.is_nan() || b.is_nan()) return Interval::point(not_a_number);
   if (a.is_undecided() || b.is_undecided()) return Interval::undecided();
-  return {std::max(a.lo, b.lo), std::max(a.hi, b.hi)};
+  const double scale = a.lo >= b.hi ? a.scale : b.lo >= a.hi ? b.scale : std::max(a.scale, b.scale);
+  return {std::max(a.lo, b.lo), std::max(a.hi, b.hi), scale};
 }
 
 inline Interval widened(Interval x, double radius) {
   if (radius == 0) return x;
-  const Interval y{detail::sum_below(x.lo, -radius), detail::sum_above(x.hi, radius)};
+  const Interval y{detail::sum_below(x.lo, -radius), detail::sum_above(x.hi, radius), x.scale};
   return y.is_finite() ? y : x + Interval{-radius, radius};
 }
 

@@ -18,13 +18,17 @@ struct Statistics {
   /// (x - mean) / deviation, or x / deviation - mean / deviation: the mean's slack covers what then cancels.
   Interval normalised(Interval x, const Arithmetic& arithmetic) const {
     const Interval y = (x - mean) * inverse_deviation;
-    return y.is_finite() ? widened(y, arithmetic.gamma(4) * y.magnitude()) : y;
+    if (!y.is_finite()) return y;
+    // However large the mean that was taken off, what is left is of size 1.
+    return widened(y, arithmetic.gamma(4) * y.magnitude())
+        .with_scale(std::max(std::fabs(y.middle()), std::min(y.scale, 1.0)));
   }
 };
 
 /// A sum moves the mean by up to g(n + 4) mean|x|. The deviation is a distance from the mean, so it moves by no more
 /// than that and the root mean square of the radii; Welford's update stays within the same. Summing the squares then
-/// costs a factor 1 +- g(n + 4), and the reciprocal root 4 e. A one-pass variance adds 3 g(n + 3) mean(x^2).
+/// costs a factor 1 +- g(n + 4), and the reciprocal root 4 e. A one-pass variance adds 3 g(n + 3) mean(x^2), but
+/// may not halve or double the sum of the variance and epsilon: no contract excuses a norm that has no digit right.
 inline Statistics statistics_of(const Reals& x, bool centered, double epsilon, const Arithmetic& arithmetic) {
   const auto n = static_cast<double>(x.size());
   const auto mean_of = [&](const auto& f) {
@@ -45,13 +49,16 @@ inline Statistics statistics_of(const Reals& x, bool centered, double epsilon, c
       centered && squares > 0 ? gamma * mean_of(std::mem_fn(&Interval::magnitude)) + n * arithmetic.tiny() : 0;
   const double deviation = std::sqrt(mean_of([&](Interval each) { return std::pow(each.middle() - middle, 2); }));
   const double reach = drift + std::sqrt(mean_of([&](Interval each) { return radius(each) * radius(each); }));
-  const double lost = (centered && arithmetic.contract().one_pass_variance ? 3 * gamma * squares : 0) +
-                      (squares > 0 ? 2 * arithmetic.tiny() : 0);
+  const double cancelled = centered && arithmetic.contract().one_pass_variance ? 3 * gamma * squares : 0;
+  const double underflow = squares > 0 ? 2 * arithmetic.tiny() : 0;
+  const double least = std::pow(std::max(deviation - reach, 0.0), 2) * (1 - gamma);
+  const double most = std::pow(deviation + reach, 2) * (1 + gamma);
 
   Statistics found;
-  found.mean = widened(Interval::point(middle), centered ? drift + mean_of(radius) : 0);
-  found.variance = {std::pow(std::max(deviation - reach, 0.0), 2) * (1 - gamma) - lost,
-                    std::pow(deviation + reach, 2) * (1 + gamma) + lost};
+  found.mean = widened(Interval::point(middle), centered ? drift + mean_of(radius) : 0)
+                   .with_scale(centered ? mean_of(std::mem_fn(&Interval::size)) : 0);
+  found.variance = {least - std::min(cancelled, (least + epsilon) / 2) - underflow,
+                    most + std::min(cancelled, most + epsilon) + underflow, deviation * deviation + epsilon};
   const Interval total = found.variance + Interval::point(epsilon);
   const double slack = 4 * (arithmetic.format().epsilon() + format_of(f64).epsilon());
   found.inverse_deviation = total.lo >= arithmetic.format().min_normal()

@@ -70,7 +70,10 @@ inline Interval power_of(Interval base, Interval exponent, const Budget& budget,
                       exponent.magnitude() == 0;
   if (!points && (!smooth || !base.is_finite() || !exponent.is_finite())) return Interval::undecided();
   Interval y = Interval::point(std::pow(base.lo, exponent.lo));
-  // The sign of 0^-1 is that of the zero, which is open.
+  if (points && base.lo == 0 && exponent.lo < 0) {
+    // The sign of 0^-1 is that of the zero, which is open.
+    return std::fmod(exponent.lo, 2) == -1 ? Interval::either_infinity() : Interval::point(infinity);
+  }
   if (!y.is_finite()) return base.magnitude() == 0 || (base.is_finite() && !y.is_nan()) ? Interval::undecided() : y;
   for (const double a : {base.lo, base.hi, std::clamp(0.0, base.lo, base.hi)}) {
     for (const double b : {exponent.lo, exponent.hi}) y = hull(y, Interval::point(std::pow(a, b)));
@@ -78,8 +81,12 @@ inline Interval power_of(Interval base, Interval exponent, const Budget& budget,
   const auto error = [&](double end) {
     return arithmetic.error_of(budget, end == 0 ? 0 : std::log(std::fabs(end)), end);
   };
-  if (!(y.magnitude() <= arithmetic.format().max / 2)) return Interval::undecided();
-  return {widened(Interval::point(y.lo), error(y.lo)).lo, widened(Interval::point(y.hi), error(y.hi)).hi};
+  if (!y.is_finite()) return Interval::undecided();
+  const Interval allowed{widened(Interval::point(y.lo), error(y.lo)).lo,
+                         widened(Interval::point(y.hi), error(y.hi)).hi};
+  const double terms = whole && exponent.lo > 0 ? std::pow(base.size(), exponent.lo) : 0;
+  return detail::within_range(allowed, arithmetic)
+      .with_scale(std::max({std::fabs(y.middle()), terms, arithmetic.least_scale()}));
 }
 
 /// With `truncated`, the remainder has the sign of a, as in C. Without, it has that of b, as in Python.
@@ -98,7 +105,7 @@ inline Interval remainder_of(Interval a, Interval b, bool truncated) {
   const Rounding rounding = truncated ? Rounding::toward_zero : Rounding::down;
   const double whole = round_to_integer(quotient.lo, rounding);
   if (!quotient.is_finite() || whole != round_to_integer(quotient.hi, rounding)) return Interval::undecided();
-  return a - Interval::point(whole) * b;
+  return (a - Interval::point(whole) * b).with_scale(b.size());
 }
 
 }  // namespace ulphound

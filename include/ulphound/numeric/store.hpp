@@ -19,7 +19,9 @@ class Store {
   Bound stored(const Bound& computed) const {
     if (is_float(dtype_)) return each_unrounded(computed, [&](std::size_t, Interval x) { return to_float(x); });
     if (computed.is_whole()) return map_each(computed.wholes(), [&](Whole x) { return to_integer(x); });
-    return each_unrounded(computed, [&](std::size_t, Interval x) { return to_integer(x); });
+    Bound rounded = each_unrounded(computed, [&](std::size_t, Interval x) { return to_integer(x); });
+    rounded.is_rounded = dtype_ != boolean;
+    return rounded;
   }
 
   /// What a reader of a hidden value may see: a fused kernel skips the rounding of a float.
@@ -41,7 +43,9 @@ class Store {
       if (std::fabs(y) < format_.max && !seen.is_nan()) {
         const double reach = format_.spacing(y) * (is_faithful_ ? 1 : 0.5) + arithmetic_.format().spacing(y);
         const Interval cell = widened(Interval::point(y), reach);
-        seen = {std::max(seen.lo, cell.lo), std::min(seen.hi, cell.hi)};
+        // A value that was rounded to nearly nothing is still judged by the terms that made it.
+        const double scale = std::fabs(y) < format_.min_normal() ? seen.scale : 0;
+        seen = {std::max(seen.lo, cell.lo), std::min(seen.hi, cell.hi), scale};
       }
       return hull(seen, Interval::point(y));
     });
@@ -65,8 +69,9 @@ class Store {
   [[gnu::always_inline]] Interval to_float(Interval x) const {
     const Interval y = is_faithful_ ? Interval{format_.round(x.lo, Rounding::down), format_.round(x.hi, Rounding::up)}
                                     : Interval{format_.round(x.lo), format_.round(x.hi)};
-    if (y.lo >= -format_.max && y.hi <= format_.max) return y;
-    return x.is_nan() || x.is_undecided() ? x : out_of_range(y);
+    if (y.lo >= -format_.max && y.hi <= format_.max) return {y.lo, y.hi, x.scale};
+    if (!x.is_undecided()) return x.is_nan() ? x : out_of_range(y);
+    return contract_.float_overflow == Overflow::natural && format_.has_infinity ? x : Interval::undecided();
   }
 
   [[gnu::noinline]] Interval out_of_range(Interval y) const {

@@ -52,6 +52,12 @@ inline bool gives_fractions(std::string_view op) {
                   op);
 }
 
+inline bool only_picks(std::string_view op) {
+  return contains(std::to_array<std::string_view>({"relu", "clip", "max", "min", "where", "max_pool", "concat",
+                                                   "gather", "slice", "transpose", "reshape", "expand", "identity"}),
+                  op);
+}
+
 class Exporter {
  public:
   Exporter(const Graph& graph, const OpTable& ops) : graph_(graph), ops_(ops) {
@@ -192,7 +198,9 @@ class Exporter {
     const Schema::Parameter& result = schema.outputs.front();
     const bool has_one_choice = result.dtypes.members().size() == 1;
     const bool rounds_late = is_float(dtype(node.result())) && needs_wide_integers(node);
-    use(result, has_one_choice ? result.dtypes.members()[0] : rounds_late ? f64 : dtype(node.result()));
+    // What only picks among its operands' values gains nothing by a wider dtype, and would run another kernel.
+    if (!only_picks(node.op) || !uses.contains(result.type))
+      use(result, has_one_choice ? result.dtypes.members()[0] : rounds_late ? f64 : dtype(node.result()));
     // The standard gives its result the scale's dtype, and the library that of x.
     if (node.op == "rms_norm") uses["T"].first = uses["V"].first = uses["T"].first | uses["V"].first;
     Binding binding;

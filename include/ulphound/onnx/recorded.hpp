@@ -72,10 +72,7 @@ inline Judgement judge_data_set(const Model& model, const std::filesystem::path&
       std::ranges::all_of(leaf_tensors(graph), has_four_decimals)) {
     return judge_to_four_decimals(graph, ops, outputs);
   }
-  if (judgement.verdict != Verdict::inconclusive) return judgement;
-  // A kernel may round a sample's place to either side of a tie. An output that takes the right side proves more.
-  const Judgement strict = judge(graph, ops, outputs, {.budgets = {{"resize", {.relative = 0}}}});
-  return strict.verdict == Verdict::pass ? strict : judgement;
+  return judgement;
 }
 
 }  // namespace detail
@@ -106,7 +103,9 @@ inline Judgement judge_test(const std::filesystem::path& folder, const OpTable& 
     Judgement worst;
     for (const std::filesystem::path& data_set : data_sets) {
       Judgement next = detail::judge_data_set(model, data_set, ops);
-      if (next.verdict > worst.verdict || worst.message.empty()) worst = std::move(next);
+      if (is_fault(next.verdict)) return next;
+      if (worst.verdict == Verdict::pass && (next.verdict != Verdict::pass || worst.message.empty()))
+        worst = std::move(next);
     }
     return worst;
   } catch (const Lacking& lack) {

@@ -3,28 +3,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "ulphound/graph/verdict.hpp"
+#include "ulphound/oracle/accuracy.hpp"
 #include "ulphound/oracle/reference.hpp"
 
 namespace ulphound {
-
-/// How much the bounds could tell. A wide element's half-width is over a tenth of its output's RMS.
-struct Tally {
-  Index exact = 0;
-  Index tight = 0;
-  Index wide = 0;
-
-  Index total() const { return exact + tight + wide; }
-  Tally& operator+=(const Tally& other) {
-    exact += other.exact;
-    tight += other.tight;
-    wide += other.wide;
-    return *this;
-  }
-};
 
 struct Judgement {
   Verdict verdict = Verdict::pass;
@@ -32,56 +19,20 @@ struct Judgement {
   ValueId output = omitted;  ///< The first output that is wrong or, failing that, too wide.
   Index wrong_elements = 0;  ///< In that output.
   Tally tally;
-  bool is_slight = false;  ///< Each wrong element is within a hundredth of that output's largest, as from rounding.
+  ErrorStats error{};
 };
 
 namespace detail {
-
-inline double root_mean_square(const Bound& bound) {
-  std::vector<double> sizes;
-  for (Index i = 0; i < bound.size(); ++i) {
-    if (const Interval x = bound.interval(i); x.is_finite()) sizes.push_back(std::fabs(x.middle()));
-  }
-  const double largest = sizes.empty() ? 0 : std::ranges::max(sizes);
-  if (largest == 0) return 0;
-  double squares = 0;
-  for (const double size : sizes) squares += (size / largest) * (size / largest);
-  return largest * std::sqrt(squares / static_cast<double>(sizes.size()));
-}
-
-inline Tally tally_of(const Bound& bound) {
-  Tally tally;
-  double limit = -1;
-  for (Index i = 0; i < bound.size(); ++i) {
-    if (bound.is_point(i)) {
-      ++tally.exact;
-      continue;
-    }
-    if (limit < 0) limit = root_mean_square(bound) / 10;
-    const Interval x = bound.interval(i);
-    ++((x.hi - x.lo) / 2 <= limit ? tally.tight : tally.wide);
-  }
-  return tally;
-}
 
 inline std::string expectation_text(const Bound& bound, Index i, DType dtype) {
   const auto end = [&](bool high) {
     if (bound.is_whole()) return std::to_string(static_cast<Index>(high ? bound.wholes()[i].hi : bound.wholes()[i].lo));
     return number_text(high ? bound.reals()[i].hi : bound.reals()[i].lo, dtype);
   };
+  const Interval x = bound.interval(i);
+  if (x.is_either_infinity()) return "inf or -inf";
+  if (!bound.is_whole() && x.lo == -format_of(dtype).max && x.hi == -x.lo) return "a finite number";
   return bound.is_point(i) ? "exactly " + end(false) : fmt::format("between {} and {}", end(false), end(true));
-}
-
-inline bool errs_slightly(const Bound& bound, const Tensor& actual) {
-  double largest = 0;
-  double worst = 0;
-  for (Index i = 0; i < bound.size(); ++i) {
-    const Interval x = bound.interval(i);
-    if (x.is_finite()) largest = std::max(largest, x.magnitude());
-    const double error = bound.admits(actual, i) ? 0 : std::fabs(actual.real(i) - x.middle());
-    worst = std::max(worst, std::isnan(error) ? infinity : error);
-  }
-  return worst <= largest / 100;
 }
 
 /// Adds one output to a judgement that has found nothing wrong so far.
@@ -95,20 +46,35 @@ inline void judge_output(const Graph& graph, ValueId id, const Bound& bound, con
   if (actual.type != value.type) {
     conclude(Verdict::mismatch,
              fmt::format("{} is {}, must be {}", value.name, to_string(actual.type), to_string(value.type)));
+    into.error = {ErrorStats::unbounded, ErrorStats::unbounded, ErrorStats::unbounded};
     return;
   }
+  const DType dtype = value.type.dtype;
+  const auto name_of_element = [&](Index i) { return value.name + to_string(coordinates_of(i, value.type.shape)); };
+  const Accuracy accuracy(bound, dtype);
+  Tally tally;
+  Index first_wide = 0;
   for (Index i = 0; i < bound.size(); ++i) {
-    if (bound.admits(actual, i) || into.wrong_elements++ > 0) continue;
-    conclude(Verdict::mismatch,
-             fmt::format("{}{} is {}, must be {}", value.name, to_string(coordinates_of(i, value.type.shape)),
-                         element_text(actual, i), expectation_text(bound, i, value.type.dtype)));
+    const ErrorStats error = accuracy.error_of(actual, i);
+    into.error |= error;
+    if (error.share > 1 && into.wrong_elements++ == 0) {
+      conclude(Verdict::mismatch, fmt::format("{} is {}, must be {}", name_of_element(i), element_text(actual, i),
+                                              expectation_text(bound, i, dtype)));
+    }
+    if (accuracy.is_exact(i)) {
+      ++tally.exact;
+    } else if (accuracy.is_tight(i)) {
+      ++tally.tight;
+    } else if (tally.wide++ == 0) {
+      first_wide = i;
+    }
   }
-  into.is_slight = into.wrong_elements > 0 && errs_slightly(bound, actual);
-  const Tally tally = tally_of(bound);
   into.tally += tally;
-  if (into.verdict == Verdict::pass && tally.wide * 10 > tally.total()) {
-    conclude(Verdict::inconclusive,
-             fmt::format("the bounds on {} of {} elements of {} are too wide", tally.wide, tally.total(), value.name));
+  if (into.verdict == Verdict::pass && tally.wide > 0) {
+    const bool is_open = bound.interval(first_wide).is_undecided();
+    conclude(Verdict::inconclusive, fmt::format("the bounds on {} of {} elements of {} are too wide: {} may be {}",
+                                                tally.wide, tally.total(), value.name, name_of_element(first_wide),
+                                                is_open ? "anything" : expectation_text(bound, first_wide, dtype)));
   }
 }
 
@@ -124,11 +90,14 @@ inline Judgement judge(const Graph& graph, const OpTable& ops, const std::vector
     judgement.message = fmt::format("{} outputs came back, not {}", outputs.size(), graph.outputs.size());
     return judgement;
   }
+  // A value that is listed twice comes back twice, and both copies must be right.
+  std::multimap<ValueId, const Tensor*> given;
+  for (std::size_t i = 0; i < outputs.size(); ++i) given.emplace(graph.outputs[i], &outputs[i]);
   interpret(graph, ops, leaves, contract_of, [&](ValueId id, const Bound& stored) -> const Tensor* {
-    if (!graph.is_output(id) || is_fault(judgement.verdict)) return nullptr;
-    const Tensor& actual = outputs[graph.output_slot(id)];
-    detail::judge_output(graph, id, stored, actual, judgement);
-    return is_fault(judgement.verdict) ? nullptr : &actual;
+    const auto [first, end] = given.equal_range(id);
+    for (auto each = first; each != end && !is_fault(judgement.verdict); ++each)
+      detail::judge_output(graph, id, stored, *each->second, judgement);
+    return first == end || is_fault(judgement.verdict) ? nullptr : first->second;
   });
   return judgement;
 }

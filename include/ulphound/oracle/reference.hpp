@@ -1,7 +1,10 @@
 // The reference interpreter: it carries bounds through a graph, one node at a time.
 #pragma once
 
+#include <algorithm>
 #include <functional>
+#include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -16,7 +19,7 @@ namespace ulphound {
 using ContractOf = std::function<const Contract&(Index node)>;
 
 /// Shown what each value that is no leaf may hold. It returns the backend's own tensor for later nodes to go on from,
-/// which must lie inside the bound, or null for them to go on from the bound.
+/// which must lie inside the bound and outlive the call to `interpret`, or null for them to go on from the bound.
 using Inspector = std::function<const Tensor*(ValueId, const Bound& stored)>;
 
 namespace detail {
@@ -36,6 +39,7 @@ inline void interpret_lowered(const Graph& graph, const OpTable& ops, const std:
     const Node& node = graph.nodes[index];
     if (node.is_leaf()) {
       seen[node.result()] = exact_bound(*leaf++);
+      seen[node.result()].is_given = true;
       if (graph.is_output(node.result())) inspect(node.result(), seen[node.result()]);
       continue;
     }
@@ -70,31 +74,74 @@ inline void interpret_lowered(const Graph& graph, const OpTable& ops, const std:
   }
 }
 
-}  // namespace detail
-
 /// A composite op is bounded by way of its expansion, under the contract of its node.
-inline void interpret(const Graph& graph, const OpTable& ops, const std::vector<Tensor>& leaves,
-                      const ContractOf& contract_of, const Inspector& inspect) {
-  if (!has_composites(graph, ops)) return detail::interpret_lowered(graph, ops, leaves, contract_of, inspect);
+inline void interpret_expanded(const Graph& graph, const OpTable& ops, const std::vector<Tensor>& leaves,
+                               const ContractOf& contract_of, const Inspector& inspect) {
+  if (!has_composites(graph, ops)) return interpret_lowered(graph, ops, leaves, contract_of, inspect);
   const Lowered plain = lowered(graph, ops);
   const Index known = std::ssize(graph.values);
+  // An output that was assigned to is read back in its last state, which is another value of the expansion.
+  std::multimap<ValueId, ValueId> read_back_as;
+  std::set<ValueId> overwritten;
+  for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+    if (graph.outputs[i] == plain.graph.outputs[i]) continue;
+    read_back_as.emplace(plain.graph.outputs[i], graph.outputs[i]);
+    overwritten.insert(graph.outputs[i]);
+  }
   std::vector<Tensor> all_leaves;
   auto given = leaves.begin();
   for (const Node& node : plain.graph.nodes) {
     if (!node.is_leaf()) continue;
     all_leaves.push_back(node.result() < known ? *given++ : leaf_tensor(plain.graph.values[node.result()], node.data));
   }
-  detail::interpret_lowered(
+  interpret_lowered(
       plain.graph, ops, all_leaves, [&](Index node) -> const Contract& { return contract_of(plain.origins[node]); },
       [&](ValueId id, const Bound& stored) -> const Tensor* {
-        // An output that was assigned to is read back in its last state.
-        for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
-          if (graph.outputs[i] == plain.graph.outputs[i]) continue;
-          if (id == graph.outputs[i]) return nullptr;
-          if (id == plain.graph.outputs[i]) inspect(graph.outputs[i], stored);
-        }
+        if (overwritten.contains(id)) return nullptr;
+        for (auto [each, end] = read_back_as.equal_range(id); each != end; ++each) inspect(each->second, stored);
         return id < known ? inspect(id, stored) : nullptr;
       });
+}
+
+/// The contract without the clauses that only give up precision.
+inline Contract at_full_precision(Contract contract) {
+  contract.accumulator = promote(contract.accumulator, f32);
+  contract.operand_precision = 0;
+  return contract;
+}
+
+inline bool is_unbounded(Interval x) { return !x.is_finite() && !x.is_point(); }
+
+}  // namespace detail
+
+/// Shows `inspect` the bound on each value, in the order of the nodes.
+///
+/// A narrow accumulator can make a bound so wide that it holds infinity and NaN. But it excuses only lost digits: an
+/// element of an output must be finite if its node, at full precision, could make nothing else of the same operands.
+inline void interpret(const Graph& graph, const OpTable& ops, const std::vector<Tensor>& leaves,
+                      const ContractOf& contract_of, const Inspector& inspect) {
+  std::vector<const Tensor*> anchors(graph.values.size());
+  const auto kept_finite = [&](ValueId id, Reals bounds) {
+    const Index maker = graph.producer(id);
+    const Contract precise = detail::at_full_precision(contract_of(maker));
+    if (precise == contract_of(maker)) return bounds;
+    const double max = format_of(graph.type(id).dtype).max;
+    detail::interpret_expanded(
+        graph, ops, leaves, [&](Index node) -> const Contract& { return node == maker ? precise : contract_of(node); },
+        [&](ValueId each, const Bound& sharper) {
+          for (std::size_t i = 0; each == id && i < bounds.size(); ++i) {
+            if (detail::is_unbounded(bounds[i]) && sharper.reals()[i].is_finite())
+              bounds[i] = {std::max(bounds[i].lo, -max), std::min(bounds[i].hi, max)};
+          }
+          return anchors[each];
+        });
+    return bounds;
+  };
+  detail::interpret_expanded(graph, ops, leaves, contract_of, [&](ValueId id, const Bound& stored) {
+    const bool is_open = !stored.is_whole() && std::ranges::any_of(stored.reals(), detail::is_unbounded);
+    return anchors[id] =
+               is_open && graph.is_output(id) ? inspect(id, kept_finite(id, stored.reals())) : inspect(id, stored);
+  });
 }
 
 /// For each value, a tensor that a backend keeping the contract may give.

@@ -20,13 +20,14 @@ inline Toned campaigns_headline(const std::vector<CampaignRecord>& campaigns) {
     fresh += campaign.count(Standing::fresh);
     broken += campaign.broken();
     unfinished += std::ssize(campaign.unfinished);
-    if (!campaign.checked_anything) ++(campaign.unreadable.empty() ? idle : unreadable);
+    idle += campaign.shortfalls.empty() ? 0 : 1;
+    unreadable += campaign.unreadable.empty() ? 0 : 1;
   }
   std::vector<std::string> parts;
   if (fresh > 0) parts.push_back(counted(fresh, "new finding"));
   if (broken > 0) parts.push_back(counted(broken, "broken ledger case"));
   if (unfinished > 0) parts.push_back(counted(unfinished, "failure") + " not yet shrunk");
-  if (idle > 0) parts.push_back(counted(idle, "campaign") + " that checked nothing");
+  if (idle > 0) parts.push_back(counted(idle, "campaign") + " that checked too little");
   if (unreadable > 0) parts.push_back(counted(unreadable, "unreadable campaign"));
   if (parts.empty()) return {"No new finding", "good"};
   return {listed(parts), fresh + broken + unfinished > 0 ? "bad" : "warn"};
@@ -42,8 +43,8 @@ inline Markup campaign_card(const CampaignRecord& campaign) {
   std::string size = counted(campaign.cases.total(), "case");
   if (campaign.seconds) size += " in " + duration_text(*campaign.seconds);
   Markup state = tag("span", size);
-  if (!campaign.checked_anything) state += badge({"checked nothing", "warn"});
-  if (campaign.checked_anything && campaign.count(Standing::fresh) == 0 && campaign.unfinished.empty())
+  if (!campaign.shortfalls.empty()) state += badge({"checked too little", "warn"});
+  if (campaign.shortfalls.empty() && campaign.count(Standing::fresh) == 0 && campaign.unfinished.empty())
     state += badge({"nothing new", "good"});
   for (const Standing standing : {Standing::fresh, Standing::old, Standing::known}) {
     const Toned label = label_of(standing);
@@ -51,10 +52,12 @@ inline Markup campaign_card(const CampaignRecord& campaign) {
       state += badge({with_commas(count) + " " + label.text, label.tone});
   }
   if (campaign.broken() > 0) state += badge({counted(campaign.broken(), "broken ledger case"), "bad"});
+  Markup notes;
+  for (const std::string& shortfall : campaign.shortfalls) notes += note(shortfall, "warn");
   Markup settings;
   for (const auto& [name, value] : campaign.settings) settings += fact(fmt::format("{:.20}", name), value);
-  return card(campaign_name(campaign),
-              tag("p.row", state) + bar_with_legend(shares_of(campaign.cases)) + fold("Settings", tag("dl", settings)));
+  return card(campaign_name(campaign), tag("p.row", state) + notes + bar_with_legend(shares_of(campaign.cases)) +
+                                           fold("Settings", tag("dl", settings)));
 }
 
 inline Markup coverage_card(const CampaignRecord& campaign, const std::vector<std::string>& all_ops, bool open) {

@@ -23,11 +23,13 @@ inline JunitCase junit_case(const FindingRecord& finding) {
   JunitCase test{fmt::format("finding {}: {} in {}", finding.id, finding.verdict, subject_of(finding)), "skipped", "",
                  finding.printed.text};
   for (const std::string& cause : finding.damage) test.text += "\n" + cause;
-  if (finding.standing() == Standing::fresh) {
+  // A fault that the baseline has too still fails the run: only a ledger excuses one.
+  if (finding.standing() != Standing::known) {
     test.outcome = "failure";
     test.message = finding.headline + (finding.message.empty() ? "" : fmt::format(": {:.500}", finding.message));
+    if (finding.standing() == Standing::old) test.message += " (already in the baseline)";
   } else {
-    test.message = finding.standing() == Standing::old ? "already in the baseline" : "known: " + finding.ledger_file;
+    test.message = "known: " + finding.ledger_file;
   }
   return test;
 }
@@ -46,7 +48,8 @@ inline std::vector<JunitCase> junit_cases(const CampaignRecord& campaign) {
   std::string counts = counted(campaign.cases.total(), "case");
   for (const auto& [name, field] : OutcomeCounts::fields())
     counts += fmt::format("\n{}: {}", name, with_commas(campaign.cases.*field));
-  std::vector<JunitCase> tests{{"campaign", campaign.checked_anything ? "" : "error", "nothing was checked", counts,
+  std::vector<JunitCase> tests{{"campaign", campaign.shortfalls.empty() ? "" : "error",
+                                fmt::format("{}", fmt::join(campaign.shortfalls, "; ")), counts,
                                 campaign.seconds.value_or(0)}};
   for (const FindingRecord& finding : campaign.findings) tests.push_back(junit_case(finding));
   for (const Index index : campaign.unfinished)

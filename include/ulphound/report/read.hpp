@@ -12,6 +12,7 @@
 #include "ulphound/io/files.hpp"
 #include "ulphound/report/record.hpp"
 #include "ulphound/run/folder.hpp"
+#include "ulphound/run/redact.hpp"
 
 namespace ulphound::detail::reporting {
 
@@ -51,6 +52,7 @@ inline Json read_json(const std::filesystem::path& path) {
 
 inline FileRecord read_shown(const std::filesystem::path& path) {
   require_plain_file(path);
+  Inputs::add(path);
   std::error_code ignored;
   FileRecord file{path.filename(), "", std::filesystem::file_size(path, ignored)};
   file.text.resize(file.bytes <= max_whole_file ? file.bytes : file_opening);
@@ -147,19 +149,37 @@ inline void read_settings(const Json& settings, CampaignRecord& campaign) {
 }
 
 inline void read_counts(const Json& state, CampaignRecord& campaign) {
-  Progress progress;
-  state.at("cases").get_to(progress.cases);
-  for (const auto& each : state.at("verdicts").items()) {
-    const Verdict verdict = parse_verdict(each.key());
-    campaign.cases[verdict] += each.value().get_to(progress.verdicts[verdict]);
-  }
-  progress.retries[Verdict::pass] = state.at("retries").value("pass", Index{0});
-  const Json& bounds = state.at("bounds");
-  campaign.elements = {bounds.at("exact"), bounds.at("tight"), bounds.at("wide")};
-
-  if (state.contains("trials")) state.at("trials").get_to(progress.trials);
+  Progress progress = counts_from(state);
+  for (const Verdict verdict : progress.verdicts.seen()) campaign.cases[verdict] += progress.verdicts[verdict];
+  campaign.elements = progress.elements;
   campaign.unfinished = state.value("unfinished", Ints());
-  campaign.checked_anything = checked_anything(progress, state.at("settings"));
+  progress.coverage = campaign.coverage.value_or(Coverage());
+  campaign.shortfalls = shortfalls(progress);
+}
+
+/// The record goes into pages that get passed round. Paths are left to whoever writes those.
+inline void hide_environment(CampaignRecord& campaign, const Json& settings) {
+  for (const char* key : {"backend", "against", "baseline"}) {
+    const std::string command = settings.value(key, "");
+    const std::string shareable = shareable_command(command);
+    const auto hide = [&](std::string& text) {
+      text = replaced(replaced(std::move(text), shell_word(command), shell_word(shareable)), command, shareable);
+      text = without_assignments(std::move(text), command);
+    };
+    const auto hide_in = [&](FileRecord& file) {
+      const bool is_whole = file.is_whole();
+      hide(file.text);
+      if (is_whole) file.bytes = file.text.size();
+    };
+    if (shareable == command) continue;
+    hide(campaign.backend);
+    hide(campaign.against);
+    for (auto& [name, value] : campaign.settings) hide(value);
+    for (FindingRecord& finding : campaign.findings) {
+      hide_in(finding.printed);
+      std::ranges::for_each(finding.files, hide_in);
+    }
+  }
 }
 
 inline CampaignRecord campaign_from(const Json& state, const std::filesystem::path& file, const std::string& folder) {
@@ -169,7 +189,6 @@ inline CampaignRecord campaign_from(const Json& state, const std::filesystem::pa
           "{} has format {}; this ulphound reads formats 1 to {}", file.string(), campaign.format,
           campaign_format_version);
   read_settings(state.at("settings"), campaign);
-  read_counts(state, campaign);
   campaign.seconds = seconds_in(state);
   for (const Json& family : state.at("findings")) campaign.findings.push_back(read_finding(family, campaign));
   // Damage to the ledger's state could hide a failure, and damage to the coverage cannot.
@@ -180,6 +199,8 @@ inline CampaignRecord campaign_from(const Json& state, const std::filesystem::pa
   }
   if (state.contains("coverage"))
     salvage(file, campaign.damage, [&] { campaign.coverage = state.at("coverage").get<Coverage>(); });
+  read_counts(state, campaign);
+  hide_environment(campaign, state.at("settings"));
   return campaign;
 }
 

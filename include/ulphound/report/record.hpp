@@ -72,7 +72,7 @@ struct CampaignRecord {
   std::vector<std::pair<std::string, std::string>> settings;
   OutcomeCounts cases;
   Tally elements;
-  bool checked_anything = false;
+  std::vector<std::string> shortfalls;  ///< What it was asked for, and did not check.
   Ints unfinished;  ///< The cases that failed, and were still being shrunk when the campaign was stopped.
   std::vector<FindingRecord> findings;
   std::optional<double> seconds;

@@ -63,7 +63,6 @@ struct Rule<Attention> {
     const Requirement like_q{.typed_like = 0, .fill = Fill{Fill::Kind::normal}};
     proposal.requirements = {{0, {real_dtypes}}, {1, like_q}, {2, like_q}, {3, like_q}, {4, like_q}, {5, like_q}};
     if (random.chance(0.3)) proposal.operands[3].insert(proposal.operands[3].begin(), {q[0], 1});
-    // A row with every key masked has no softmax.
     if (!op.is_causal && past + keys > 2 && random.chance(0.4))
       proposal.requirements[3] = {.dtypes = {boolean}, .fill = Fill{Fill::Kind::ramp}};
     if (random.chance(0.6)) proposal.omitted_slots = {3};
@@ -86,7 +85,7 @@ struct Rule<Attention> {
     const Expr raw = emit("matmul", {q * root, transposed(for_each_head(keys, q) * root)});
     const Expr capped = op.softcap > 0 ? emit("tanh", {raw / op.softcap}) * op.softcap : raw;
     const Expr masked = with_masks(op, capped, in);
-    const Expr weights = emit("softmax", {masked});
+    const Expr weights = in[3] ? masked_softmax(op, masked, in) : emit("softmax", {masked});
     const Expr y = emit("matmul", {weights, as_wide_as(for_each_head(values, q), weights)});
     const std::vector<Expr> stages{raw, capped, masked, weights};
     return {detail::join_heads(y, in.results[0].shape), keys, values, stages[op.qk_matmul_output_mode]};
@@ -104,6 +103,15 @@ struct Rule<Attention> {
     Ints sources = first_integers(heads);
     for (Index& source : sources) source /= heads / x.shape()[1];
     return gathered(x, 1, x.indices(sources));
+  }
+
+  /// A query that the masks leave no key has weights of 0. Its scores are replaced too, to keep NaN out of a gradient.
+  static Expr masked_softmax(const Attention& op, const Expr& scores, const Expansion& in) {
+    const Expr bias = with_masks(op, scores.number(0, spatial(scores.shape())), in);
+    const Expr zero = scores.number(0);
+    // The comparison is with a finite number, for libraries that leave infinity undefined.
+    const Expr is_shut = emit("less", {reduced("reduce_max", bias, {-1}), bias.number(-format_of(bias.dtype()).max)});
+    return where(is_shut, zero, emit("softmax", {where(is_shut, zero, scores)}));
   }
 
   static Expr with_masks(const Attention& op, Expr scores, const Expansion& in) {

@@ -81,10 +81,13 @@ struct Rule<Div> : detail::BinaryRule<Growth::divides, 40> {
   /// Correctly rounded, unless the contract gives div a budget.
   static Bound reference(const Div& /*op*/, const Evaluation& in) {
     const bool truncates = Div::truncates(in.dtype(0), in.dtype(1), in.result().dtype);
-    Bound y = detail::fold_operands(in, truncates, std::divides());
-    const double error = in.budget(Div::name, {.relative = 0}).relative * in.arithmetic().format().epsilon();
-    if (truncates || error == 0) return y;
-    return map_each(y.reals(), [&](Interval x) { return x.is_finite() ? widened(x, error * x.magnitude()) : x; });
+    if (truncates) return detail::fold_operands(in, true, std::divides());
+    const Arithmetic& arithmetic = in.arithmetic();
+    const double error = in.budget(Div::name, {.relative = 0}).relative * arithmetic.format().epsilon();
+    return map_each(arithmetic.read(in.broadcast(0)), arithmetic.read(in.broadcast(1)), [&](Interval a, Interval b) {
+      const Interval y = in.quotient(a, b, 1);
+      return y.is_finite() ? widened(y, error * y.magnitude()) : y;
+    });
   }
 
   static Expr gradient(const Div& /*op*/, const Backward& in) {

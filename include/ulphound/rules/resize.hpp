@@ -13,14 +13,19 @@
 namespace ulphound {
 namespace detail {
 
-/// The error of a sample's place, in epsilons of f32. For "nearest", a contract may state its own under "resize".
+/// The error of a sample's place, in epsilons of f32. For "nearest", a contract may state its own under "resize", which
+/// then holds on a tie as well.
 inline constexpr Budget place_budget{.relative = 2};
 
 /// Where each element of one axis of the result is sampled.
 class Sampler {
  public:
-  Sampler(const Resize& op, const Resize::Sampling& axis, Index extent, const Budget& budget)
-      : op_(op), axis_(axis), last_(extent - 1), doubt_(budget.relative * 0x1p-23) {}
+  Sampler(const Resize& op, const Resize::Sampling& axis, Index extent, const std::optional<Budget>& stated)
+      : op_(op),
+        axis_(axis),
+        last_(extent - 1),
+        doubt_(stated.value_or(place_budget).relative * 0x1p-23),
+        holds_to_ties_(op.mode == "nearest" && !stated) {}
 
   bool is_idle() const { return axis_.count == last_ + 1 && axis_.numerator == axis_.denominator; }
 
@@ -31,7 +36,7 @@ class Sampler {
     const bool exact =
         axis_.offset == 0 && (ratio == 0 || quantum_of(ratio) == ratio) && (last_ + 1) * (axis_.count + 1) < 1 << 22;
     const double at = axis_.place(o);
-    const double doubt = exact || (at == 0 && axis_.shift == 0) ? 0 : doubt_ * (std::fabs(at) + 1);
+    const double doubt = exact || (at == 0 && axis_.shift == 0) || is_on_a_tie(o) ? 0 : doubt_ * (std::fabs(at) + 1);
     return {clamped(at - doubt), clamped(at + doubt)};
   }
 
@@ -92,17 +97,27 @@ class Sampler {
   Index count() const { return axis_.count; }
 
  private:
+  /// The place is exactly on an element or halfway between two, and f32 holds it. The op's `nearest_mode` exists to say
+  /// which neighbour is taken then.
+  bool is_on_a_tie(Index o) const {
+    const double at = axis_.place(o);
+    if (!holds_to_ties_ || 2 * at != std::round(2 * at) || std::fabs(at) >= 0x1p22) return false;
+    const double dividend = (static_cast<double>(o) + axis_.shift) * axis_.numerator;
+    return std::fma(at + axis_.shift - axis_.offset, axis_.denominator, -dividend) == 0;
+  }
+
   double clamped(double at) const { return std::clamp(at, 0.0, static_cast<double>(last_)); }
 
   const Resize& op_;
   Resize::Sampling axis_;
   Index last_;
   double doubt_;
+  bool holds_to_ties_;
 };
 
 /// Calls f(sampler, axis, shape so far) for each axis that changes.
 template <class F>
-void for_each_resized_axis(const Resize& op, Shape shape, const F& f, const Budget& budget = place_budget) {
+void for_each_resized_axis(const Resize& op, Shape shape, const F& f, const std::optional<Budget>& budget = {}) {
   const std::vector<Resize::Sampling> samplings = op.samplings(shape);
   for (Index axis = 0; axis < std::ssize(shape); ++axis) {
     const Sampler sampler(op, samplings[axis], shape[axis], budget);
@@ -150,7 +165,7 @@ struct Rule<Resize> {
         const auto pick = [&](const detail::Sampler& sampler, Index axis, const Shape& shape) {
           y = sampler.resample(y, shape, axis, [&](const auto& line, Index o) { return sampler.pick(line, o); });
         };
-        detail::for_each_resized_axis(op, in.shape(0), pick, in.budget(Resize::name, detail::place_budget));
+        detail::for_each_resized_axis(op, in.shape(0), pick, in.stated_budget(Resize::name));
         return y;
       });
     }
@@ -166,6 +181,7 @@ struct Rule<Resize> {
     return map_each(y, sizes, [&](Interval each, double size) {
       return each.is_finite() && size > 0
                  ? widened(each, in.arithmetic().gamma(steps) * size + steps * in.arithmetic().tiny())
+                       .with_scale(std::max(size, each.scale))
                  : each;
     });
   }

@@ -60,7 +60,7 @@ inline Expr between(const Expr& x, std::optional<double> low, std::optional<doub
   Expr y = inside;
   for (const auto& [limit, side] : {std::pair(low, 1.0), std::pair(high, -1.0)}) {
     if (!limit || *limit * side < -format_of(x.number(0).dtype()).max) continue;
-    // The sign of a distance whose reciprocal is undecided at 0.
+    // The sign of the distance's reciprocal, which at 0 may be either infinity.
     const Expr distance = emit(Clip::name, {(x + -*limit) * side}, {{"min", -1.0}, {"max", 1.0}});
     y = only_where(inverse(distance) > 0, y);
   }

@@ -37,6 +37,8 @@ inline Reals softmax_line(const Reals& x, const Budget& budget, const Arithmetic
     if (each.is_nan()) return Reals(x.size(), each);
     top = std::max(top, each.hi);
   }
+  // With every element masked, the formula gives 0 / 0.
+  if (top == -infinity) return Reals(x.size(), Interval::point(not_a_number));
   const auto masked_or_finite = [](Interval each) { return each.is_finite() || each.hi == -infinity; };
   if (!std::isfinite(top) || !std::ranges::all_of(x, masked_or_finite)) return Reals(x.size(), Interval::undecided());
 
@@ -55,7 +57,8 @@ inline Reals softmax_line(const Reals& x, const Budget& budget, const Arithmetic
     const double lo = low[i] == 0 ? 0 : low[i] / (low[i] + others_high[i]);
     const double hi = others_low[i] == 0 ? 1 : high[i] / (high[i] + others_low[i]);
     y[i] = widened({lo * (1 - std::min(error, 1.0)), hi * (1 + error)},
-                   budget.absolute * arithmetic.format().epsilon() + 2 * arithmetic.format().min_normal());
+                   budget.absolute * arithmetic.format().epsilon() + 2 * arithmetic.format().min_normal())
+               .with_scale(std::max(lo, arithmetic.least_scale()));
   }
   return y;
 }

@@ -180,7 +180,7 @@ struct Rule<Reciprocal> : detail::PositiveRule<Growth::divides> {
   static Bound reference(const Reciprocal& /*op*/, const Evaluation& in) {
     const Budget budget = in.budget(Reciprocal::name, {.relative = 2});
     return map_each(in.reals(0), [&](Interval x) {
-      return x.contains(0) ? Interval::undecided()
+      return x.contains(0) ? in.quotient(Interval::point(1), x, 0)
                            : image(x, [](double at) { return 1 / at; }, budget, in.arithmetic());
     });
   }

@@ -39,6 +39,23 @@ class Checker {
   const OpTable& ops() const { return ops_; }
   const Identity& identity() const { return executor_.identity({}); }
 
+  /// Why a result is no check of all that its case asks for, and what to do about it. Empty if it is one.
+  std::string shortfall(const Case& which, const Result& result) const {
+    if (!is_checked(result.verdict, identity().only_compiles))
+      return fmt::format("it is {}: {}", name_of(result.verdict), traits_of(result.verdict).remedy);
+    if (result.is_fault() || result.verdict == Verdict::unchecked) return "";
+    for (const std::string& trial : Trials::of(which.options).names()) {
+      if (!result.trials.contains(trial))
+        return fmt::format("the trial {} could not be made: leave it out, or give a case and a backend that allow it",
+                           trial);
+    }
+    const std::string& kernel = result.pinned_kernel;
+    if (!kernel.empty() && !result.alternatives().empty() &&
+        std::ranges::count(result.steps, kernel, &Step::kernel) == 0)
+      return fmt::format("the kernel {} did not run: name one of the library's, or none", kernel);
+    return "";
+  }
+
   /// The options of a case that this backend lacks, and ignores.
   std::vector<std::string> ignored_options(const Case& which) const {
     std::vector<std::string> names;
@@ -79,7 +96,9 @@ class Checker {
     if (at_end.is_fault() || at_end.verdict == Verdict::unsupported) return at_end;
     job.placement = Placement::front;
     Result at_front = check(which, std::move(job), {});
-    return at_front.is_fault() ? at_front : at_end;
+    if (at_front.is_fault() || (at_end.verdict == Verdict::pass && at_front.verdict != Verdict::pass)) return at_front;
+    at_end.error |= at_front.error;
+    return at_end;
   }
 
   /// Replaces each worker that has given a wrong result, and so may have damaged itself.
@@ -110,6 +129,7 @@ class Checker {
       job.options[kernel_option] = kernel;
       Result other = run(which, job, false);
       if (other.is_fault()) return other;
+      first.error |= other.error;
       for (const Step& step : other.steps) {
         if (step.kernel == kernel && other.verdict == Verdict::pass) first.other_kernels.insert(step.label());
       }

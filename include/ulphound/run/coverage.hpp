@@ -33,11 +33,15 @@ struct OutcomeCounts {
   }
 
   Index& operator[](Verdict verdict) {
-    static_assert(static_cast<std::size_t>(Verdict::mismatch) == 4, "the fields are in the order of the verdicts");
-    return is_fault(verdict) ? fault : this->*fields()[static_cast<std::size_t>(verdict)].second;
+    for (const auto& [name, field] : fields()) {
+      if (name == name_of(verdict)) return this->*field;
+    }
+    return is_fault(verdict) ? fault : unchecked;
   }
 
   Index total() const { return pass + inconclusive + unchecked + unsupported + fault; }
+  /// Those for which `is_checked` holds.
+  Index checked(bool only_compiles) const { return pass + fault + (only_compiles ? unchecked : 0); }
 
   OutcomeCounts& operator+=(const OutcomeCounts& other) {
     for (const auto& [name, field] : fields()) this->*field += other.*field;
@@ -114,18 +118,6 @@ struct Coverage {
   }
   bool operator==(const Coverage&) const = default;
 };
-
-/// The ops that a backend declares, and refused in every case that held them. A few such cases are put down to chance.
-inline std::vector<std::string> never_checked(const Coverage& coverage, const Support& support) {
-  constexpr Index enough_cases = 20;
-  std::vector<std::string> names;
-  for (const auto& [name, op] : coverage.ops) {
-    if (op.all.unsupported >= enough_cases && op.all.unsupported == op.all.total() &&
-        std::ranges::count(support.signatures, name, &Signature::op) > 0)
-      names.push_back(name);
-  }
-  return names;
-}
 
 // The conversions are templates so that this file needs no JSON library.
 

@@ -105,7 +105,7 @@ class Desk {
         .renames = true,
         .is_familiar = [&](const Explanation& each) { return interrupted() || is_familiar(each, "new"); },
         .overtime = 6,
-        .stays_gross = suspect.stays_gross()};
+        .ignored = suspect.worse_than()};
     Finding finding = investigate(suspect.failing(), suspect.fault(), checker_, shrinking);
     // The suspect was cut down in a used worker, where it may have failed only through what the whole case did there.
     if (finding.rate.failures == 0 && suspect.failing() != drawn)

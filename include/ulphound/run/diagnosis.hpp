@@ -1,50 +1,25 @@
-// Diagnoses a wrong value: it names the first other contract that the backend's outputs would have kept.
+// Diagnoses a wrong value: it names the clause of a contract that would admit it, if the evidence points to one alone.
+//
+// That a looser contract admits a value is little evidence, since a narrow accumulator admits nearly any small error.
+// So each hypothesis also has a mark that its cause leaves on the values, and it must hold on fresh data as well.
 #pragma once
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "ulphound/oracle/judge.hpp"
+#include "ulphound/run/checker.hpp"
 #include "ulphound/run/result.hpp"
+#include "ulphound/run/trail.hpp"
 
 namespace ulphound {
 namespace detail {
-
-struct Hypothesis {
-  std::string_view text;
-  void (*assume)(Contract&);
-  /// A value that this cause leaves and others hardly would. It counts however wide the bound is.
-  bool (*is_telltale)(double) = [](double) { return false; };
-  /// A narrow format would admit a miss of a few ULPs of f32, and is no likely cause of it.
-  bool is_narrow() const {
-    Contract contract;
-    assume(contract);
-    return contract.operand_precision != 0 || contract.accumulator != f32;
-  }
-};
-
-/// Those that excuse least come first.
-inline constexpr std::array<Hypothesis, 15> hypotheses{{
-    {"flushed subnormals", [](Contract& c) { c.flushes_subnormals = true; }, [](double y) { return y == 0; }},
-    {"floats that saturate on overflow", [](Contract& c) { c.float_overflow = Overflow::saturate; }},
-    {"floats that overflow to infinity", [](Contract& c) { c.float_overflow = Overflow::natural; }},
-    {"integers that saturate", [](Contract& c) { c.integer_overflow = Overflow::saturate; }},
-    {"integers that wrap", [](Contract& c) { c.integer_overflow = Overflow::natural; }},
-    {"truncation on store", [](Contract& c) { c.faithful_stores = true; }},
-    {"an accumulator that truncates", [](Contract& c) { c.accumulator_truncates = true; }},
-    {"integers that pass through a float", [](Contract& c) { c.integers_through_float = true; }},
-    {"pairs of 8-bit products that saturate to 16 bits", [](Contract& c) { c.int8_pairs_saturate = true; },
-     [](double y) { return y == 32767 || y == -32768; }},
-    {"8-bit weights rounded to even numbers", [](Contract& c) { c.int8_weights_halved = true; }},
-    {"a one-pass variance", [](Contract& c) { c.one_pass_variance = true; }},
-    {"TF32 operands", [](Contract& c) { c.operand_precision = 11; }},
-    {"an f16 accumulator", [](Contract& c) { c.accumulator = f16; }},
-    {"bf16 operands", [](Contract& c) { c.operand_precision = 8; }},
-    {"a bf16 accumulator", [](Contract& c) { c.accumulator = bf16; }},
-}};
 
 inline bool admits_all(const Bound& bound, const Tensor& actual) {
   if (bound.size() != actual.count()) return false;
@@ -68,53 +43,182 @@ inline Bound bound_on_wrong_output(const Exhibit& exhibit, const std::vector<Con
   return bound.value();
 }
 
-inline bool is_near_miss(const Bound& bound, const Tensor& actual) {
-  for (Index i = 0; i < bound.size(); ++i) {
-    const Interval x = bound.interval(i);
-    if (!bound.admits(actual, i) && !widened(x, 0x1p-19 * x.magnitude()).contains(actual.real(i))) return false;
+/// A wrong output, with its bounds under the backend's own contract and under a hypothesis.
+struct Symptom {
+  const Exhibit& exhibit;
+  const OpTable& ops;
+  const Tensor& actual;
+  const Bound& declared;
+  const Bound& assumed;
+
+  /// Whether `test` holds for the place of each wrong element.
+  template <class Test>
+  bool each_wrong(const Test& test) const {
+    return std::ranges::all_of(first_integers(actual.count()),
+                               [&](Index i) { return declared.admits(actual, i) || test(i); });
   }
-  return true;
+
+  /// Whether a node that went into the output, or a part of such a node, adds up several terms.
+  bool has_a_sum() const {
+    const Graph graph = lowered(exhibit.graph, ops).graph;
+    const std::vector<bool> involved = unverified_nodes(graph, exhibit.wrong);
+    return std::ranges::any_of(first_integers(std::ssize(graph.nodes)), [&](Index i) {
+      return involved[i] && !graph.nodes[i].is_leaf() && infer_node(graph, graph.nodes[i], ops).terms > 1;
+    });
+  }
+};
+
+/// The hypothesis leaves each wrong element little room.
+inline bool is_pinned_down(const Symptom& symptom) {
+  const Accuracy accuracy(symptom.assumed, symptom.actual.type.dtype);
+  return symptom.each_wrong([&](Index i) { return accuracy.is_exact(i) || accuracy.is_tight(i); });
 }
 
-/// Whether the hypothesis explains each wrong element, and does not merely excuse it. Either the new bound is tight,
-/// or the value is its very end, as a truncated one is.
-inline bool explains(const Hypothesis& hypothesis, const Exhibit& exhibit, const OpTable& ops) {
-  std::vector<Contract> assumed = exhibit.contracts;
-  std::ranges::for_each(assumed, hypothesis.assume);
-  if (assumed == exhibit.contracts) return false;
-  const Tensor& actual = exhibit.output(exhibit.wrong);
-  const Bound loose = bound_on_wrong_output(exhibit, assumed, ops);
-  if (!admits_all(loose, actual)) return false;
+inline bool is_flushed(const Symptom& symptom) {
+  return symptom.each_wrong([&](Index i) { return symptom.actual.real(i) == 0; }) || is_pinned_down(symptom);
+}
 
-  const Bound declared = bound_on_wrong_output(exhibit, exhibit.contracts, ops);
-  const DType dtype = actual.type.dtype;
-  const double tight = root_mean_square(loose) / 10;
-  if (hypothesis.is_narrow() && is_near_miss(declared, actual)) return false;
-  for (Index i = 0; i < actual.count(); ++i) {
-    if (declared.admits(actual, i) || loose.is_point(i) || hypothesis.is_telltale(actual.real(i))) continue;
-    const Interval x = loose.interval(i);
-    const bool anything = loose.is_whole()
-                              ? loose.wholes()[i].lo == min_of(dtype) && loose.wholes()[i].hi == max_of(dtype)
-                              : !x.is_finite();
-    if (anything || ((x.hi - x.lo) / 2 > tight && actual.real(i) != x.lo && actual.real(i) != x.hi)) return false;
+inline bool is_saturated_pair(const Symptom& symptom) {
+  return symptom.each_wrong(
+      [&](Index i) { return symptom.actual.real(i) == 32767 || symptom.actual.real(i) == -32768; });
+}
+
+inline bool is_truncated(const Symptom& symptom) {
+  return is_pinned_down(symptom) && symptom.each_wrong([&](Index i) {
+    return std::fabs(symptom.actual.real(i)) < std::fabs(symptom.declared.interval(i).middle());
+  });
+}
+
+inline bool is_truncated_sum(const Symptom& symptom) { return symptom.has_a_sum() && is_truncated(symptom); }
+
+/// Every result is a number of the accumulator's format.
+template <DType accumulator>
+bool is_summed_in(const Symptom& symptom) {
+  const Tensor& actual = symptom.actual;
+  const auto fits = [&](Index i) { return format_of(accumulator).round(actual.real(i)) == actual.real(i); };
+  return symptom.has_a_sum() && is_pinned_down(symptom) && std::ranges::all_of(first_integers(actual.count()), fits);
+}
+
+/// With the factors of each product changed by `narrow`, the output is right under the backend's own contract.
+template <class Narrow>
+bool is_right_with_factors(const Symptom& symptom, const Narrow& narrow) {
+  Exhibit changed = symptom.exhibit;
+  const Graph& graph = changed.graph;
+  const std::vector<const Tensor*> leaves = leaves_by_value(graph, changed.leaves);
+  for (const Node& node : graph.nodes) {
+    if (node.is_leaf() || !symptom.ops.at(node.op).traits.is_product()) continue;
+    for (std::size_t slot = 0; slot < 2; ++slot) {
+      if (const Tensor* leaf = leaves[node.operands[slot]]) narrow(changed.leaves[leaf - changed.leaves.data()], slot);
+    }
   }
-  return true;
+  return admits_all(bound_on_wrong_output(changed, changed.contracts, symptom.ops), symptom.actual);
+}
+
+template <int precision>
+bool has_factors_of(const Symptom& symptom) {
+  FloatFormat format = format_of(f32);
+  format.precision = precision;
+  return std::ranges::any_of(std::array{Rounding::nearest_even, Rounding::toward_zero}, [&](Rounding rounding) {
+    return is_right_with_factors(symptom, [&](Tensor& factor, std::size_t /*slot*/) {
+      for (Index i = 0; is_float(factor.type.dtype) && i < factor.count(); ++i)
+        factor.set_real(i, format.round(factor.real(i), rounding));
+    });
+  });
+}
+
+inline bool has_halved_weights(const Symptom& symptom) {
+  return is_right_with_factors(symptom, [](Tensor& factor, std::size_t slot) {
+    for (Index i = 0; slot == 1 && i < factor.count(); ++i) factor.set_real(i, 2 * std::rint(factor.real(i) / 2));
+  });
+}
+
+struct Hypothesis {
+  std::string_view cause;
+  std::string_view clause;
+  void (*assume)(Contract&);
+  bool (*has_its_mark)(const Symptom&) = is_pinned_down;
+  /// Its mark is that it foretells the values, so it prevails over one that only has room for them.
+  bool foretells = false;
+};
+
+inline constexpr auto hypotheses = std::to_array<Hypothesis>({
+    {"flushed subnormals", "flushes_subnormals = true", [](Contract& c) { c.flushes_subnormals = true; }, is_flushed,
+     true},
+    {"floats that saturate on overflow", "float_overflow = saturate",
+     [](Contract& c) { c.float_overflow = Overflow::saturate; }},
+    {"floats that overflow to infinity", "float_overflow = natural",
+     [](Contract& c) { c.float_overflow = Overflow::natural; }},
+    {"integers that saturate", "integer_overflow = saturate",
+     [](Contract& c) { c.integer_overflow = Overflow::saturate; }},
+    {"integers that wrap", "integer_overflow = natural", [](Contract& c) { c.integer_overflow = Overflow::natural; }},
+    {"truncation on store", "faithful_stores = true", [](Contract& c) { c.faithful_stores = true; }, is_truncated,
+     true},
+    {"an accumulator that truncates", "accumulator_truncates = true",
+     [](Contract& c) { c.accumulator_truncates = true; }, is_truncated_sum},
+    {"integers that pass through a float", "integers_through_float = true",
+     [](Contract& c) { c.integers_through_float = true; }},
+    {"pairs of 8-bit products that saturate to 16 bits", "int8_pairs_saturate = true",
+     [](Contract& c) { c.int8_pairs_saturate = true; }, is_saturated_pair, true},
+    {"8-bit weights rounded to even numbers", "int8_weights_halved = true",
+     [](Contract& c) { c.int8_weights_halved = true; }, has_halved_weights, true},
+    {"a one-pass variance", "one_pass_variance = true", [](Contract& c) { c.one_pass_variance = true; },
+     [](const Symptom&) { return true; }},
+    {"TF32 operands", "operand_precision = 11", [](Contract& c) { c.operand_precision = 11; }, has_factors_of<11>,
+     true},
+    {"bf16 operands", "operand_precision = 8", [](Contract& c) { c.operand_precision = 8; }, has_factors_of<8>, true},
+    {"an f16 accumulator", "accumulator = f16", [](Contract& c) { c.accumulator = f16; }, is_summed_in<f16>},
+    {"a bf16 accumulator", "accumulator = bf16", [](Contract& c) { c.accumulator = bf16; }, is_summed_in<bf16>},
+});
+
+inline bool explains(const Hypothesis& hypothesis, const Exhibit& exhibit, const Bound& declared, const OpTable& ops) {
+  std::vector<Contract> contracts = exhibit.contracts;
+  std::ranges::for_each(contracts, hypothesis.assume);
+  if (contracts == exhibit.contracts) return false;
+  const Tensor& actual = exhibit.output(exhibit.wrong);
+  const Bound assumed = bound_on_wrong_output(exhibit, contracts, ops);
+  return admits_all(assumed, actual) && hypothesis.has_its_mark({exhibit, ops, actual, declared, assumed});
+}
+
+/// The case with other data in its floats. A leaf that is all positive, as a variance is, stays so.
+inline Case with_fresh_floats(Case which, std::uint64_t seed) {
+  for (Node& node : which.graph.nodes) {
+    const Value& value = which.graph.values[node.result()];
+    if (!node.is_leaf() || !is_float(value.type.dtype)) continue;
+    bool is_positive = true;
+    leaf_tensor(value, node.data).for_each_real([&](Index /*i*/, double x) { is_positive = is_positive && x > 0; });
+    node.data = Fill{is_positive ? Fill::Kind::positive : Fill::Kind::normal,
+                     mix(seed, static_cast<std::uint64_t>(node.result()))};
+  }
+  return which;
 }
 
 }  // namespace detail
 
-/// "consistent with TF32 operands", or nothing. A shrunk case has so few values that several contracts may fit, so one
-/// that also explains `unshrunk` is preferred.
-inline std::string diagnose(const Result& fault, const OpTable& ops, const Result& unshrunk = {}) {
+/// "consistent with TF32 operands, which the contract admits with operand_precision = 11", or nothing. `fault` is the
+/// result of `which`. A shrunk case has too few values to tell causes apart, so it runs again on other data.
+inline std::string diagnose(const Case& which, const Result& fault, const Checker& checker) {
+  constexpr Index enough_wrong_elements = 32;
+  constexpr std::uint64_t most_runs = 12;
   if (!fault.exhibit) return "";
-  std::string diagnosis;
-  for (const detail::Hypothesis& hypothesis : detail::hypotheses) {
-    if (!detail::explains(hypothesis, *fault.exhibit, ops)) continue;
-    const bool confirmed = !unshrunk.exhibit || detail::explains(hypothesis, *unshrunk.exhibit, ops);
-    if (confirmed || diagnosis.empty()) diagnosis = fmt::format("consistent with {}", hypothesis.text);
-    if (confirmed) break;
-  }
-  return diagnosis;
+  std::vector<detail::Hypothesis> left(detail::hypotheses.begin(), detail::hypotheses.end());
+  Index wrong_elements = 0;
+  const auto weigh = [&](const Result& result) {
+    if (!result.exhibit) return;
+    const Exhibit& exhibit = *result.exhibit;
+    const Bound declared = detail::bound_on_wrong_output(exhibit, exhibit.contracts, checker.ops());
+    std::erase_if(left, [&](const auto& each) { return !detail::explains(each, exhibit, declared, checker.ops()); });
+    wrong_elements += result.wrong_elements;
+  };
+  weigh(fault);
+  for (std::uint64_t seed = 0; seed < most_runs && !left.empty() && wrong_elements < enough_wrong_elements; ++seed)
+    weigh(checker.check_one(detail::pinned_to(detail::with_fresh_floats(which, seed), fault.pinned_kernel),
+                            fault.placement));
+
+  // One or two values may be foretold by chance.
+  if (wrong_elements >= 4 && std::ranges::any_of(left, &detail::Hypothesis::foretells))
+    std::erase_if(left, [](const detail::Hypothesis& each) { return !each.foretells; });
+  if (left.size() != 1) return "";
+  return fmt::format("consistent with {}, which the contract admits with {}", left[0].cause, left[0].clause);
 }
 
 }  // namespace ulphound

@@ -84,8 +84,9 @@ inline bool survey_kernels(const Case& which, const Result& fault, const Checker
 /// `fault` is the result of running `shrunk`. `tries` is how often a case must pass for the fault to count as gone.
 /// Once the needs are found, `enough` can call off the costly survey of the other kernels.
 inline Explanation explain(const Case& shrunk, const Result& fault, const Checker& checker, int tries = 1,
-                           const std::function<bool(const Explanation&)>& enough = {}, bool stays_gross = false) {
-  const detail::Trail trail(checker, fault, {.tries = tries, .stays_gross = stays_gross});
+                           const std::function<bool(const Explanation&)>& enough = {},
+                           std::optional<Severity> ignored = {}) {
+  const detail::Trail trail(checker, fault, {.tries = tries, .ignored = ignored});
   const detail::Needs needs(detail::pinned_to(shrunk, ""), trail);
   Explanation explanation = needs.explanation();
   if (explanation.triggers.contains(detail::terms::read_again))

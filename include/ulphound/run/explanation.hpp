@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ulphound/backend/job.hpp"
+#include "ulphound/run/severity.hpp"
 #include "ulphound/shrink/terms.hpp"
 
 namespace ulphound {
@@ -31,7 +32,7 @@ struct Explanation {
   /// An odd layout, shape or history sets it off. Such a fault brings incidental triggers with it.
   bool by_layout = false;
   bool raises = false;  ///< The library reports an error itself.
-  bool slight = false;  ///< It has no trigger, and its values are only a little wrong.
+  Severity severity{};
 };
 
 namespace detail {
@@ -73,10 +74,10 @@ inline bool is_a_form_of(const Explanation& form, const Explanation& fault) {
 
 }  // namespace detail
 
-/// Whether two findings have one cause, as far as can be told from outside the library.
+/// Whether b has the cause that a has, as far as can be told from outside the library, and is no worse.
 inline bool same_family(const Explanation& a, const Explanation& b) {
   using namespace detail;
-  if (a.slight != b.slight) return false;
+  if (!a.severity.covers(b.severity)) return false;
   const bool same_gist =
       !a.gist.empty() && a.gist == b.gist && are_of_a_size(a, b) && (a.by_layout || a.raises == b.raises);
   if (!share_a_kernel(a, b)) return same_gist && !a.site.empty() && a.site == b.site;

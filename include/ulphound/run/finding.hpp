@@ -48,7 +48,7 @@ struct ShrinkSettings {
   std::function<bool(const Explanation&)> is_familiar;
   /// A shrink that still makes progress may take this many times `time`.
   double overtime = 1;
-  bool stays_gross = false;  ///< Pass over cases that are only a little wrong.
+  std::optional<Severity> ignored{};  ///< Pass over failures that are no worse than this.
 };
 
 namespace detail {
@@ -80,11 +80,19 @@ inline FailureRate measure_rate(const Case& which, Result& fault, const Checker&
 /// Shrinks into `finding`. Returns false, and changes nothing, if the result does not fail in a fresh worker.
 inline bool shrink_into(Finding& finding, const Checker& checker, const ShrinkSettings& settings, bool careful) {
   const ShrinkContext context = shrink_context(finding.original, checker);
-  Trail trail(checker, finding.result, {finding.rate.tries(), careful, settings.stays_gross});
+  Trail trail(checker, finding.result, {finding.rate.tries(), careful, settings.ignored});
   const auto started = std::chrono::steady_clock::now();
   auto progressed = started;
+  const Case start = as_run(finding.original, checker);
+  // Later nodes magnify an error, and the plainest data barely show it. Between the two lies the fault's usual error.
+  Index fewest_ops = start.graph.op_count();
+  double usual_excess = severity_of(finding.result).excess;
   const auto follow = [&](const Case& candidate) {
     if (!trail.follow(candidate)) return false;
+    if (const Index ops = candidate.graph.op_count(); ops < fewest_ops) {
+      fewest_ops = ops;
+      usual_excess = severity_of(trail.last()).excess;
+    }
     progressed = std::chrono::steady_clock::now();
     return true;
   };
@@ -93,7 +101,6 @@ inline bool shrink_into(Finding& finding, const Checker& checker, const ShrinkSe
     return now - progressed > settings.time || now - started > settings.time * settings.overtime ||
            (settings.interrupted && settings.interrupted());
   };
-  const Case start = as_run(finding.original, checker);
   const bool opened = start.graph != finding.original.graph;
   Case shrunk = shrink(start, context, follow, stop);
   // Of several suspects, the trail may have held on to an innocent one, whose node then stayed.
@@ -114,6 +121,7 @@ inline bool shrink_into(Finding& finding, const Checker& checker, const ShrinkSe
   finding.shrunk = pinned_to(shrunk, fault.pinned_kernel);
   finding.result = std::move(fault);
   finding.rate = rate;
+  finding.explanation.severity.excess = usual_excess;
   return true;
 }
 
@@ -145,6 +153,7 @@ inline Finding investigate(const Case& failing, Result fault, const Checker& che
   finding.original = finding.shrunk = detail::pinned_to(failing, fault.pinned_kernel);
   finding.result = fault;
   finding.earlier = checker.earlier();
+  finding.explanation.severity = severity_of(fault);
   if (finding.rate.failures == 0) {
     finding.explanation.needs = {"something that earlier cases left in the worker, or rare luck"};
     finding.explanation.triggers = finding.explanation.features = {"does not recur"};
@@ -157,16 +166,19 @@ inline Finding investigate(const Case& failing, Result fault, const Checker& che
       cause.original = finding.original;
       if (cause.rate.failures > 0) return cause;
     }
+    const double excess = std::max(finding.explanation.severity.excess, severity_of(finding.result).excess);
     // A survey of every kernel would take too long over a huge case.
-    const auto enough = [&](const Explanation& explanation) {
+    const auto enough = [&](Explanation explanation) {
+      explanation.severity.excess = excess;
       return finding.shrunk.options.contains(huge_option) ||
              (settings.is_familiar && settings.is_familiar(explanation));
     };
     finding.explanation =
-        explain(finding.shrunk, finding.result, checker, finding.rate.tries(), enough, settings.stays_gross);
+        explain(finding.shrunk, finding.result, checker, finding.rate.tries(), enough, settings.ignored);
+    finding.explanation.severity.excess = excess;
     if (!finding.earlier.empty()) finding.explanation.needs.emplace_back("the earlier cases");
   }
-  finding.diagnosis = diagnose(finding.result, checker.ops(), fault);
+  finding.diagnosis = diagnose(finding.shrunk, finding.result, checker);
   finding.id = detail::finding_id(finding.shrunk, checker.ops());
   return finding;
 }

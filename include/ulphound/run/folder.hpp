@@ -1,10 +1,12 @@
 // A campaign's folder: campaign.json, and a folder for each finding. docs/campaigns.md describes the format.
 //
 // campaign.json decides what exists. A finding is written as ID.part, then listed there, and then renamed. Whenever
-// the process dies, the next one either completes that or undoes it, and then meets the case again.
+// the process dies, the next one either completes that or meets the case again. Users keep notes in these folders, so
+// files are added and moved, and only drafts are ever removed.
 #pragma once
 
 #include <sys/file.h>
+#include <array>
 
 #include <filesystem>
 #include <optional>
@@ -49,9 +51,12 @@ inline void require_same_settings(const Json& held, const Json& wanted, std::str
   }
 }
 
+/// The settings that say which code was tested, and with which cases. The others are the user's.
+inline constexpr std::array build_settings{"version", "build", "case_sample"};
+
 inline void move_path(const std::filesystem::path& from, const std::filesystem::path& to) {
   std::error_code error;
-  std::filesystem::remove_all(to, error);
+  std::filesystem::create_directories(to.parent_path(), error);
   std::filesystem::rename(from, to, error);
   require(!error, "cannot write {}: {}", to.string(), error.message());
 }
@@ -78,13 +83,37 @@ class CampaignFolder {
     return seed.is_number_unsigned() ? std::optional(seed.get<std::uint64_t>()) : std::nullopt;
   }
 
-  /// The progress to go on from. A folder that holds a campaign with other settings is left as it is.
-  Progress begin(const Json& settings) {
-    if (!state_.settings.empty())
-      require_same_settings(state_.settings, settings, paths_.root.string(), "Give another --out");
+  /// Takes the folder for a campaign. One that holds a campaign with other settings is left as it is. Returns whether
+  /// the progress that it holds is of this very build, and so can be gone on from.
+  bool begin(const Json& settings) {
+    Json held = state_.settings;
+    for (const char* key : build_settings) held[key] = settings.at(key);
+    if (!state_.settings.empty()) require_same_settings(held, settings, paths_.root.string(), "Give another --out");
+    const auto is_unchanged = [&](const char* key) { return state_.settings.value(key, Json()) == settings.at(key); };
+    const bool is_same_build = state_.settings.empty() || std::ranges::all_of(build_settings, is_unchanged);
     state_.settings = settings;
     recover();
-    return state_.progress;
+    return is_same_build;
+  }
+
+  /// Makes earlier/N a whole copy of the campaign, and returns that path.
+  std::filesystem::path keep_as_earlier() const {
+    std::filesystem::path copy;
+    for (Index number = 1; copy.empty() || exists(CampaignPaths{copy}.state()); ++number)
+      copy = paths_.root / "earlier" / std::to_string(number);
+    for (const char* part : {"findings", "known", "shards"}) add_files(paths_.root / part, copy / part);
+    write_file(CampaignPaths{copy}.state(), read_file(paths_.state()));
+    return copy;
+  }
+
+  /// Removes the files under `folder` of which `copy` holds the same bytes, and the folders that this empties.
+  static void remove_copied(const std::filesystem::path& folder, const std::filesystem::path& copy) {
+    std::error_code ignored;
+    for (const std::filesystem::path& file : files_under(folder)) {
+      if (!exists(copy / file, ignored) || read_file(copy / file) != read_file(folder / file)) continue;
+      for (auto path = file; std::filesystem::remove(folder / path, ignored) && !path.empty();)
+        path = path.parent_path();
+    }
   }
 
   void save(const Progress& progress) const { write_file(paths_.state(), state_text(state_.settings, progress)); }
@@ -102,12 +131,12 @@ class CampaignFolder {
     for (const auto& [name, text] : finding.result.evidence.attachments)
       write_file(draft / ("attached-" + plain_name(name)), text);
     save(progress);
-    move_path(draft, paths_.finding(finding.id));
+    publish(finding.id);
   }
 
   /// Call it before the progress that lists the variant is saved.
   void save_variant(const Finding& finding, const Family& family, const OpTable& ops) const {
-    write_file(paths_.variant_file(family, finding.id), case_text(finding, ops));
+    add_file(paths_.variant_file(family, finding.id), case_text(finding, ops));
   }
 
  private:
@@ -117,28 +146,27 @@ class CampaignFolder {
     return name.substr(0, 100);
   }
 
-  static std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder) {
-    std::error_code absent;
-    return {std::filesystem::directory_iterator(folder, absent), {}};
+  /// Gives a draft its finding's name. A folder of that name may be there already, and keeps what it has.
+  void publish(const std::string& id) const {
+    if (!exists(paths_.finding(id))) return move_path(paths_.draft(id), paths_.finding(id));
+    add_files(paths_.draft(id), paths_.finding(id));
+    remove_copied(paths_.draft(id), paths_.finding(id));
   }
 
-  /// Completes or removes what a process that died was writing.
+  /// Completes what a process that died was writing. The draft of a finding that it never listed is written again
+  /// when its case comes round.
   void recover() const {
-    namespace fs = std::filesystem;
-    std::vector<fs::path> leftovers = entries_of(paths_.root / "findings");
-    std::ranges::copy(entries_of(paths_.root / "known"), std::back_inserter(leftovers));
-    std::ranges::copy_if(entries_of(paths_.root), std::back_inserter(leftovers),
-                         [](const fs::path& path) { return path.filename().string().starts_with("campaign.json."); });
-    std::erase_if(leftovers, [](const fs::path& path) { return path.extension() != ".part"; });
-    for (const Family& family : state_.progress.families) {
-      if (fs::exists(paths_.draft(family.id))) move_path(paths_.draft(family.id), paths_.finding(family.id));
-      for (const fs::path& file : entries_of(paths_.variant_file(family, "").parent_path())) {
-        const bool listed = std::ranges::count(family.variants, file.stem().string(), &FamilyMember::id) > 0;
-        if (!listed) leftovers.push_back(file);
-      }
+    std::vector<std::filesystem::path> files = entries_of(paths_.root);
+    for (const char* part : {"findings", "known"}) {
+      for (const std::filesystem::path& file : files_under(paths_.root / part))
+        files.push_back(paths_.root / part / file);
     }
-    std::error_code ignored;
-    for (const fs::path& path : leftovers) fs::remove_all(path, ignored);
+    for (const std::filesystem::path& file : files) {
+      if (std::error_code ignored; file.extension() == draft_suffix) remove(file, ignored);
+    }
+    for (const Family& family : state_.progress.families) {
+      if (exists(paths_.draft(family.id))) publish(family.id);
+    }
   }
 
   CampaignPaths paths_;

@@ -44,7 +44,7 @@ class Gist {
   void sum_up(const std::vector<const Feature*>& causes, bool particular, Explanation& into) const {
     const Result& fault = trail_.last();
     into.raises = is_raised(fault.verdict);
-    into.slight = fault.is_slight && into.triggers.empty();
+    into.severity = severity_of(fault);
     into.scratch = harmed_scratch();
     into.overrun = fault.verdict == Verdict::memory ? harm::sort_of(fault.message) : "";
     if (const std::optional<std::string> overlooked = overlooked_by_cache(into.triggers)) {

@@ -42,6 +42,7 @@ class Isolated : public Executor {
     const Identity& first = worker_for({}).identity;
     if (!first.unavailable.empty()) throw Unavailable(first.unavailable);
     specs_ = first.options;
+    settings_.identifies_build = false;  // Once is enough.
   }
 
   const Identity& identity(const Options& options) override {

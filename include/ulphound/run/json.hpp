@@ -7,6 +7,7 @@
 #include "ulphound/io/text.hpp"
 #include "ulphound/run/finding.hpp"
 #include "ulphound/run/progress.hpp"
+#include "ulphound/run/shortfall.hpp"
 
 namespace ulphound::detail {
 
@@ -37,14 +38,17 @@ inline Json parse_json(std::string_view bytes, const std::string& file) {
 
 inline Json json_of(const VerdictCounts& counts) {
   Json json = Json::object();
-  for (std::size_t i = 0; i < verdict_names.size(); ++i)
-    json[std::string(verdict_names[i])] = counts[static_cast<Verdict>(i)];
+  for (const VerdictTraits& each : verdict_table) json[std::string(each.name)] = counts[each.verdict];
   return json;
 }
 
 inline Json json_of(const Tally& tally) {
   return {{"exact", tally.exact}, {"tight", tally.tight}, {"wide", tally.wide}};
 }
+
+inline Json json_of(const ErrorStats& error) { return {{"ulps", error.ulps}, {"share", error.share}}; }
+
+inline constexpr std::array<std::string_view, 3> severity_names{"wrong_values", "stray_access", "stop"};
 
 inline Json json_of(const Result& result) {
   Json kernels = Json::array();
@@ -53,6 +57,7 @@ inline Json json_of(const Result& result) {
           {"message", result.message},
           {"kernels", kernels},
           {"bounds", json_of(result.tally)},
+          {"worst_error", json_of(result.error)},
           {"buffer", result.buffer},
           {"signal", result.evidence.signal},
           {"stderr", result.evidence.standard_error},
@@ -75,7 +80,8 @@ inline Json json_of(const Explanation& explanation) {
           {"extent", explanation.extent},
           {"by_layout", explanation.by_layout},
           {"raises", explanation.raises},
-          {"slight", explanation.slight}};
+          {"severity", severity_names[static_cast<std::size_t>(explanation.severity.kind)]},
+          {"max_error", explanation.severity.excess}};
 }
 
 inline Json json_of(const Finding& finding) {
@@ -122,6 +128,8 @@ inline Json json_of(const Progress& progress) {
           {"verdicts", json_of(progress.verdicts)},
           {"retries", json_of(progress.retries)},
           {"bounds", json_of(progress.elements)},
+          {"worst_error", json_of(progress.error)},
+          {"shortfalls", shortfalls(progress)},
           {"trials", progress.trials},
           {"shrinks", progress.shrinks},
           {"seconds", progress.seconds},

@@ -30,7 +30,8 @@ inline std::vector<std::filesystem::path> ledger_files(const std::filesystem::pa
     const fs::path& path = entry->path();
     const auto is_beside = [&](const char* name) { return fs::exists(path.parent_path() / name); };
     const bool is_twin = (path.filename() == "original.ulp" || path.filename() == "variants") && is_beside("case.ulp");
-    if (is_twin || (path.filename() == "shards" && is_beside("campaign.json")) || path.extension() == ".part") {
+    const bool is_copy = (path.filename() == "shards" || path.filename() == "earlier") && is_beside("campaign.json");
+    if (is_twin || is_copy || path.extension() == ".part") {
       entry.disable_recursion_pending();
     } else if (has_extension(path, ".ulp") && !is_litter(path) && !entry->is_directory()) {
       files.push_back(path);
@@ -64,8 +65,9 @@ class LedgerFile {
   void record(const Checker& checker, Ledger& into) const {
     const std::vector<Finding> faults = record_.verdict == Verdict::pass ? std::vector<Finding>() : faults_on(checker);
     FaultRecord now{.verdict = Verdict::pass};
-    if (!faults.empty() && excuses(faults.back())) {
+    if (!faults.empty() && objection_to(faults.back(), checker).empty()) {
       now = record_of(faults.back());
+      if (now.max_error) now.max_error = excused_error(faults.back());
       now.affects.insert(record_.affects.begin(), record_.affects.end());
       now.isas.insert(record_.isas.begin(), record_.isas.end());
     } else if (record_.verdict || first_shortfall(checker).verdict != Verdict::pass) {
@@ -89,7 +91,8 @@ class LedgerFile {
     for (std::size_t i = 0; i < cases_.size() && result.verdict == Verdict::pass; ++i) {
       result = checker.replay(cases_[i], i > 0);
       // A backend that only compiles or plans can do no better.
-      if (result.verdict == Verdict::unchecked) result.verdict = Verdict::pass;
+      if (!result.is_fault() && is_checked(result.verdict, checker.identity().only_compiles))
+        result.verdict = Verdict::pass;
     }
     return result;
   }
@@ -132,8 +135,55 @@ class LedgerFile {
     return faults;
   }
 
+  /// How far off the values were when the fault was recorded, if the file says.
+  std::optional<double> recorded_error(const Finding& fault) const {
+    if (fault.shrunk != cases_.back()) return std::nullopt;
+    if (record_.max_error) return record_.max_error;
+    // A note tells of one element alone. If that is as wrong as it was, the others are taken to be too.
+    return record_.note.find(fault.result.message) == std::string::npos ? error_in_note(record_.note) : std::nullopt;
+  }
+
+  double excused_error(const Finding& fault) const {
+    return std::min(recorded_error(fault).value_or(fault.explanation.severity.excess), ErrorStats::unbounded);
+  }
+
+  /// The same case errs as much in every run, unless it reads memory that is not its own.
+  bool is_worse(const Finding& fault) const {
+    const Severity recorded{Severity::Kind::wrong_values, excused_error(fault)};
+    const Severity now = fault.explanation.severity;
+    if (record_.verdict && record_.verdict != Verdict::mismatch && record_.verdict != Verdict::missing_gradient)
+      return false;
+    if (recorded.is_gross() && (fault.explanation.by_layout || record_.rate.is_flaky())) return false;
+    return now.excess > std::max(8 * recorded.excess, 1e-5) || (now.excess >= 0.5 && !recorded.is_gross());
+  }
+
+  /// Beside the case: the backends in which its fault was found fixed, one to a line.
+  std::string fixes_file() const { return file_ + ".fixed"; }
+
+  std::set<std::string> fixed_in() const {
+    std::set<std::string> titles;
+    if (std::error_code absent; !std::filesystem::exists(fixes_file(), absent)) return titles;
+    const std::string text = plain_text(read_file(fixes_file()), fixes_file());
+    for (const std::string_view line : split_at(text, '\n')) titles.insert(trimmed(line));
+    return titles;
+  }
+
+  /// Why the entry does not excuse a failure of its case. Empty if it does.
+  std::string objection_to(const Finding& fault, const Checker& checker) const {
+    const Identity& identity = checker.identity();
+    for (const std::string& title : fixed_in()) {
+      // A version that had the fault before it was fixed has it still.
+      const bool is_later = title.starts_with(identity.name + " ") && !record_.affects.contains(identity.title());
+      if (title == identity.title() || is_later)
+        return fmt::format("it was fixed in {}, and is back (to excuse it again, delete {})", title, fixes_file());
+    }
+    if (!is_the_recorded_fault(fault)) return "it fails for another reason, which is not excused";
+    if (!is_worse(fault)) return "";
+    return fmt::format("it is worse than the recorded error of {:.3g}, and is not excused", excused_error(fault));
+  }
+
   /// A new fault can break the case of an old one. It must not inherit its excuse.
-  bool excuses(const Finding& fault) const {
+  bool is_the_recorded_fault(const Finding& fault) const {
     // The fields speak of the last case.
     if (!record_.verdict || fault.shrunk != cases_.back()) return true;
     const Explanation& now = fault.explanation;
@@ -161,14 +211,17 @@ class LedgerFile {
     const std::vector<Finding> faults = faults_on(checker, &retrial);
     const std::string title = checker.identity().title();
     for (const Finding& fault : faults) {
-      if (!excuses(fault)) {
-        entry.detail = "it fails for another reason, which is not excused: " + in_words(fault.result, checker);
-        continue;
+      if (const std::string objection = objection_to(fault, checker); !objection.empty()) {
+        entry.state = LedgerState::broken;
+        entry.detail = objection + ": " + in_words(fault.result, checker);
+        return;
       }
       entry.state = LedgerState::fails;
       if (!record_.affects.empty() && !record_.affects.contains(title)) entry.detail = "in " + title + " too";
-      families.push_back(family_of(fault, -1));
-      families.back().ledger_file = file_;
+      Family& family = families.emplace_back(family_of(fault, -1));
+      family.ledger_file = file_;
+      double& excess = family.explanation.severity.excess;
+      excess = std::max(excess, excused_error(fault));
     }
     if (!faults.empty()) return;
     if (retrial.outcome == Retrial::Outcome::untold) {
@@ -181,7 +234,22 @@ class LedgerFile {
       entry.detail = fmt::format("it passes on {}, but was seen on {}", host_isa(), fmt::join(record_.isas, " and "));
     } else {
       entry.state = LedgerState::fixed;
-      entry.detail = fmt::format("{} passed {} runs", title, retrial.runs);
+      entry.detail = fmt::format("{} passed {} runs{}", title, retrial.runs, remember_fix(checker.identity()));
+    }
+  }
+
+  /// Withdraws the excuse, and says so. A ledger that is replayed on another library than its own is left alone.
+  std::string remember_fix(const Identity& identity) const {
+    const auto is_this_library = [&](const std::string& title) {
+      return (title + " ").starts_with(identity.name + " ");
+    };
+    if (!record_.affects.empty() && std::ranges::none_of(record_.affects, is_this_library)) return "";
+    try {
+      if (std::set<std::string> titles = fixed_in(); titles.insert(identity.title()).second)
+        write_file(fixes_file(), fmt::format("{}\n", fmt::join(titles, "\n")));
+      return fmt::format("; keep {}, and it fails the run if it returns", fixes_file());
+    } catch (const InputError& error) {
+      return fmt::format("; set its verdict to pass, or it is excused if it returns ({})", error.what());
     }
   }
 
@@ -205,18 +273,14 @@ inline Ledger check_ledger(const std::filesystem::path& folder, const Checker& c
   return ledger;
 }
 
-/// The families of the ledger's cases that fail on this backend, here and now.
-inline std::vector<Family> known_families(const std::filesystem::path& ledger, const Checker& checker) {
-  return check_ledger(ledger, checker).families;
-}
-
 /// Marks the families that the ledger knows, and only those: a fault that has left the ledger counts again.
 inline void apply_ledger(Ledger ledger, Progress& progress) {
   progress.ledger = std::move(ledger.entries);
   std::erase_if(progress.families, [](const Family& family) { return family.hits == 0; });
   for (Family& family : progress.families) {
     const auto same = std::ranges::find_if(ledger.families, [&](const Family& each) {
-      return each.id == family.id || same_family(each.explanation, family.explanation);
+      const bool is_same_case = each.id == family.id && each.explanation.severity.covers(family.explanation.severity);
+      return is_same_case || same_family(each.explanation, family.explanation);
     });
     family.ledger_file = same == ledger.families.end() ? "" : same->ledger_file;
   }

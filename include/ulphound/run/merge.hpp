@@ -1,7 +1,8 @@
 // Joins the folders of shards into one campaign's folder.
 //
-// The output keeps a whole copy of each shard under shards/, and all else in it is made afresh from those. So the
-// result depends only on which shards it has been given, and not on their order or on how often.
+// The output keeps a whole copy of each shard under shards/, and its campaign.json is made afresh from those. So the
+// result depends only on which shards it has been given, and not on their order or on how often. A file that is there
+// is never written again, as the user may have edited it.
 #pragma once
 
 #include <algorithm>
@@ -38,6 +39,7 @@ struct Shard {
     state.settings.at("seed").get_to(seed);
   }
 
+  std::string build() const { return state.settings.value("build", ""); }
   std::string name() const { return fmt::format("{}-{}-of-{}", seed, number, count); }
 };
 
@@ -50,8 +52,11 @@ class Merger {
     const Json& held = folder_->state().settings;
     require(held.empty() || held.contains("merged"), "{} holds a campaign that is no merge. Give another --out",
             out.string());
-    gather_under(out);
+    gather_held();
   }
+
+  /// Where the output's shards went, if they were of another build than those that were given. Else it is empty.
+  const fs::path& earlier() const { return earlier_; }
 
   /// Writes the output, and returns its state.
   CampaignState write() {
@@ -63,6 +68,8 @@ class Merger {
       merged.settings["merged"].push_back(name);
       add_counts(shard.state.progress, merged.progress);
     }
+    merged.progress.request = shards_.begin()->second.state.progress.request;
+    add_gaps(merged.progress.gaps);
     merge_families(merged.progress);
     write_file(out_.state(), state_text(merged.settings, merged.progress));
     remove_unlisted(merged.progress);
@@ -79,39 +86,75 @@ class Merger {
                                [&](const auto& each) { return files(each.second) != files(shards_.begin()->second); });
   }
 
-  /// "shard 2/4 of seed 7", for each that was not given. A long list is cut short.
-  std::vector<std::string> missing() const {
+ private:
+  /// Shards that are missing or did not end, and shards that tested different builds.
+  void add_gaps(std::vector<std::string>& gaps) const {
+    constexpr std::size_t most_named = 8;
     std::map<std::uint64_t, std::pair<Index, std::set<Index>>> given;
+    std::set<std::string> builds;
     for (const auto& [name, shard] : shards_) {
       given[shard.seed].first = shard.count;
       given[shard.seed].second.insert(shard.number);
+      builds.insert(shard.build());
+      if (!shard.state.progress.gaps.empty())
+        gaps.push_back(fmt::format("shard {}/{} of seed {} has not ended: run it to its end, and merge again",
+                                   shard.number, shard.count, shard.seed));
     }
-    std::vector<std::string> names;
     for (const auto& [seed, shards] : given) {
-      for (Index i = 0; i < shards.first && names.size() < 100; ++i) {
-        if (!shards.second.contains(i)) names.push_back(fmt::format("shard {}/{} of seed {}", i, shards.first, seed));
+      const auto& [count, numbers] = shards;
+      std::vector<std::string> missing;
+      for (Index i = 0; i < count && missing.size() < most_named; ++i) {
+        if (!numbers.contains(i)) missing.push_back(fmt::format("{}/{}", i, count));
       }
+      const Index more = count - std::ssize(numbers) - std::ssize(missing);
+      if (!missing.empty())
+        gaps.push_back(fmt::format("shard {}{} of seed {} {} missing: merge every shard", fmt::join(missing, ", "),
+                                   more > 0 ? fmt::format(" and {} more", more) : "", seed,
+                                   missing.size() == 1 ? "is" : "are"));
     }
-    return names;
+    if (builds.size() > 1)
+      gaps.push_back(
+          fmt::format("the shards tested {} different builds of the backend: run them all on one", builds.size()));
   }
 
- private:
+  /// Takes the shards that the output holds. Those of a build that is no longer given are kept, and not counted.
+  void gather_held() {
+    std::set<std::string> builds;
+    for (const auto& [name, shard] : shards_) builds.insert(shard.build());
+    std::vector<fs::path> stale;
+    for (const fs::path& copy : shards_under(out_.root)) {
+      builds.contains(Shard(copy).build()) ? gather(copy) : stale.push_back(copy);
+    }
+    if (stale.empty()) return;
+    earlier_ = folder_->keep_as_earlier();
+    for (const char* part : {"findings", "known"}) CampaignFolder::remove_copied(out_.root / part, earlier_ / part);
+    for (const fs::path& copy : stale) CampaignFolder::remove_copied(copy, earlier_ / "shards" / copy.filename());
+  }
+
+  /// A copy is whole once it has its campaign.json.
+  static std::vector<fs::path> shards_under(const fs::path& merged) {
+    std::vector<fs::path> copies = entries_of(merged / "shards");
+    std::erase_if(copies, [](const fs::path& copy) {
+      return copy.extension() == ".part" || !fs::exists(CampaignPaths{copy}.state());
+    });
+    return copies;
+  }
+
   void gather(const fs::path& input) {
     require(fs::exists(CampaignPaths{input}.state()), "{} is no campaign's folder: it has no campaign.json",
             input.string());
-    if (read_state(CampaignPaths{input}.state()).settings.contains("merged")) return gather_under(input);
+    if (read_state(CampaignPaths{input}.state()).settings.contains("merged")) {
+      for (const fs::path& copy : shards_under(input)) gather(copy);
+      return;
+    }
     Shard shard(input);
     for (const auto& [name, other] : shards_) require_compatible(shard, other);
     // A shard that has gone on since holds all that it held before.
     const auto [held, is_new] = shards_.try_emplace(shard.name(), shard);
+    require(held->second.build() == shard.build(),
+            "{} and {} are one shard on two builds of the backend; give only one", held->second.paths.root.string(),
+            shard.paths.root.string());
     if (!is_new && shard.state.progress.cases > held->second.state.progress.cases) held->second = std::move(shard);
-  }
-
-  void gather_under(const fs::path& merged) {
-    std::error_code absent;
-    for (const fs::path& copy : fs::directory_iterator(merged / "shards", absent)) {
-      if (copy.extension() != ".part") gather(copy);
-    }
   }
 
   /// Campaigns with different seeds can join. The worker's path may differ from machine to machine.
@@ -119,7 +162,7 @@ class Merger {
     Json ours = shard.state.settings;
     Json theirs = other.state.settings;
     for (Json* settings : {&ours, &theirs}) {
-      for (const char* key : {"backend", "baseline", "against", "seed", "shard"}) settings->erase(key);
+      for (const char* key : {"backend", "build", "baseline", "against", "seed", "shard"}) settings->erase(key);
       if (shard.seed != other.seed) settings->erase("case_sample");
     }
     require_same_settings(ours, theirs, shard.paths.root.string(), "It cannot join " + other.paths.root.string());
@@ -128,31 +171,26 @@ class Merger {
             shard.paths.root.string(), other.paths.root.string(), shard.count, other.count);
   }
 
-  static void copy_path(const fs::path& from, const fs::path& to) {
-    std::error_code error;
-    fs::create_directories(to.parent_path(), error);
-    fs::copy(from, to, fs::copy_options::recursive | fs::copy_options::overwrite_existing, error);
-    require(!error, "cannot copy {} to {}: {}", from.string(), to.string(), error.message());
-  }
+  static void copy_file(const fs::path& from, const fs::path& to) { add_file(to, read_file(from)); }
 
   /// Copies what the state lists, so a shard may be running, or may have died while it wrote.
   void keep_copy(Shard& shard) const {
     const CampaignPaths kept{out_.root / "shards" / shard.name()};
     if (std::error_code absent; !fs::equivalent(shard.paths.root, kept.root, absent)) {
-      const CampaignPaths draft{kept.root.string() + ".part"};
-      fs::remove_all(draft.root);
       for (const Family& family : shard.state.progress.families) {
         if (family.first_case < 0) {
-          copy_path(shard.paths.case_file(family), draft.case_file(family));
+          copy_file(shard.paths.case_file(family), kept.case_file(family));
           for (const FamilyMember& each : family.variants)
-            copy_path(shard.paths.variant_file(family, each.id), draft.variant_file(family, each.id));
+            copy_file(shard.paths.variant_file(family, each.id), kept.variant_file(family, each.id));
         } else {
           const fs::path whole = shard.paths.finding(family.id);
-          copy_path(fs::exists(whole) ? whole : shard.paths.draft(family.id), draft.finding(family.id));
+          const fs::path source = fs::exists(whole) ? whole : shard.paths.draft(family.id);
+          require(fs::exists(source), "{} lists the finding {}, whose folder is gone", shard.paths.state().string(),
+                  family.id);
+          add_files(source, kept.finding(family.id));
         }
       }
-      write_file(draft.state(), state_text(shard.state.settings, shard.state.progress));
-      move_path(draft.root, kept.root);
+      write_file(kept.state(), state_text(shard.state.settings, shard.state.progress));
     }
     shard.paths = kept;
   }
@@ -163,6 +201,7 @@ class Merger {
     for (const Verdict verdict : part.verdicts.seen()) sum.verdicts[verdict] += part.verdicts[verdict];
     for (const Verdict verdict : part.retries.seen()) sum.retries[verdict] += part.retries[verdict];
     sum.elements += part.elements;
+    sum.error |= part.error;
     for (const auto& [trial, cases] : part.trials) sum.trials[trial] += cases;
     sum.coverage += part.coverage;
     sum.shrinks += part.shrinks;
@@ -202,46 +241,61 @@ class Merger {
       if (place == before) {
         copy_finding(*shard, home);
       } else if (is_kept) {
-        copy_path(shard->paths.case_file(*family), out_.variant_file(home, family->id));
+        copy_file(shard->paths.case_file(*family), out_.variant_file(home, family->id));
       }
       for (const FamilyMember& variant : family->variants) {
         const fs::path file = out_.variant_file(home, variant.id);
         if (std::ranges::count(home.variants, variant.id, &FamilyMember::id) > 0 && !fs::exists(file))
-          copy_path(shard->paths.variant_file(*family, variant.id), file);
+          copy_file(shard->paths.variant_file(*family, variant.id), file);
       }
     }
   }
 
-  void copy_finding(const Shard& shard, const Family& family) const {
-    if (family.first_case < 0) return copy_path(shard.paths.case_file(family), out_.case_file(family));
-    const fs::path draft = out_.draft(family.id);
-    fs::remove_all(draft);
-    copy_path(shard.paths.finding(family.id), draft);
-    std::string report = read_file(draft / "report.txt");
-    if (const std::size_t start = report.find("\nreplay: "); start != std::string::npos) {
-      const Json& settings = shard.state.settings;
-      report.replace(
-          start + 1, report.find('\n', start + 1) - start,
-          replay_line(out_.case_file(family).string(), settings.value("backend", ""), settings.value("against", "")));
-      write_file(draft / "report.txt", report);
-    }
-    move_path(draft, out_.finding(family.id));
+  /// A shard's report of a finding, with a replay line that names the output's copy of the case.
+  std::string report_of(const Shard& shard, const Family& family) const {
+    std::string report = read_file(shard.paths.finding(family.id) / "report.txt");
+    const std::size_t start = report.find("\nreplay: ");
+    if (start == std::string::npos) return report;
+    const Json& settings = shard.state.settings;
+    return report.replace(
+        start + 1, report.find('\n', start + 1) - start,
+        replay_line(out_.case_file(family).string(), settings.value("backend", ""), settings.value("against", "")));
   }
 
-  /// A new shard can bring an earlier finding of a family. The later one is then a variant, and whole in its shard.
+  void copy_finding(const Shard& shard, const Family& family) const {
+    if (family.first_case < 0) return copy_file(shard.paths.case_file(family), out_.case_file(family));
+    add_file(out_.finding(family.id) / "report.txt", report_of(shard, family));
+    add_files(shard.paths.finding(family.id), out_.finding(family.id));
+  }
+
+  /// A new shard can bring an earlier finding of a family. The later one is then a variant, and whole in its shard. Of
+  /// its folder here, only what the user added or edited stays.
   void remove_unlisted(const Progress& merged) const {
-    std::error_code absent;
-    const std::vector<fs::path> folders(fs::directory_iterator(out_.root / "findings", absent), {});
-    for (const fs::path& folder : folders) {
-      const auto has_it = [&](const auto& each) { return fs::exists(each.second.paths.finding(folder.filename())); };
-      const bool listed = std::ranges::count(merged.families, folder.filename().string(), &Family::id) > 0;
-      if (!listed && (folder.extension() == ".part" || std::ranges::any_of(shards_, has_it))) fs::remove_all(folder);
+    for (const auto& [name, shard] : shards_) {
+      for (const Family& family : shard.state.progress.families) {
+        const fs::path folder = out_.finding(family.id);
+        if (family.first_case < 0 || std::ranges::count(merged.families, family.id, &Family::id) > 0) continue;
+        if (const fs::path report = folder / "report.txt";
+            fs::exists(report) && read_file(report) == report_of(shard, family))
+          fs::remove(report);
+        for (const auto& [other_name, other] : shards_) {
+          for (const Family& each : other.state.progress.families) {
+            const fs::path variant = out_.variant_file(family, each.id);
+            if (fs::exists(variant) && read_file(variant) == read_file(other.paths.case_file(each)))
+              fs::remove(variant);
+          }
+        }
+        std::error_code not_empty;
+        fs::remove(folder / "variants", not_empty);
+        CampaignFolder::remove_copied(folder, shard.paths.finding(family.id));
+      }
     }
   }
 
   CampaignPaths out_;
   std::optional<CampaignFolder> folder_;
   std::map<std::string, Shard> shards_;
+  fs::path earlier_;
 };
 
 }  // namespace ulphound::detail

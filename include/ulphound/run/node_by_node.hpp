@@ -105,8 +105,10 @@ inline void check_node(Case alone, const Checker& checker, ModelResult& into) {
   }
   if (into.nodes_run++ == 0) whole = {};
   whole.tally += result.tally;
+  whole.error |= result.error;
   if (result.is_fault() || (whole.verdict == Verdict::pass && result.verdict != Verdict::pass)) {
     result.tally = whole.tally;
+    result.error = whole.error;
     whole = std::move(result);
     into.node = std::move(alone);
   } else {

@@ -60,6 +60,8 @@ class Process {
   Descriptor output;
   Descriptor errors;
 
+  pid_t id() const { return pid_; }
+
   void signal(int number) const {
     if (pid_ > 0) ::kill(-pid_, number);
   }

@@ -81,7 +81,7 @@ enum class LedgerState : std::uint8_t {
   fixed,
   not_run,  ///< Nothing can be said of the recorded fault here.
   passes,
-  broken,  ///< A case that must pass does not.
+  broken,  ///< A case that must pass does not, a fixed fault is back, or the case fails in a way that is not excused.
 };
 
 inline constexpr std::array<std::string_view, 5> ledger_state_names{"fails", "fixed", "not_run", "passes", "broken"};
@@ -111,7 +111,7 @@ class VerdictCounts {
   }
 
  private:
-  std::array<Index, verdict_names.size()> counts_{};
+  std::array<Index, verdict_table.size()> counts_{};
 };
 
 namespace detail {
@@ -126,12 +126,22 @@ inline std::string verdicts_text(const VerdictCounts& counts) {
 
 }  // namespace detail
 
+/// What a campaign was asked to check. run/shortfall.hpp holds its counts against this.
+struct Request {
+  std::vector<std::string> ops{};              ///< Those that the user named.
+  DTypeSet dtypes{};                           ///< The same.
+  std::vector<std::string> trials{};           ///< The same, as Result::trials names them.
+  std::map<std::string, DTypeSet> declared{};  ///< The ops that the backend claims, each with its dtypes.
+  bool only_compiles = false;                  ///< As in Identity.
+};
+
 struct Progress {
   Index cases = 0;
   Index inexact_cases = 0;  ///< Those with a leaf that holds fractions.
   VerdictCounts verdicts;   ///< Of first runs.
   VerdictCounts retries;    ///< Of the second runs that inconclusive cases get.
   Tally elements;
+  ErrorStats error{};                   ///< Of the cases that passed.
   std::map<std::string, Index> trials;  ///< In how many cases each was made.
   std::vector<Family> families;
 
@@ -145,6 +155,9 @@ struct Progress {
   std::vector<LedgerEntry> ledger;
   /// The cases that failed, and were still being shrunk when their run was interrupted. They are not done.
   std::set<Index> unfinished;
+  Request request{};
+  /// The parts of the campaign that have not run, each with what to do: the rest of a run, or a shard.
+  std::vector<std::string> gaps{};
 
   Index new_families() const { return std::ssize(families) - std::ranges::count_if(families, &Family::is_known); }
   Index broken_cases() const { return std::ranges::count(ledger, LedgerState::broken, &LedgerEntry::state); }
@@ -165,9 +178,16 @@ struct Progress {
     return {place, is_kept};
   }
 
-  /// Whether any case told something about the backend.
-  bool checked_anything() const {
-    return cases > verdicts[Verdict::unsupported] + verdicts[Verdict::inconclusive] || retries[Verdict::pass] > 0;
+  /// The cases by their last verdict: an inconclusive one that passed on other data has passed.
+  OutcomeCounts outcomes() const {
+    OutcomeCounts counts;
+    for (const Verdict verdict : verdicts.seen()) counts[verdict] += verdicts[verdict];
+    for (const Verdict verdict : retries.seen()) {
+      if (verdict == Verdict::unsupported) continue;
+      counts[verdict] += retries[verdict];
+      counts.inconclusive -= retries[verdict];
+    }
+    return counts;
   }
 };
 

@@ -49,10 +49,9 @@ class Suspect {
   bool is(const Explanation& known) {
     if (!may_be(known)) return false;
     if (is_named_failure(known)) return true;
-    if (known.slight && !fault_.is_slight) scrutiny_.stays_gross = true;
-    if (scrutiny_.stays_gross && known.slight) return false;
+    if (is_worse_than(known)) return false;
     if (features_.empty()) look_over();
-    if (!may_be(known)) return false;
+    if (!may_be(known) || is_worse_than(known)) return false;
     if (!has_own_dtypes(known)) return false;
     std::set<std::string> triggers = triggers_beside_the_op(known);
     // Which axis is the long one changes as a case shrinks, so a long axis is known by its length alone.
@@ -73,10 +72,17 @@ class Suspect {
   /// this one cannot slide to those faults.
   const Case& failing() const { return failing_; }
   const Result& fault() const { return fault_; }
-  /// Whether it was too far wrong for a known fault that makes every case a little wrong.
-  bool stays_gross() const { return scrutiny_.stays_gross; }
+  /// The greatest severity among the known faults that it is too bad to be.
+  const std::optional<Severity>& worse_than() const { return scrutiny_.ignored; }
 
  private:
+  /// If so, it must stay worse from here on, or it could slide to that fault.
+  bool is_worse_than(const Explanation& known) {
+    if (known.severity.covers(severity_of(fault_))) return false;
+    if (!scrutiny_.ignored || scrutiny_.ignored->excess < known.severity.excess) scrutiny_.ignored = known.severity;
+    return true;
+  }
+
   bool may_be(const Explanation& known) const {
     const auto is_wrong = [&](const Step& step) { return known.wrong_kernels.contains(step.label()); };
 

@@ -23,6 +23,7 @@ struct FaultRecord {
   std::set<std::string> isas;      ///< Of the machines where it was seen.
   FailureRate rate;
   std::set<std::string> triggers;
+  std::optional<double> max_error{};  ///< How far off its values were, as ErrorStats::excess.
 
   /// After this many passes, the chance that the fault is there and unseen is under 1 in 1,000. The rate is taken as
   /// if one more run had passed, so that a fault that has always shown still needs several.
@@ -39,13 +40,14 @@ namespace detail {
 inline constexpr std::string_view field_mark = "#:";
 
 inline Verdict parse_verdict(const std::string& name) {
-  const auto* found = std::ranges::find(verdict_names, name);
-  if (found == verdict_names.end())
-    throw InputError(unknown_name("verdict", name, {verdict_names.begin(), verdict_names.end()}));
-  return static_cast<Verdict>(found - verdict_names.begin());
+  if (const std::optional<Verdict> verdict = verdict_named(name)) return *verdict;
+  std::vector<std::string> names;
+  for (const VerdictTraits& each : verdict_table) names.emplace_back(each.name);
+  throw InputError(unknown_name("verdict", name, names));
 }
 
-inline const std::vector<std::string> field_names{"verdict", "kernel", "affects", "isa", "rate", "triggers"};
+inline const std::vector<std::string> field_names{"verdict", "kernel",   "affects",  "isa",
+                                                  "rate",    "triggers", "max_error"};
 
 /// A comment that only happens to start with the mark is none. A misspelt name is one, so that it is reported.
 inline bool is_field(const std::string& line) {
@@ -75,6 +77,9 @@ inline void read_field(const std::string& line, FaultRecord& into) {
     add_to(into.isas);
   } else if (name == "triggers") {
     add_to(into.triggers);
+  } else if (name == "max_error") {
+    into.max_error = read_number<double>(value);
+    require(into.max_error >= 0, "max_error must be a number of 0 or more, such as 2e-6 or inf, not '{}'", value);
   } else if (name == "rate") {
     const std::size_t slash = std::min(value.find('/'), value.size());
     into.rate = {read_number<int>(trimmed(value.substr(0, slash))).value_or(-1),
@@ -86,13 +91,29 @@ inline void read_field(const std::string& line, FaultRecord& into) {
   }
 }
 
+/// A file from before the field `max_error` has one wrong element in its note: "y[0] is 1.5, must be exactly 1".
+inline std::optional<double> error_in_note(const std::string& note) {
+  const std::size_t demand = note.find(", must be ");
+  const std::size_t value = note.rfind(" is ", demand);
+  if (demand == std::string::npos || value == std::string::npos) return std::nullopt;
+  const std::string sentence = note.substr(value + 4, note.find('\n', demand) - value - 4);
+  std::vector<double> numbers;
+  for (const std::string_view word : split_at(sentence, ' ')) {
+    if (const auto number = read_number<double>(word.substr(0, word.find(',')))) numbers.push_back(*number);
+  }
+  if (numbers.size() < 2) return std::nullopt;
+  const double right = numbers[1] / 2 + numbers.back() / 2;
+  const double error = std::fabs(numbers[0] - right) / std::max(std::fabs(right), 1.0);
+  return std::isfinite(error) ? error : infinity;
+}
+
 /// A finding's note opens with "mismatch in onednn 3.13.4, kernel jit:uni: ...", which serves where fields are lacking.
 inline void read_headline(FaultRecord& into) {
   const std::string headline = into.note.substr(0, into.note.find(": "));
   const std::size_t in = headline.find(" in ");
-  if (in == std::string::npos || !contains(verdict_names, headline.substr(0, in))) return;
-  if (!is_fault(parse_verdict(headline.substr(0, in)))) return;
-  into.verdict = parse_verdict(headline.substr(0, in));
+  const std::optional<Verdict> verdict = verdict_named(headline.substr(0, in));
+  if (in == std::string::npos || !verdict || !is_fault(*verdict)) return;
+  into.verdict = verdict;
   constexpr std::string_view kernel_mark = ", kernel ";
   const std::size_t kernel = headline.find(kernel_mark, in);
   if (into.affects.empty()) into.affects = {headline.substr(0, kernel).substr(in + 4)};
@@ -147,6 +168,8 @@ inline std::string with_record(const std::string& text, const FaultRecord& recor
   add("isa", list(record.isas));
   add("rate", record.rate.runs == 0 ? "" : fmt::format("{}/{}", record.rate.failures, record.rate.runs));
   add("triggers", list(record.triggers));
+  if (record.max_error)
+    add("max_error", fmt::format("{:.3g}", *record.max_error < ErrorStats::unbounded ? *record.max_error : infinity));
 
   std::string changed(saved.starts_with(detail::byte_order_mark) ? detail::byte_order_mark : "");
   const std::string plain = detail::plain_text(saved);
@@ -162,12 +185,14 @@ inline std::string with_record(const std::string& text, const FaultRecord& recor
 }
 
 inline FaultRecord record_of(const Finding& finding) {
+  const Severity& severity = finding.explanation.severity;
   return {.verdict = finding.result.verdict,
           .kernel = detail::culprit_of(finding.result),
           .affects = {finding.backend},
           .isas = {detail::host_isa()},
           .rate = finding.rate,
-          .triggers = finding.explanation.triggers};
+          .triggers = finding.explanation.triggers,
+          .max_error = severity.kind == Severity::Kind::wrong_values ? std::optional(severity.excess) : std::nullopt};
 }
 
 }  // namespace ulphound

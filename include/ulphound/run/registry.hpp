@@ -93,17 +93,19 @@ class Registry {
 
  private:
   void enter_first_waiting() {
-    const auto first = waiting_.extract(waiting_.begin());
+    auto first = waiting_.extract(waiting_.begin());
     enter(first.key(), first.mapped());
   }
 
-  void enter(Index turn, const Tried& tried) {
+  void enter(Index turn, Tried& tried) {
     ++progress_.cases;
     progress_.inexact_cases += tried.inexact ? 1 : 0;
     ++progress_.verdicts[tried.first.verdict];
     if (tried.retry) ++progress_.retries[*tried.retry];
     progress_.elements += tried.first.tally;
+    if (tried.first.verdict == Verdict::pass) progress_.error |= tried.first.error;
     for (const std::string& trial : tried.first.trials) ++progress_.trials[trial];
+    if (tried.retry && tried.retry != Verdict::unsupported) tried.first.verdict = *tried.retry;
     progress_.coverage.add(tried.drawn, tried.first, tried.first.other_kernels);
     progress_.unfinished.erase(tried.index);
     progress_.done_ahead.insert(turn);

@@ -63,8 +63,7 @@ inline Result as_recorded(Result fault, const Case& which, const FaultRecord& re
 
 /// Whether a run that raised no alarm could have shown the fault.
 inline bool could_show(const FaultRecord& record, const Result& result) {
-  const bool needs_values = record.verdict == Verdict::mismatch || record.verdict == Verdict::memory ||
-                            record.verdict == Verdict::missing_gradient || !record.verdict;
+  const bool needs_values = !record.verdict || traits_of(*record.verdict).needs_values;
   return result.verdict == Verdict::pass || (result.verdict == Verdict::unchecked && !needs_values);
 }
 

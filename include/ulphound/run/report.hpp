@@ -81,14 +81,24 @@ inline std::string headline(const Result& result, std::string_view backend) {
   return !named ? opening : fmt::format("{}, kernel {}", opening, result.suspects.back().kernel);
 }
 
-/// What went wrong, on one line.
+/// "worst error 3 ULP, 12% of what is allowed"
+inline std::string error_text(const ErrorStats& error) {
+  if (error.ulps >= ErrorStats::unbounded) return "worst error unbounded";
+  const std::string share =
+      error.share < 10 ? fmt::format("{:.3g}% of", 100 * error.share) : fmt::format("{:.3g} times", error.share);
+  return fmt::format("worst error {:.{}g} ULP, {} what is allowed", error.ulps,
+                     error.ulps < 1e6 && error.ulps >= 100 ? 6 : 3, share);
+}
+
+/// What went wrong, on one line, and then how far off the values are.
 inline std::string symptom(const Result& result) {
   std::string remark;
   if (result.wrong_elements > 0) {
     remark = fmt::format("{} of {} {} wrong", detail::with_commas(result.wrong_elements),
                          detail::counted(result.elements, "element"), result.wrong_elements == 1 ? "is" : "are");
   }
-  return detail::remarked(result.message, result.verdict == Verdict::memory ? result.evidence.signal : remark);
+  return detail::remarked(result.message, result.verdict == Verdict::memory ? result.evidence.signal : remark) +
+         (result.exhibit ? error_text(result.error) + "\n" : "");
 }
 
 /// The finding in a few lines. Long data is cut short here; the case file has all of it.

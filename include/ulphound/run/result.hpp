@@ -39,7 +39,7 @@ struct Result {
   std::shared_ptr<const Exhibit> exhibit{};  ///< For a value outside its bounds.
   std::set<std::string> other_kernels{};  ///< The labels of the kernels that ran beside the first choice, and passed.
 
-  bool is_slight = false;  ///< As Judgement::is_slight.
+  ErrorStats error{};  ///< Over every run that went into the result.
 
   bool is_fault() const { return ulphound::is_fault(verdict); }
 

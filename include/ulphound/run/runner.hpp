@@ -76,7 +76,7 @@ class Runner {
     result.wrong_elements = judgement.wrong_elements;
     result.elements = judgement.output == omitted ? 0 : job.graph.type(judgement.output).count();
     result.tally = judgement.tally;
-    result.is_slight = judgement.is_slight;
+    result.error = judgement.error;
     result.steps = outcome.steps;
     result.evidence = outcome.evidence;
     result.evidence.attachments = outcome.reply.attachments;

@@ -16,11 +16,40 @@ struct CampaignState {
   int format = campaign_format_version;
 };
 
-/// A campaign that was asked for trials has checked nothing until it has made one.
-inline bool checked_anything(const Progress& progress, const Json& settings) {
-  const bool asked = settings.contains("tier") || settings.contains("same");
-  const bool made = std::ranges::any_of(progress.trials, [](const auto& each) { return each.first != after_option; });
-  return progress.checked_anything() && (made || !asked);
+inline std::vector<std::string_view> names_of(DTypeSet dtypes) {
+  return map_each(dtypes.members(), [](DType dtype) { return name_of(dtype); });
+}
+
+inline DTypeSet dtypes_from(const Json& names) {
+  DTypeSet dtypes;
+  for (const Json& name : names) dtypes = dtypes | DTypeSet{parse_dtype(name.get<std::string>())};
+  return dtypes;
+}
+
+inline Json json_of(const Request& request) {
+  Json declared = Json::object();
+  for (const auto& [op, dtypes] : request.declared) declared[op] = names_of(dtypes);
+  return {{"ops", request.ops},
+          {"dtypes", names_of(request.dtypes)},
+          {"trials", request.trials},
+          {"declared", declared},
+          {"only_compiles", request.only_compiles}};
+}
+
+/// The trials that a campaign's settings ask for.
+inline std::vector<std::string> trials_in(const Json& settings) {
+  std::vector<std::string> trials = Trials{.same = settings.value("same", std::vector<std::string>())}.names();
+  if (settings.contains("tier")) trials.push_back(settings.at("tier"));
+  return trials;
+}
+
+/// A folder that holds no request has a part of one in its settings. It took `unchecked` for a check.
+inline Request request_from(const Json& state) {
+  if (!state.contains("request")) return {.trials = trials_in(state.at("settings")), .only_compiles = true};
+  const Json& json = state.at("request");
+  Request request{json.at("ops"), dtypes_from(json.at("dtypes")), json.at("trials"), {}, json.at("only_compiles")};
+  for (const auto& each : json.at("declared").items()) request.declared[each.key()] = dtypes_from(each.value());
+  return request;
 }
 
 inline std::string state_text(const Json& settings, const Progress& progress) {
@@ -41,6 +70,8 @@ inline std::string state_text(const Json& settings, const Progress& progress) {
     }
   }
   state["coverage"] = progress.coverage;
+  state["request"] = json_of(progress.request);
+  state["gaps"] = progress.gaps;
   return json_text(state);
 }
 
@@ -50,6 +81,14 @@ inline std::string id_from(const Json& json) {
   require(!id.empty() && id.find_first_not_of("0123456789abcdef") == std::string::npos, "'{}' is no finding's id",
           printable(id));
   return id;
+}
+
+/// A folder that holds no severities marks the faults whose errors were within a hundredth as `slight`.
+inline Severity severity_from(const Json& json) {
+  if (json.value("slight", false)) return {Severity::Kind::wrong_values, 0.01 / 64};
+  const auto* kind = std::ranges::find(severity_names, json.value("severity", "stop"));
+  require(kind != severity_names.end(), "unknown severity {}", json.value("severity", Json()).dump());
+  return {static_cast<Severity::Kind>(kind - severity_names.begin()), json.value("max_error", ErrorStats::unbounded)};
 }
 
 inline Explanation explanation_from(const Json& json) {
@@ -66,7 +105,7 @@ inline Explanation explanation_from(const Json& json) {
           json.value("extent", Index{0}),
           json.value("by_layout", false),
           json.value("raises", false),
-          json.value("slight", false)};
+          severity_from(json)};
 }
 
 inline Family family_from(const Json& json) {
@@ -94,7 +133,8 @@ inline LedgerEntry ledger_entry_from(const Json& json) {
           json.at("detail")};
 }
 
-inline Progress progress_from(const Json& json) {
+/// What `shortfalls` reads, but for the coverage.
+inline Progress counts_from(const Json& json) {
   Progress progress;
   json.at("cases").get_to(progress.cases);
   json.at("inexact_cases").get_to(progress.inexact_cases);
@@ -104,6 +144,15 @@ inline Progress progress_from(const Json& json) {
   const Json& bounds = json.at("bounds");
   progress.elements = {bounds.at("exact"), bounds.at("tight"), bounds.at("wide")};
   if (json.contains("trials")) json.at("trials").get_to(progress.trials);
+  const Json error = json.value("worst_error", Json::object());
+  progress.error = {error.value("ulps", 0.0), error.value("share", 0.0)};
+  progress.request = request_from(json);
+  progress.gaps = json.value("gaps", std::vector<std::string>());
+  return progress;
+}
+
+inline Progress progress_from(const Json& json) {
+  Progress progress = counts_from(json);
   json.at("next").get_to(progress.next);
   json.at("done_ahead").get_to(progress.done_ahead);
   for (const Json& each : json.at("findings")) progress.families.push_back(family_from(each));

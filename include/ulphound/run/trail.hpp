@@ -13,6 +13,7 @@
 
 #include "ulphound/run/checker.hpp"
 #include "ulphound/run/explanation.hpp"
+#include "ulphound/run/severity.hpp"
 #include "ulphound/shrink/edit.hpp"
 
 namespace ulphound::detail {
@@ -31,9 +32,9 @@ inline Case pinned_to(Case which, const std::string& kernel) {
 
 /// How closely a trail looks at each case.
 struct Scrutiny {
-  int tries = 1;             ///< How often a case runs before the fault counts as gone.
-  bool careful = false;      ///< A fresh worker follows each fault, and hangs are confirmed.
-  bool stays_gross = false;  ///< A slight error is as good as none.
+  int tries = 1;                      ///< How often a case runs before the fault counts as gone.
+  bool careful = false;               ///< A fresh worker follows each fault, and hangs are confirmed.
+  std::optional<Severity> ignored{};  ///< Of a known fault. A failure that is no worse is as good as none.
 };
 
 class Trail {
@@ -105,7 +106,7 @@ class Trail {
       const bool ran = result.verdict == Verdict::pass || result.verdict == Verdict::unchecked;
       return ran && (last_.suspects.empty() || any_suspect(result.steps)) ? Sighting::gone : Sighting::out_of_reach;
     }
-    if (scrutiny_.stays_gross && result.is_slight) return Sighting::gone;
+    if (scrutiny_.ignored && scrutiny_.ignored->covers(severity_of(result))) return Sighting::gone;
     const bool same = last_.suspects.empty() ? result.suspects.empty() : any_suspect(result.suspects);
     return same && may_become(result) ? Sighting::seen : Sighting::out_of_reach;
   }
@@ -114,8 +115,7 @@ class Trail {
   bool may_become(const Result& next) const {
     if (next.verdict == last_.verdict) return true;
     const auto stops_itself = [](const Result& fault) {
-      const std::string& signal = fault.evidence.signal;
-      return is_raised(fault.verdict) || (fault.verdict == Verdict::crash && signal != "SIGSEGV" && signal != "SIGBUS");
+      return fault.verdict != Verdict::hang && severity_of(fault).kind == Severity::Kind::stop;
     };
     // Each sighting of a hang costs the whole time limit, so a fault does not move on to one.
     return next.verdict != Verdict::hang && stops_itself(next) == stops_itself(last_);

@@ -15,8 +15,10 @@
 #include <variant>
 #include <vector>
 
+#include "ulphound/backend/build.hpp"
 #include "ulphound/run/post_mortem.hpp"
 #include "ulphound/run/process.hpp"
+#include "ulphound/run/redact.hpp"
 #include "ulphound/run/sanitizer.hpp"
 
 namespace ulphound {
@@ -26,6 +28,7 @@ struct WorkerSettings {
   std::size_t memory_limit = std::size_t{4} << 30;  ///< Resident bytes.
   Seconds start_limit{60};
   std::function<void()> on_slow_start{};  ///< Called if a worker has not answered after a few seconds.
+  bool identifies_build = false;          ///< Fill in Identity::build, for which all of the worker's code is read.
 };
 
 namespace detail {
@@ -34,10 +37,15 @@ class Worker {
  public:
   /// Throws InputError if the command is no worker.
   Worker(const WorkerSettings& settings, const Options& options) : settings_(settings), process_(settings.command) {
-    auto welcome = ask<Welcome>(Hello{protocol_version, options});
+    auto welcome = ask<Welcome>(Hello{protocol_version, options, settings.identifies_build});
     require(welcome.protocol == protocol_version, "'{}' speaks protocol {}, and this ulphound speaks {}",
             settings.command[0], welcome.protocol, protocol_version);
     identity = std::move(welcome.identity);
+    if (!settings.identifies_build) return;
+    // A worker behind ssh knows what cannot be seen from here, and from here a wrapper is seen that no worker knows.
+    std::set<std::string> words(settings.command.begin(), settings.command.end());
+    words.insert(identity.build);
+    identity.build = digest_of_build(process_.id(), std::move(words));
   }
 
   Worker(const Worker&) = delete;
@@ -56,7 +64,27 @@ class Worker {
   bool ran_out_of_memory() const { return ending_ == Ending::memory; }
   void kill() { process_.finish(); }
 
+  /// What the worker says of a failure ends up in bug reports, so it is rid of this machine's details at once. Only
+  /// its stderr and its backtrace keep their paths, for a debugger.
   Outcome execute(const Job& job, Seconds limit) {
+    Outcome outcome = converse(job, limit);
+    if (!is_fault(outcome.reply.verdict)) return outcome;
+    const auto redact = [&](std::string& text) {
+      text = without_paths(without_environment(std::move(text), settings_.command));
+    };
+    redact(outcome.reply.message);
+    if (!outcome.steps.empty() && outcome.steps.back().primitive == failure_primitive)
+      redact(outcome.steps.back().kernel);
+    std::string& printed = outcome.evidence.standard_error;
+    printed = without_environment(std::move(printed), settings_.command);
+    return outcome;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  enum class Ending : std::uint8_t { none, died, time, memory, nonsense, babble };
+
+  Outcome converse(const Job& job, Seconds limit) {
     Outcome outcome;
     // Even outputs in the wrong dtype, or written out as text, are far smaller than this.
     std::uint64_t largest = std::uint64_t{1} << 30;
@@ -82,10 +110,6 @@ class Worker {
     bury(outcome);
     return outcome;
   }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  enum class Ending : std::uint8_t { none, died, time, memory, nonsense, babble };
 
   static bool is_well_formed(const Reply& reply) {
     return std::ranges::all_of(reply.outputs, [](const Tensor& tensor) {

@@ -17,6 +17,7 @@
 #include "ulphound/run/campaign.hpp"
 #include "ulphound/run/isolated.hpp"
 #include "ulphound/run/ledger.hpp"
+#include "ulphound/run/shortfall.hpp"
 #include "ulphound/testing/examiner.hpp"
 #include "ulphound/testing/kernel_cases.hpp"
 #include "ulphound/testing/writeup.hpp"
@@ -46,6 +47,7 @@ class Examination : public Examiner {
       if (!settings_.saved.empty()) try_saved(writeup);
       if (settings_.cases == 0) return;
       for (const Source& source : sources()) try_source(source, writeup);
+      if (kernels_ != nullptr) require_scope_has_kernels(writeup);
     });
   }
 
@@ -55,7 +57,7 @@ class Examination : public Examiner {
       const Result result = checker().replay(which);
       checker().start_afresh();
       if (result.is_fault()) return writeup.add(which, result, title());
-      writeup.count(checked(result.verdict));
+      count("the case", which, result, writeup);
       writeup.say(verdict_text(result));
     });
   }
@@ -72,11 +74,19 @@ class Examination : public Examiner {
     const KernelRecord* kernel = nullptr;
   };
 
-  static Index checked(Verdict verdict) { return verdict == Verdict::pass || verdict == Verdict::unchecked ? 1 : 0; }
   static bool is_in_process() { return number_from_environment<int>("ULPHOUND_IN_PROCESS").value_or(0) != 0; }
 
   static std::string verdict_text(const Result& result) {
-    return fmt::format("{}{}{}", name_of(result.verdict), result.message.empty() ? "" : ": ", result.message);
+    return fmt::format("{}{}{}{}", name_of(result.verdict), result.message.empty() ? "" : ": ", result.message,
+                       result.tally.total() > 0 ? "; " + error_text(result.error) : "");
+  }
+
+  /// Counts a case that the user gave, and that has no fault. Each of those must be checked in full.
+  void count(const std::string& label, const Case& which, const Result& result, Writeup& writeup) {
+    const std::string shortfall = checker().shortfall(which, result);
+    if (shortfall.empty()) return writeup.count(1);
+    writeup.fail(Conformance::checked_nothing,
+                 fmt::format("{} is {}\n{} was not checked, as {}", label, verdict_text(result), label, shortfall));
   }
 
   /// Does the work, unless the environment asks for a replay, and turns what it throws into a status.
@@ -157,7 +167,7 @@ class Examination : public Examiner {
     for (const Case& which : cases) {
       const Result result = checker(cases.back().options).replay(which, &which != cases.data());
       if (result.is_fault()) return writeup.add(file, which, result, title());
-      writeup.count(checked(result.verdict));
+      count(file, which, result, writeup);
       const std::string kernel = result.steps.empty() ? "" : ", kernel " + result.steps.back().kernel;
       // A test framework shows nothing of a check that passes.
       fmt::print(stderr, "{}\n",
@@ -172,8 +182,10 @@ class Examination : public Examiner {
     Result result;
     for (auto which = cases.begin(); which != cases.end() && !result.is_fault(); ++which) {
       result = checker().replay(*which, which != cases.begin());
-      writeup.count(checked(result.verdict));
-      if (!result.is_fault()) continue;
+      if (!result.is_fault()) {
+        count(label, *which, result, writeup);
+        continue;
+      }
       writeup.say(label + " fails:");
       writeup.add(investigate_after({cases.begin(), which}, *which, result, checker()));
     }
@@ -183,9 +195,7 @@ class Examination : public Examiner {
   void try_given(const Case& which, Writeup& writeup) {
     validate(which.graph, ops_);
     const std::string label = fmt::format("given case {}", &which - settings_.given.data() + 1);
-    const Result result = try_cases({which}, label, writeup);
-    if (!result.is_fault() && checked(result.verdict) == 0)
-      writeup.fail(Conformance::checked_nothing, label + " is " + verdict_text(result));
+    try_cases({which}, label, writeup);
   }
 
   void try_saved(Writeup& writeup) {
@@ -203,18 +213,33 @@ class Examination : public Examiner {
     if (!counts.seen().empty()) writeup.say(counts_line("saved", counted(std::ssize(files), "file"), counts));
   }
 
+  /// An op or a dtype that the scope names and no kernel takes would otherwise pass unseen.
+  void require_scope_has_kernels(Writeup& writeup) {
+    const Scope& scope = settings_.scope;
+    std::vector<std::string> lacking = scope.ops;
+    DTypeSet dtypes = scope.dtypes == DTypeSet::all() ? DTypeSet() : scope.dtypes;
+    for (const Source& source : sources()) {
+      std::erase(lacking, source.kernel->op());
+      dtypes = dtypes - dtypes_to_test(*source.kernel, scope.dtypes);
+    }
+    for (const DType dtype : dtypes.members()) lacking.emplace_back(name_of(dtype));
+    for (const std::string& name : lacking)
+      writeup.fail(Conformance::checked_nothing,
+                   name + " was asked for, and no kernel takes it: leave it out of the scope");
+  }
+
   /// A campaign, and then a short one for each dtype of a kernel that chance has left out.
   void try_source(const Source& source, Writeup& writeup) {
     constexpr Index cases_of_a_dtype = 30;
     const Index cases = number_from_environment<Index>("ULPHOUND_CASES").value_or(settings_.cases);
     Progress progress = try_generated(source, cases, writeup);
     if (source.kernel == nullptr) {
-      for (const std::string& op : never_checked(progress.coverage, checker().executor().support({})))
-        writeup.fail(Conformance::checked_nothing, op + " was never checked");
-      return;
+      progress.request = request_for(settings_.scope, checker().executor().support({}), checker().identity());
+    } else {
+      progress.request = {{source.kernel->op()}, dtypes_to_test(*source.kernel, settings_.scope.dtypes)};
     }
-    for (const DType dtype : dtypes_to_test(*source.kernel, settings_.scope.dtypes).members()) {
-      if (!progress.families.empty() || !progress.checked_anything()) return;
+    for (const DType dtype : source.kernel == nullptr ? std::vector<DType>() : progress.request.dtypes.members()) {
+      if (!progress.families.empty() || progress.outcomes().pass == 0) break;
       if (progress.coverage.ops[source.kernel->op()].by_dtype[dtype].pass > 0) continue;
       const Source narrower{fmt::format("{} in {}", source.name, name_of(dtype)),
                             KernelCases(*kernels_, *source.kernel, ops_, settings_.scope.dtypes, dtype)};
@@ -222,6 +247,10 @@ class Examination : public Examiner {
       progress.coverage += more.coverage;
       progress.families = more.families;
     }
+    // The first fault ends a campaign, which then has every right to be short.
+    if (!progress.families.empty()) return;
+    for (const std::string& shortfall : shortfalls(progress))
+      writeup.fail(Conformance::checked_nothing, fmt::format("{}: {}", source.name, shortfall));
   }
 
   Progress try_generated(const Source& source, Index cases, Writeup& writeup) {
@@ -239,11 +268,12 @@ class Examination : public Examiner {
                                   },
                               .interrupted = [&] { return has_failed.load(); }};
     Progress progress = run_campaign(source.cases, ops_, campaign, hooks);
-    writeup.count(progress.verdicts[Verdict::pass] + progress.verdicts[Verdict::unchecked] +
-                  progress.retries[Verdict::pass]);
+    const OutcomeCounts outcomes = progress.outcomes();
+    writeup.count(outcomes.checked(checker().identity().only_compiles) - outcomes.fault);
     const std::string how_many = fmt::format("{} of seed {}", counted(progress.cases, "case"), campaign.seed);
-    writeup.say(counts_line(source.name, how_many, progress.verdicts));
-    if (!progress.checked_anything()) writeup.fail(Conformance::checked_nothing, source.name + " was never checked");
+    const bool has_error = progress.families.empty() && progress.verdicts[Verdict::pass] > 0;
+    writeup.say(counts_line(source.name, how_many, progress.verdicts) +
+                (has_error ? "; " + error_text(progress.error) : ""));
     return progress;
   }
 

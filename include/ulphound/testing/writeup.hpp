@@ -64,7 +64,7 @@ class Writeup {
     Fault fault{result.verdict, summary(result, backend), std::move(text),
                 std::filesystem::absolute(out_ / (stem + ".ulp"))};
     try {
-      write_file(fault.file, fault.case_text);
+      (stem.starts_with("last-") ? write_file : add_file)(fault.file, fault.case_text);
     } catch (const InputError& error) {
       say(fmt::format("{}, so here is the file:\n{}", error.what(), fault.case_text));
       fault.file.clear();

@@ -7,29 +7,20 @@
 #include <vector>
 
 #include "ulphound/backend/cpp_text.hpp"
+#include "ulphound/run/redact.hpp"
 #include "ulphound/run/report.hpp"
 
 namespace ulphound {
 namespace detail {
 
-/// The words of a `--backend` argument, with nothing expanded. A built-in name becomes that of its worker.
+/// The command that a test starts. A built-in name becomes that of its worker, and variables come from the test's own
+/// environment.
 inline std::vector<std::string> worker_command(const std::string& backend) {
+  std::vector<std::string> words = shareable_words(backend);
+  std::erase_if(words, [](const std::string& word) { return word.ends_with("=..."); });
+  if (words.size() > 1 && words.front() == "env" && !words[1].starts_with('-')) words.erase(words.begin());
+  if (words.empty()) return words;
   std::error_code ignored;
-  if (contains(backend, '/') && std::filesystem::is_regular_file(backend, ignored)) return {backend};
-  std::vector<std::string> words{""};
-  char quote = 0;
-  for (std::size_t i = 0; i < backend.size(); ++i) {
-    const char c = backend[i];
-    if (c == '\\' && quote != '\'' && i + 1 < backend.size()) {
-      words.back() += backend[++i];
-    } else if (quote == 0 ? c == '\'' || c == '"' : c == quote) {
-      quote = quote == 0 ? c : '\0';
-    } else if (quote != 0 || (c != ' ' && c != '\t')) {
-      words.back() += c;
-    } else if (!words.back().empty() && backend.find_first_not_of(" \t", i) != std::string::npos) {
-      words.emplace_back();
-    }
-  }
   const std::string worker = "ulphound-" + words.front();
   std::filesystem::path beside = std::filesystem::read_symlink("/proc/self/exe", ignored);
   if (std::filesystem::exists(beside.replace_filename(worker), ignored)) words.front() = worker;
@@ -79,10 +70,11 @@ TEST_CASE({}) {{
   ulphound::WorkerSettings settings;
   settings.command = std::vector<std::string>{{{}}};
   ulphound::Isolated worker(settings);
-  const ulphound::Result result = ulphound::Checker(worker, ulphound::standard_ops()).after(earlier).replay(last);
+  const ulphound::Checker checker(worker, ulphound::standard_ops());
+  const ulphound::Result result = checker.after(earlier).replay(last);
   INFO(name_of(result.verdict) << ": " << result.message);
   CHECK(!result.is_fault());
-  CHECK(result.verdict != ulphound::Verdict::unsupported);
+  CHECK(checker.shortfall(last, result) == "");
 }}
 )",
       cpp_comment(result.message.empty() ? title : title + "\n" + result.message), cpp_string(name),

@@ -28,7 +28,8 @@ inline std::string cpp_list(const Bound& bound, DType dtype, bool as_ranges) {
   for (Index i = 0; i < bound.size(); ++i) {
     const auto end = [&](bool high) {
       if (bound.is_whole()) return cpp_integer(high ? bound.wholes()[i].hi : bound.wholes()[i].lo, dtype);
-      return cpp_number(high ? bound.reals()[i].hi : bound.reals()[i].lo);
+      const Interval x = bound.reals()[i];
+      return cpp_number(high != x.is_either_infinity() ? x.hi : x.lo);
     };
     const std::string item = bound.is_point(i) ? end(false) : end(false) + ", " + end(true);
     items.push_back(as_ranges ? "{" + item + "}" : item);

@@ -119,6 +119,7 @@ void fill(T* data, const Where& layout, const std::vector<Number>& values) {
 struct Range {
   Number low, high = low;
   bool has(Number x) const {
+    if (low > high) return std::isinf(x);  // As after a division by a zero of either sign.
     return std::isnan(x) ? std::isnan(low) || (low == -INFINITY && high == INFINITY) : low <= x && x <= high;
   }
 };

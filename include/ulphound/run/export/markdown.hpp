@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ulphound/run/export/catch2.hpp"
+#include "ulphound/run/redact.hpp"
 
 namespace ulphound {
 namespace detail {
@@ -103,12 +104,12 @@ inline std::string markdown_report(const Finding& finding, const OpTable& ops, c
   text += fmt::format("\n## Expected\n\n{}\n", detail::expected_text(result.verdict));
   text += "\n## Actual\n\n" + fenced("", symptom(result) + (finding.diagnosis.empty() ? "" : finding.diagnosis + "\n"));
   text += fmt::format("\nThe fault {}.\n", markdown_text(detail::needs_text(finding.explanation)));
-  if (const std::string evidence = describe(result.evidence); !evidence.empty())
+  if (const std::string evidence = detail::without_paths(describe(result.evidence)); !evidence.empty())
     text += "\n<details><summary>What the process left</summary>\n\n" + fenced("", evidence.substr(0, 8000)) +
             "\n</details>\n";
   text += "\n## The case\n\nIt is in ulphound's notation. A tensor's second brackets hold its strides or its blocks.\n";
   text += inline_file("case.ulp", detail::cases_text(detail::cases_of(finding), ops));
-  text += "\n" + fenced("", replay_line("case.ulp", backend_argument));
+  text += "\n" + fenced("", replay_line("case.ulp", detail::shareable_command(backend_argument)));
   if (!programs.empty()) text += "\n## To reproduce without ulphound\n";
   for (const auto& [name, content] : programs) text += inline_file(name, content);
   return text;

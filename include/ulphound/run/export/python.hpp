@@ -24,7 +24,7 @@ inline std::string python_bound(const Bound& bound, Index i) {
                              : fmt::format("({}, {})", low, static_cast<Index>(bound.wholes()[i].hi));
   }
   const Interval x = bound.reals()[i];
-  if (x.is_undecided()) return "None";
+  if (x.is_undecided()) return x.is_either_infinity() ? "{-np.inf, np.inf}" : "None";
   return x.is_nan() || bound.is_point(i) ? python_number(x.lo)
                                          : fmt::format("({}, {})", python_number(x.lo), python_number(x.hi));
 }
@@ -32,7 +32,7 @@ inline std::string python_bound(const Bound& bound, Index i) {
 inline constexpr const char* python_check = R"(
 
 def check(name, got, shape, allowed):
-    """Each element must be the number given, or within the pair. None allows anything."""
+    """Each element must be the number given, within the pair, or in the set. None allows anything."""
     if got is None:
         print(f"{name}: the framework gave no gradient")
         got = np.zeros(shape)
@@ -40,7 +40,10 @@ def check(name, got, shape, allowed):
         raise SystemExit(f"{name} has shape {got.shape}, must have {shape}")
     for place, value, bound in zip(np.ndindex(shape), got.ravel().tolist(), allowed):
         low, high = bound if isinstance(bound, tuple) else (bound, bound)
-        right = bound is None or low <= value <= high or (low != low and value != value)
+        if isinstance(bound, set):
+            right = value in bound
+        else:
+            right = bound is None or low <= value <= high or (low != low and value != value)
         if not right:
             raise SystemExit(f"{name}{list(place)} is {value}, must be {bound}")
 

@@ -32,6 +32,16 @@ struct Trials {
   std::string invalid;            ///< The kind of rule to break.
   Index huge = 0;                 ///< The rows repeat until a tensor has more elements than this.
 
+  /// As Result::trials names those that were made.
+  std::vector<std::string> names() const {
+    std::vector<std::string> all;
+    for (const std::string& property : same) all.push_back(fmt::format("{}={}", same_option, property));
+    if (!after.empty()) all.emplace_back(after_option);
+    if (!invalid.empty()) all.emplace_back(invalid_option);
+    if (huge > 0) all.emplace_back(huge_option);
+    return all;
+  }
+
   /// Throws InputError for a value that means nothing.
   static Trials of(const Options& options) {
     Trials trials;
