@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import BinaryIO
 
 from . import runner, wire
+from .build import digest_of_build
 from .framework import Framework
 from .graph import read_job
 from .identity import Contract, Option, Verdict
@@ -49,7 +50,8 @@ class Server:
             self._send(Message.reply, self._run(fields))
         elif number == Message.hello:
             fields.integer()
-            self._send(Message.welcome, (PROTOCOL, self._start(fields.mapping(wire.Reader.text))))
+            options, asks_for_build = fields.mapping(wire.Reader.text), bool(fields.integer())
+            self._send(Message.welcome, (PROTOCOL, self._start(options, asks_for_build)))
         elif number == Message.support_query:
             blas_ops: list[str] = []
             self._send(
@@ -63,7 +65,7 @@ class Server:
         self._output.write(b"".join(wire.frame(message, record) for record in records))
         self._output.flush()
 
-    def _start(self, given: Mapping[str, str]) -> tuple[object, ...]:
+    def _start(self, given: Mapping[str, str], asks_for_build: bool) -> tuple[object, ...]:
         name = self._kind.name
         offered = [
             (
@@ -81,7 +83,7 @@ class Server:
             return name, "", offered, Contract(), {}, f"{name} cannot run here: {reason}"
         ops = sorted({signature.op for signature in framework.signatures()})
         contracts = runner.declared_contracts(framework)
-        takes_huge_tensors, slowest_rate = False, 2e5
+        takes_huge_tensors, slowest_rate, only_compiles = False, 2e5, False
         return (
             name,
             framework.version,
@@ -94,6 +96,8 @@ class Server:
             slowest_rate,
             float(framework.compile_seconds),
             framework.survives_errors,
+            only_compiles,
+            digest_of_build(self._kind) if asks_for_build else "",
         )
 
     def _run(self, fields: wire.Reader) -> runner.Reply:
