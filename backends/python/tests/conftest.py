@@ -3,12 +3,14 @@
 import json
 import os
 import subprocess
+import textwrap
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[3]
 BIN = Path(os.environ.get("ULPHOUND_BUILD", ROOT / "build")) / "bin"
+LEDGERS = ROOT / "fuzz/ledgers"
 HARNESS = Path(os.environ.get("ULPHOUND", BIN / "ulphound"))
 
 
@@ -31,11 +33,18 @@ class Backend:
         (self.folder / "case.ulp").write_text(f"ulphound 1\n{case}\n")
         return self.folder / "case.ulp"
 
+    def results(self, cases):
+        """Each result's JSON: `verdict`, `message` and so on."""
+        done = self.harness("run", self.file(cases), "--json")
+        assert done.returncode in (0, 1, 3), done.stderr
+        return json.loads(done.stdout)["results"]
+
     def run(self, case):
-        """The result's JSON: `verdict`, `message` and so on."""
-        done = self.harness("run", self.file(case), "--json")
-        assert done.returncode in (0, 1), done.stderr
-        return json.loads(done.stdout)["results"][0]
+        return self.results(case)[0]
+
+    def verdicts(self, cases):
+        """Of a list of cases, which share a worker."""
+        return [result["verdict"] for result in self.results("\n---\n".join(cases))]
 
     def fuzz(self, *arguments):
         done = self.harness("fuzz", "--jobs", 1, "--json", *arguments)
@@ -65,6 +74,21 @@ def backend(tmp_path):
 
 
 @pytest.fixture
+def subclass(backend):
+    """`subclass("torch", lines)` is a backend whose class `Mine` those lines define."""
+
+    def start(name, lines, *options):
+        made = backend(name)
+        fixed = dict(option.split("=") for option in options)
+        source = f"from ulphound_worker import *\n{textwrap.dedent(lines)}\nserve(lambda: Mine, {fixed})\n"
+        (made.folder / "mine.py").write_text(source)
+        made.command = f"env 'PYTHONPATH={ROOT}/backends/python/src' '{made.python}' mine.py"
+        return made
+
+    return start
+
+
+@pytest.fixture
 def reports():
-    """The folder of the cases that public reports came down to."""
+    """The folder of the cases that public reports came down to, and of others that frameworks share."""
     return ROOT / "properties/cases/frameworks"

@@ -1,6 +1,9 @@
 """The onnxruntime backend."""
 
 import pytest
+from conftest import LEDGERS
+
+LEDGER = LEDGERS / "onnxruntime"
 
 
 @pytest.mark.parametrize(("name", "verdict"), [("f64-relu-clip", "error"), ("pad-into-max-pool", "mismatch")])
@@ -19,7 +22,7 @@ def test_mixed_operands_are_unsupported(backend, reports):
 
 def test_common_layers_raise_no_alarm(backend):
     summary = backend("onnxruntime").fuzz(
-        "--seed", 1, "--cases", 300, "--dtypes", "f32", "--ops", "conv,relu,gelu,sigmoid,softmax,layer_norm,transpose"
+        "--seed", 1, "--cases", 300, "--dtypes", "f32", "--ops", "gemm,relu,gelu,sigmoid,softmax,rms_norm,reshape"
     )
     assert summary["findings"] == []
     assert summary["verdicts"]["pass"] > 270
@@ -34,3 +37,50 @@ def test_a_wrong_option_is_named(backend, reports):
 def test_a_missing_device_skips(backend, reports):
     done = backend("onnxruntime", "device=cuda").harness("run", reports / "jittor-u8-conv-f32.ulp")
     assert (done.returncode, "no CUDAExecutionProvider" in done.stderr) == (77, True)
+
+
+@pytest.mark.parametrize("name", ["layer-norm-one-pass", "masked-row", "reduce-max-loses-nan", "resize-tie"])
+def test_the_contract_does_not_excuse_what_onnx_rules_out(backend, name):
+    assert {result["verdict"] for result in backend("onnxruntime").results(LEDGER / f"{name}.ulp")} == {"mismatch"}
+
+
+def test_a_model_that_loads_and_then_throws_is_an_error(backend):
+    result = backend("onnxruntime").run(LEDGER / "same-dilated-conv.ulp")
+    assert (result["verdict"], "not supported" in result["message"]) == ("error", True)
+
+
+def test_what_onnx_does_not_allow_is_unsupported(backend):
+    cases = [
+        "x: f32[2] = input(data=1)\ny = mod(x, x)\noutput y",
+        "x: f32[1,2] = input(data=1)\ns: f32[2] = input(data=1)\ny = instance_norm(x, s, s)\noutput y",
+        "x: i64[] = input(data=0)\nv: f32[2] = input(data=[0,1])\ny = one_hot(x, v, depth=1)\noutput y",
+    ]
+    assert backend("onnxruntime").verdicts(cases) == ["unsupported"] * len(cases)
+
+
+def test_a_division_by_zero_is_judged(backend, reports):
+    done = backend("onnxruntime").harness("run", reports / "divide-by-zero.ulp")
+    assert (done.returncode, "(10 exact, 0 tight, 0 wide)" in done.stdout) == (0, True)
+
+
+def test_a_long_sum_is_no_fault_and_shows_its_error(backend, reports):
+    done = backend("onnxruntime").harness("run", reports / "long-sum.ulp")
+    assert done.returncode == 3
+    assert "0 tight, 1 wide); worst error" in done.stdout
+
+
+def test_activations_of_8_bits_get_no_diagnosis(backend):
+    done = backend("onnxruntime").harness("run", LEDGER / "blocked-weights.ulp")
+    assert (done.returncode, "mismatch" in done.stdout, "consistent with" in done.stdout) == (1, True, False)
+    assert backend("onnxruntime", "optimizer=off").run(LEDGER / "blocked-weights.ulp")["verdict"] == "pass"
+
+
+def test_a_clip_without_limits_may_stop_at_the_largest_float(backend):
+    case = "x: f32[1] = input(data=-inf)\ny = clip(x{})\noutput y"
+    cases = [case.format(""), case.format(", min=0.0, max=1.0")]
+    assert backend("onnxruntime").verdicts(cases) == ["inconclusive", "pass"]
+
+
+def test_only_signed_weights_may_saturate(backend):
+    case = "a: u8[1,2] = input(data=255)\nb: {}[2,1] = input(data=127)\ny = matmul_integer(a, b)\noutput y"
+    assert backend("onnxruntime").verdicts([case.format("u8"), case.format("i8")]) == ["pass", "inconclusive"]

@@ -1,9 +1,8 @@
 """The torch backend, through the harness. PyTorch takes seconds to import, so cases share a worker where they can."""
 
-import json
-from pathlib import Path
+from conftest import LEDGERS
 
-LEDGER = Path(__file__).parents[3] / "fuzz/ledgers/torch"
+LEDGER = LEDGERS / "torch"
 
 RIGHT = [
     # Strides, an offset and a broadcast axis.
@@ -69,15 +68,9 @@ NEVER_CLAIMED = [
 ]
 
 
-def verdicts(torch, cases):
-    done = torch.harness("run", torch.file("\n---\n".join(cases)), "--json")
-    assert done.returncode in (0, 1), done.stderr
-    return [result["verdict"] for result in json.loads(done.stdout)["results"]]
-
-
 def test_intended_behaviour_is_no_finding(backend):
     expected = ["pass"] * len(RIGHT) + ["unsupported"] * len(NEVER_CLAIMED)
-    assert verdicts(backend("torch"), RIGHT + NEVER_CLAIMED) == expected
+    assert backend("torch").verdicts(RIGHT + NEVER_CLAIMED) == expected
 
 
 def test_a_short_campaign_checks_most_cases_and_finds_nothing(backend):
@@ -123,3 +116,34 @@ def test_a_pool_whose_padding_ties_with_its_input_raises_no_alarm(backend):
     case += "y = max_pool_grad(x, d, kernel_shape=[3], pads=[2,0])\noutput y"
     assert backend("torch").run(case.format("-inf"))["verdict"] == "unsupported"
     assert backend("torch").run(case.format("-1"))["verdict"] == "pass"
+
+
+def statements(name):
+    return (LEDGER / f"{name}.ulp").read_text().partition("\n")[2]
+
+
+def test_log_softmax_may_round_its_sum_to_16_bits_but_not_overflow(backend):
+    overflows = statements("log-softmax-f16-overflow")
+    assert backend("torch").verdicts([overflows.replace("70000]", "65000]"), overflows]) == ["pass", "mismatch"]
+
+
+def test_only_a_short_sum_may_be_made_in_16_bits(backend):
+    short = "a: bf16[1,1,2] = input(data=[10,20])\nb: bf16[1,1,2] = input(data=[0.46484,0.066406])\n"
+    short += "y = conv_transpose(a, b)\noutput y"
+    assert backend("torch").verdicts([short, statements("conv-transpose-bf16-sum")]) == ["pass", "mismatch"]
+
+
+def test_only_the_channels_last_group_norm_may_take_its_variance_in_one_pass(subclass):
+    torch = subclass(
+        "torch",
+        """
+        from ulphound_worker.frameworks.torch import Torch
+        class Mine(Torch):
+            ops = Torch.ops.copy()
+            one_pass = "({0} - {0}.mean()) / (({0} * {0}).mean() - {0}.mean() ** 2 + 1e-5).sqrt() * {1}[0] + {2}[0]"
+            ops.add("group_norm", one_pass, Takes([DType.f32]), num_groups=1)
+        """,
+    )
+    case = "x: f32[1,2,2,1]{} = input(data=[480.1,470.3,480.7,475.9])\ns: f32[2] = input(data=1)\n"
+    case += "y = group_norm(x, s, s, num_groups=1)\noutput y"
+    assert torch.verdicts([case.format("[4,1,2,2]"), case.format("")]) == ["pass", "mismatch"]

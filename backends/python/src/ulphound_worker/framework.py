@@ -22,8 +22,8 @@ class Framework(abc.ABC):
     survives_errors: ClassVar[bool] = True
 
     version: str
-    contracts: Mapping[str, Contract] = {"": Contract()}
-    """By name. The empty name is that of the usual one."""
+    contracts: Mapping[str, Contract] = {}
+    """By name. The empty name is that of the usual one, which is `Contract()` unless it is here."""
     compile_seconds: float = 0
     """From 1 up, a campaign draws small graphs with many mixes of dtypes."""
     rewrites_graphs: bool = False
@@ -42,6 +42,9 @@ class Framework(abc.ABC):
     def dtype_of(self, tensor: Any) -> DType | None:
         """Of a value that a line has made, before any cast. None where that is the case's own."""
         return None
+
+    def observe(self, node: Node, variables: Mapping[str, Any]) -> None:  # noqa: B027
+        """Called after a node's line has run, for a contract that depends on which kernel the operands led to."""
 
     def contract_of(self, node: Node, graph: Graph, options: Options) -> str:
         return ""
@@ -71,7 +74,7 @@ class Framework(abc.ABC):
 class NodeByNode(Framework):
     """A framework whose graphs are built by calling a function for each op."""
 
-    ops: ClassVar[OpTable]
+    ops: OpTable
 
     @abc.abstractmethod
     def preamble(self, options: Options) -> list[str]:

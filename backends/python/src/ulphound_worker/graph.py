@@ -117,6 +117,15 @@ class Graph:
     nodes: list[Node]
     outputs: list[Value]
 
+    def backward_path(self, gradient: Node) -> list[Node]:
+        """The nodes that the y of a `grad` comes from, and for a second derivative those of the first."""
+        needed, path = {gradient.operands[0]}, []
+        for node in reversed(self.nodes[: gradient.index]):
+            if needed.intersection(node.results):
+                needed.update(node.operands)
+                path.append(node)
+        return path
+
 
 @dataclass(slots=True)
 class Job:

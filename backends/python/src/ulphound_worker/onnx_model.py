@@ -208,6 +208,9 @@ class ModelBuilder:
         if given is None or (given == () and not formal.required):
             return ""
         dtype = tied if tied is not None else DType.f32 if formal.name == "scales" else DType.i64
+        if formal.name == "depth" and node.operands[1] and node.operands[1].dtype is not DType.i64:
+            # ONNX takes a depth of any type. Beside such values, ONNX Runtime has the most kernels for this one.
+            dtype = DType.f32
         exact = np.array([given] if formal.name == "k" else given)
         with np.errstate(all="ignore"):
             array = exact.astype(dtype.long_name)

@@ -17,7 +17,7 @@ from .framework import SIXTEEN_BITS, Framework, Options
 from .graph import DType, Graph, tensor_of
 from .identity import Contract, Verdict
 from .script import Script
-from .table import UnsupportedError
+from .table import OpTable, UnsupportedError
 from .timing import Timing, TimingSettings, take_samples
 
 
@@ -61,7 +61,7 @@ def declared_contracts(framework: Framework) -> dict[str, Contract]:
         _contract_name(name, passage, is_gradient): dataclasses.replace(
             contract, passes_through=contract.passes_through | passage, regroups=contract.regroups or is_gradient
         )
-        for name, contract in framework.contracts.items()
+        for name, contract in {"": Contract(), **framework.contracts}.items()
         for passage in passages
         for is_gradient in (False, True)
     }
@@ -83,6 +83,17 @@ def _compiled(text: str) -> types.CodeType:
     return compile(text, "<script>", "exec")
 
 
+def _write(framework: Framework, script: Script, graph: Graph, options: Options) -> list[str]:
+    """Returns the ops that were written without the adapter's table. To pass those would say nothing of its kernels."""
+    table = getattr(framework, "ops", None)
+    if not isinstance(table, OpTable) or not table.signatures:
+        framework.write(script, graph, options)
+        return []
+    table.written.clear()
+    framework.write(script, graph, options)
+    return [node.op for node in graph.nodes if not node.is_leaf and node.index not in table.written]
+
+
 def run(
     framework: Framework,
     graph: Graph,
@@ -93,9 +104,12 @@ def run(
 ) -> Reply:
     script = Script(stands_alone=transcribes, is_timed=settings is not None)
     try:
-        framework.write(script, graph, options)
+        bypassed = _write(framework, script, graph, options)
     except UnsupportedError as lack:
         return Reply(Verdict.unsupported, f"{framework.name} has {lack}")
+    if bypassed:
+        mistake = f"{type(framework).__name__}.write runs {bypassed[0]} without the table in `ops`, which is not tested"
+        return Reply(Verdict.unsupported, f"{mistake}: call `self.ops.write` there, or drop the table", bad_option=True)
     if transcribes:
         return Reply(Verdict.unchecked, attachments={"script.py": script.text()})
     if settings and not script.execution:
@@ -135,12 +149,16 @@ def run(
                 )
         except Exception as error:
             verdict, message = framework.failure(error)
-            if verdict > Verdict.unsupported:
+            # To prepare a model is to accept it, whatever words a later failure has.
+            if verdict is Verdict.unsupported and script.creation and number >= script.creation.stop:
+                verdict = Verdict.error
+            if verdict is not Verdict.unsupported:
                 traceback.print_exc(limit=-6)
                 announce([Step("failure", gist(message))])
             return Reply(verdict, message.strip().partition("\n")[0][:1000])
         if node is not None:
             made[node.index] = framework.dtype_of(names[node.result.name])
+            framework.observe(node, names)
 
     steps = []
     for node in graph.nodes:

@@ -41,8 +41,13 @@ class Script:
     def add(self, text: str, node: Node | None = None) -> None:
         self.lines.append(Line(text, node))
 
+    def take_from(self, start: int) -> list[Line]:
+        """Removes the lines from that number on, and returns them."""
+        taken, self.lines = self.lines[start:], self.lines[:start]
+        return taken
+
     def create(self, text: str) -> None:
-        """Adds the statements that prepare the model. A timed run reports their time apart."""
+        """Adds the statements that prepare the model: the last that may refuse it. They are timed apart."""
         self.creation = range(len(self.lines), len(self.lines) + 1)
         self.add(text)
 

@@ -67,15 +67,26 @@ class OpTable:
 
     def __init__(self) -> None:
         self.signatures: dict[str, list[Signature]] = {}
-        self._writers: dict[str, Write] = {}
+        self.written: set[int] = set()
+        """The indices of the current job's nodes that it was asked for."""
+        self._writers: dict[str, tuple[Write, bool]] = {}
 
-    def rule(self, ops: str, *takes: Takes) -> Callable[[AnyWrite], AnyWrite]:
-        """A decorator for the function that writes these ops, whose names are parted by spaces."""
+    def copy(self) -> "OpTable":
+        """For a subclass that replaces some of an adapter's ops."""
+        made = OpTable()
+        made.signatures, made._writers = dict(self.signatures), dict(self._writers)
+        return made
+
+    def rule(self, ops: str, *takes: Takes, with_table: bool = False) -> Callable[[AnyWrite], AnyWrite]:
+        """A decorator for the function that writes these ops, whose names are parted by spaces.
+
+        One that builds on other ops asks to be given the table first, as that may be a copy in which they differ.
+        """
 
         def register(write: AnyWrite) -> AnyWrite:
             for op in ops.split():
                 self.signatures[op] = [signature for each in takes for signature in each.signatures(op)]
-                self._writers[op] = write
+                self._writers[op] = write, with_table
             return write
 
         return register
@@ -93,4 +104,6 @@ class OpTable:
     def write(self, node: Node) -> str:
         """An expression for the node's result, or for a sequence of them if it names several."""
         check_claimed(node, self.signatures.get(node.op, ()))
-        return self._writers[node.op](node, *node.operands, **node.attributes)
+        self.written.add(node.index)
+        write, with_table = self._writers[node.op]
+        return write(*[self] * with_table, node, *node.operands, **node.attributes)

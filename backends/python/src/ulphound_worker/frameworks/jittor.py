@@ -138,7 +138,10 @@ class Jittor(NodeByNode):
         later = self._graph.nodes[node.index + 1 :]
         first = node.operands[0]
         if node.op == "assign" and any(each.op == "grad" for each in later):
-            expression = f"{first}.update({node.operands[1]}.detach())"
+            source = node.operands[1]
+            assert source is not None
+            detached = dataclasses.replace(source, name=f"{source}.detach()")
+            expression = self.ops.write(dataclasses.replace(node, operands=[first, detached]))
         is_read_again = first in self._graph.outputs or any(first in each.operands for each in later)
         if node.op == "sync" and is_read_again and any(each.op == "assign" for each in later):
             # sync returns the same Var, and an update of one name must not reach the other.

@@ -9,7 +9,7 @@ from ..framework import NodeByNode, Options
 from ..graph import DType, Graph, Node, Value
 from ..identity import Option, Signature, Verdict
 from ..script import Script
-from ..table import require
+from ..table import OpTable, require
 from .mnn_limits import CONTRACTS, check_values, may_use_winograd, needed_for, other_conventions, refuse_where
 from .mnn_ops import BOOL, F32, HELD_AS, I32, I64, OPS
 from .mnn_script import define_helpers
@@ -49,6 +49,9 @@ class Mnn(NodeByNode):
             from . import mnn_onnx
 
             self._converter = mnn_onnx
+            # The converter stands in for the adapter's own table. It cannot stand in for a subclass's.
+            if self.ops is OPS:
+                self.ops = OpTable()
 
     def signatures(self) -> list[Signature]:
         if self._converter:

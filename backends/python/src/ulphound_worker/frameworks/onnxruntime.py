@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..framework import SIXTEEN_BITS, Framework, Options
-from ..graph import DType, Graph, Node
+from ..graph import DType, Graph, Node, Value
 from ..identity import Budget, Contract, Option, Signature, Verdict
 from ..script import Line, Script
 from ..table import check_claimed, require
@@ -15,35 +15,67 @@ from ..table import check_claimed, require
 LEVELS = {"all": "ENABLE_ALL", "off": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED"}
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 
-# The limits that it states in so many words.
-REFUSALS = re.compile(
-    "|".join(
-        [
-            "NOT_IMPLEMENTED",
-            "not (currently )?supported",
-            "fmod attribute must be true",
-            "number of dimensions is less than 3",
-            "position_ids value -",
-            "Indices tensor must have rank >= 1",
-            "B zero point is not valid",
-            "weight zero point must be a scalar",
-            "zero point of per-channel filter must be same",
-        ]
-    )
-)
+# How it refuses a model as it loads. Once a model has loaded, any exception is an error.
+REFUSALS = re.compile("NOT_IMPLEMENTED|not (currently )?supported")
 
 # Of integers these give fractions, and ONNX does not say how they are rounded.
 FRACTIONAL = {"gemm", "reduce_l2", "reduce_log_sum_exp", "reduce_mean", "resize"}
 
 # docs/frameworks.md gives the source of each clause.
-USUAL = Contract(
-    special_values=False,
-    int8_pairs_saturate=True,
-    skips_casts=True,
-    one_pass_variance=True,
-    budgets={"sigmoid": Budget(absolute=1.5)},
-)
-DOUBLE = replace(USUAL, budgets={**USUAL.budgets, "sin": Budget(absolute=3), "cos": Budget(absolute=3)})
+USUAL = Contract(budgets={"sigmoid": Budget(absolute=1.5)})
+CLAUSES: dict[str, dict[str, Any]] = {
+    "": {},
+    "f64 sine": {"budgets": {"sin": Budget(absolute=3), "cos": Budget(absolute=3)}},
+    "finite": {"special_values": False},
+    "folded": {"accumulator": DType.f16},
+    "one-pass": {"one_pass_variance": True},
+    "signed weights": {"int8_pairs_saturate": True},
+    "skipped cast": {"skips_casts": True},
+}
+# By op, the operand that holds 8-bit weights.
+WEIGHTS = {"matmul_integer": 1, "conv_integer": 1, "qlinear_matmul": 3, "qlinear_conv": 3}
+
+
+def _operand(node: Node, slot: int) -> Value | None:
+    return node.operands[slot] if slot < len(node.operands) else None
+
+
+def _check_valid(node: Node) -> None:
+    """A case may say more than ONNX allows. A complaint about a model that is valid is then ONNX Runtime's fault."""
+    stated: dict[str, Any] = node.attributes
+    if node.op in ("max_pool", "average_pool"):
+        sizes = zip(stated.get("pads", ()), stated["kernel_shape"] * 2, strict=False)
+        require(all(pad < kernel for pad, kernel in sizes), "no pool whose pads are as large as its kernel")
+    elif node.op == "mod":
+        require(stated.get("fmod") or not any(each.is_float for each in node.dtypes), "no mod of floats without fmod")
+    elif node.op == "instance_norm":
+        require(node.result.rank > 2, "no instance_norm without a spatial axis")
+    elif node.op == "one_hot":
+        require(node.result.rank > 1, "no one_hot of a scalar")
+    elif node.op == "rotary_embedding" and (positions := _operand(node, 3)):
+        require(positions.data is None or (positions.data >= 0).all(), "no negative positions")
+    elif node.op in ("qlinear_matmul", "qlinear_conv"):
+        shapes = [each.shape for each in node.operands if each]
+        require(all(shapes[at] == shapes[at + 1] for at in (1, 4, 6)), "no scale and zero point of different shapes")
+    if node.op in ("matmul_integer", "qlinear_matmul"):
+        weights, zero = (_operand(node, at) for at in ((1, 3) if node.op == "matmul_integer" else (3, 5)))
+        if weights and zero and zero.shape not in ((), (1,)):
+            require(weights.rank in (zero.rank, 2), "no vector of zero points but for a single matrix")
+
+
+def _folded(graph: Graph) -> set[Node]:
+    """Each f16 convolution with constant weights, with the constant factors and terms that may be folded into those."""
+    fixed: set[Value | None] = {None}
+    chains: dict[Value | None, list[Node]] = {}
+    for node in graph.nodes:
+        varying = [each for each in node.operands if each not in fixed]
+        if node.op != "input" and not varying:
+            fixed.update(node.results)
+        if node.op == "conv" and node.result.dtype is DType.f16 and fixed.issuperset(node.operands[1:]):
+            chains[node.result] = [node]
+        elif node.op in ("add", "mul", "batch_norm", "identity") and len(varying) == 1 and varying[0] in chains:
+            chains[node.result] = [*chains[varying[0]], node]
+    return {node for chain in chains.values() if len(chain) > 1 for node in chain}
 
 
 class OnnxRuntime(Framework):
@@ -67,11 +99,8 @@ class OnnxRuntime(Framework):
         require(options["precision"] == "full" or options["device"] == "cuda", "precision=tf32 needs device=cuda")
         self.version = onnxruntime.__version__
         self.rewrites_graphs = options["optimizer"] != "off"
-        self.contracts = {
-            "": replace(USUAL, operand_precision=11) if options["precision"] == "tf32" else USUAL,
-            "f64": DOUBLE,
-            "folded": replace(USUAL, accumulator=DType.f16),
-        }
+        usual = replace(USUAL, operand_precision=11) if options["precision"] == "tf32" else USUAL
+        self.contracts = {name: replace(usual, **clauses) for name, clauses in CLAUSES.items()} | dict(self.contracts)
         self._onnx = onnx_model
         self._claims = self._read_registry(onnxruntime.capi._pybind_state.get_all_opkernel_def(), provider)
 
@@ -115,12 +144,9 @@ class OnnxRuntime(Framework):
         for node in graph.nodes:
             if not node.is_leaf:
                 check_claimed(node, self._claims.get(node.op, ()))
-            if node.op in ("max_pool", "average_pool"):
-                # The same complaint about a pool that is valid would be the optimiser's fault.
-                stated: dict[str, Any] = node.attributes
-                sizes = zip(stated.get("pads", ()), stated["kernel_shape"] * 2, strict=False)
-                require(all(pad < kernel for pad, kernel in sizes), "no pool whose pads are as large as its kernel")
+                _check_valid(node)
         require(not script.is_timed or options["device"] == "cpu", "no run on a device without copies to and from it")
+        self._folded = _folded(graph)
         built = self._onnx.ModelBuilder(graph)
         script.computed_in = built.computed_in
         script.add("import onnxruntime as ort")
@@ -150,16 +176,18 @@ class OnnxRuntime(Framework):
             script.add(f"results = [results[at] for at in {[names.index(value.name) for value in graph.outputs]}]")
 
     def contract_of(self, node: Node, graph: Graph, options: Options) -> str:
-        if (
-            options["optimizer"] != "off"
-            and DType.f16 in node.dtypes
-            and node.op in ("conv", "add", "mul", "batch_norm")
-        ):
-            # What follows a convolution with constant weights is folded into them, in their own dtype.
-            constants = {each.result for each in graph.nodes if each.op in ("constant", "param")}
-            if any(each.op == "conv" and each.operands[1] in constants for each in graph.nodes):
-                return "folded"
-        return "f64" if DType.f64 in node.dtypes else ""
+        if node.op in WEIGHTS:
+            weights = node.operands[WEIGHTS[node.op]]
+            return "signed weights" if weights and weights.dtype is DType.i8 else ""
+        if node.op == "group_norm":
+            return "one-pass"
+        if node.op == "clip":
+            return "" if {"min", "max"} <= node.attributes.keys() else "finite"
+        if node.op == "cast":
+            return "skipped cast" if node.result.dtype is DType.f16 else ""
+        if node.op in ("sin", "cos"):
+            return "f64 sine" if DType.f64 in node.dtypes else ""
+        return "folded" if options["optimizer"] != "off" and node in self._folded else ""
 
     def passes_through(self, node: Node, graph: Graph, made: DType | None) -> set[DType]:
         passage = super().passes_through(node, graph, made)

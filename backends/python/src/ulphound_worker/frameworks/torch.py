@@ -4,6 +4,8 @@ import os
 import re
 import textwrap
 import warnings
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -56,7 +58,7 @@ class Torch(NodeByNode):
         self.version = str(torch.__version__)
         self.compile_seconds = 5 if options["mode"] == "compile" else 0
         self.rewrites_graphs = options["mode"] == "compile"
-        self.contracts = torch_contract.contracts(options)
+        self.contracts = {**torch_contract.contracts(options), **self.contracts}
         # The first backward pass imports much, which must not count as a case's time.
         torch.autograd.functional.vjp(torch.neg, torch.ones(1), torch.ones(1))
 
@@ -90,8 +92,11 @@ class Torch(NodeByNode):
         return f"{value}{'.float()' * (value.dtype is DType.bf16)}.numpy(force=True)"
 
     def write(self, script: Script, graph: Graph, options: Options) -> None:
-        program, compiles = Program(graph), options["mode"] == "compile"
-        lines = list(program.lines())
+        program, compiles = Program(graph, self), options["mode"] == "compile"
+        self._channels_last: set[int] = set()
+        start = len(script.lines)
+        program.write(script)
+        lines = script.take_from(start)
         if script.is_timed:
             require(options["device"] == "cpu", "no clock for a device")
             require(all(node.op != "assign" for node in graph.nodes), "no way to undo an assign between executions")
@@ -131,8 +136,18 @@ class Torch(NodeByNode):
         ]
         script.add(f"results = [{', '.join(results)}]")
 
+    def write_node(self, script: Script, node: Node, expression: str) -> None:
+        script.add(f"{', '.join(map(str, node.results))} = {expression}", node)
+
+    def observe(self, node: Node, variables: Mapping[str, Any]) -> None:
+        if node.op in ("group_norm", "group_norm_grad"):
+            from torch import _prims_common, contiguous_format
+
+            if _prims_common.suggest_memory_format(variables[str(node.operands[0])]) != contiguous_format:
+                self._channels_last.add(node.index)
+
     def contract_of(self, node: Node, graph: Graph, options: Options) -> str:
-        return torch_contract.name_for(node, graph)
+        return torch_contract.name_for(node, graph, self._channels_last)
 
     def passes_through(self, node: Node, graph: Graph, made: DType | None) -> set[DType]:
         """The documented promotion counts, not the one seen: it is under test, and compiled code shows none."""

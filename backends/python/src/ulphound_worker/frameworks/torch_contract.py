@@ -1,6 +1,8 @@
 """What PyTorch's arithmetic may do beyond careful IEEE code. docs/torch.md gives the source of each clause."""
 
+import math
 from dataclasses import replace
+from typing import Any
 
 from ..framework import SIXTEEN_BITS, Options
 from ..graph import DType, Graph, Node
@@ -9,29 +11,18 @@ from .torch_ops import own_dtype, promotion
 
 OPERAND_BITS = {"full": 0, "tf32": 11, "bf16": 8}
 
-# Of 16-bit operands, these keep a running sum, a statistic or a partial result in that dtype.
-NARROW = frozenset(
-    {
-        "conv_transpose",
-        "conv_grad_input",
-        "conv_grad_weight",
-        "batch_norm",
-        "instance_norm",
-        "log_softmax",
-        "softmax_cross_entropy",
-        "reduce_prod",
-    }
-)
-# And these do so in their backward kernel.
-NARROW_BACKWARD = NARROW | {"average_pool", "max_pool", "resize", "layer_norm", "group_norm", "sigmoid", "tanh"}
+# A bf16 sum of equal terms stops growing here. A kernel that makes a longer one in 16 bits has no excuse.
+LONGEST_NARROW_SUM = 256
+# These store a mean and a deviation in their operands' dtype, and go on from that.
+STORES_STATISTICS = frozenset({"instance_norm", "batch_norm_grad", "layer_norm_grad", "group_norm_grad"})
 # Autograd's formula for an op is tensor arithmetic, which rounds at each step. For these it is a single step.
 PLAIN_BACKWARD = frozenset(
     {"input", "constant", "param", "cast", "identity", "sync", "assign", "grad"}
     | {"add", "sub", "mul", "neg", "relu", "leaky_relu", "abs", "clip", "where", "matmul", "reduce_sum"}
     | {"transpose", "reshape", "flatten", "squeeze", "unsqueeze", "expand", "concat", "split", "slice"}
 )
-# These are several kernels, with a 16-bit tensor between them.
-STEPWISE = frozenset({"reduce_log_sum_exp", "attention"})
+# These store a 16-bit tensor between their steps.
+STEPWISE = frozenset({"reduce_log_sum_exp", "attention", "softmax_cross_entropy", "batch_norm"})
 # Abramowitz and Stegun's formula 7.1.26, whose error does not shrink with the result.
 VECTOR_ERF = {"erf": Budget(absolute=4)}
 
@@ -47,20 +38,48 @@ def contracts(options: Options) -> dict[str, Contract]:
     found = {"": usual} | {f"{each.name} steps": replace(usual, accumulator=each) for each in sorted(SIXTEEN_BITS)}
     found |= {f"{name} one-pass".strip(): replace(each, one_pass_variance=True) for name, each in found.items()}
     found |= {f"{name} finite".strip(): replace(each, special_values=False) for name, each in found.items()}
-    return found | {
-        # Each exponential is rounded to 16 bits before it is divided by their sum.
-        "f16 attention": replace(usual, budgets={"softmax": Budget(relative=2 ** (23 - 11))}),
-        "bf16 attention": replace(usual, budgets={"softmax": Budget(relative=2 ** (23 - 8))}),
-        "vector erf": replace(usual, budgets=VECTOR_ERF),
-    }
+    for dtype, rounding in ((DType.f16, 2 ** (23 - 11)), (DType.bf16, 2 ** (23 - 8))):
+        # Each exponential is rounded before it is divided by their sum.
+        found[f"{dtype.name} softmax"] = replace(usual, budgets={"softmax": Budget(relative=rounding)})
+        # The sum is rounded, and so is its logarithm. Unlike a passage through 16 bits, this admits no overflow.
+        found[f"{dtype.name} log_softmax"] = replace(usual, budgets={"log": Budget(rounding + 4, rounding)})
+    return found | {"vector erf": replace(usual, budgets=VECTOR_ERF)}
+
+
+def _narrow_terms(node: Node) -> int:
+    """How many terms the kernel adds up, or multiplies, in its operands' dtype."""
+    operands = [each for each in node.operands if each is not None]
+    stated: dict[str, Any] = node.attributes
+    match node.op:
+        case "conv_transpose" | "conv_grad_input":
+            return math.prod(operands[1].shape[2:]) + len(operands[2:])
+        case "conv_grad_weight":
+            return operands[0].shape[0]
+        case "average_pool_grad" | "max_pool_grad":
+            return int(math.prod(stated["kernel_shape"]))
+        case "reduce_prod":
+            return math.prod(operands[0].shape) // max(math.prod(node.result.shape), 1)
+    return 0
 
 
 def _is_narrow(node: Node) -> bool:
-    if node.op == "softmax":
-        return node.attributes.get("axis", -1) not in (-1, node.result.rank - 1)
-    if node.op == "resize":
+    """Whether a 16-bit accumulator is granted."""
+    if node.op in ("resize", "resize_grad"):
         return node.attributes.get("mode") == "linear"
-    return node.op in NARROW or (node.op.endswith("_grad") and node.op.removesuffix("_grad") in NARROW_BACKWARD)
+    if node.op == "batch_norm":
+        return bool(node.attributes.get("training_mode"))
+    if node.op == "softmax_cross_entropy":
+        # Its sum is a cascade, whose error grows too slowly to need a limit.
+        return node.attributes.get("reduction") != "none"
+    return node.op in STORES_STATISTICS or 1 < _narrow_terms(node) <= LONGEST_NARROW_SUM
+
+
+def _rounds_within(node: Node) -> str:
+    """The op that rounds one step to 16 bits, if this node's kernel has it."""
+    is_last_axis = node.attributes.get("axis", -1) in (-1, node.result.rank - 1)
+    if node.op == "attention" or (node.op == "softmax" and not is_last_axis):
+        return "softmax"
+    return "log_softmax" if node.op == "log_softmax" and is_last_axis else ""
 
 
 def _treats_zero_otherwise(node: Node, is_backward: bool) -> bool:
@@ -70,12 +89,15 @@ def _treats_zero_otherwise(node: Node, is_backward: bool) -> bool:
     return node.op == "gemm" and is_backward and node.attributes.get("beta") == 0
 
 
-def name_for(node: Node, graph: Graph) -> str:
-    """A gradient answers for the ops before it."""
-    if node.op in ("attention", "erf") and (own := own_dtype(node)) in SIXTEEN_BITS:
-        return "vector erf" if node.op == "erf" else f"{own.name} attention"
+def name_for(node: Node, graph: Graph, channels_last: set[int]) -> str:
+    """A gradient answers for the ops that it goes through. `channels_last` has the group norms that got such images."""
+    if (own := own_dtype(node)) in SIXTEEN_BITS:
+        if node.op == "erf":
+            return "vector erf"
+        if step := _rounds_within(node):
+            return f"{own.name} {step}"
     if node.op == "grad":
-        nodes = narrow = [each for each in graph.nodes[: node.index] if each.op not in PLAIN_BACKWARD]
+        nodes = narrow = [each for each in graph.backward_path(node) if each.op not in PLAIN_BACKWARD]
     else:
         # To be differentiated again, these kernels give way to tensor arithmetic.
         is_unfused = node.op in ("mish_grad", "swish_grad") and any(each.op == "grad" for each in graph.nodes)
@@ -83,7 +105,7 @@ def name_for(node: Node, graph: Graph) -> str:
     dtypes = {dtype for each in narrow for dtype in each.dtypes & SIXTEEN_BITS}
     words = [f"{max(dtypes).name} steps"] if dtypes else []
     # The kernel for channels-last images sums x and x^2.
-    if any(each.op.startswith("group_norm") and each.result.rank > 3 for each in nodes):
+    if any(each.index in channels_last for each in nodes):
         words.append("one-pass")
     if any(_treats_zero_otherwise(each, node.op == "grad") for each in nodes):
         words.append("finite")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..graph import DType, Node, Value
-from ..table import Takes, require
+from ..table import OpTable, Takes, require
 from ..window import Window
 from .torch_movement import paddings, places
 from .torch_ops import BOOL, FLOATS, INDICES, INTEGERS, REAL, backward, ops, wanted
@@ -171,9 +171,9 @@ def _resize(
     return f"F.interpolate({x}, {target}, mode={names[how, nearest_mode]!r})"
 
 
-@ops.rule("max_pool_grad average_pool_grad resize_grad", REAL)
-def _window_grad(node: Node, x: Value, dy: Value, **_: Any) -> str:
-    return backward(node, dy, x)
+@ops.rule("max_pool_grad average_pool_grad resize_grad", REAL, with_table=True)
+def _window_grad(table: OpTable, node: Node, x: Value, dy: Value, **_: Any) -> str:
+    return backward(table, node, dy, x)
 
 
 def _fitted(parameter: Value | None, shape: tuple[int, ...]) -> str:
@@ -227,9 +227,9 @@ def _instance_norm(node: Node, x: Value, scale: Value, bias: Value, epsilon: flo
     return f"F.instance_norm({x}, weight={scale}, bias={bias}, eps={epsilon})"
 
 
-@ops.rule("layer_norm_grad batch_norm_grad group_norm_grad", REAL)
-def _norm_grad(node: Node, x: Value, scale: Value, dy: Value, **_: Any) -> str:
-    return backward(node, dy, x, scale, dataclasses.replace(scale, name=f"torch.zeros_like({scale})"))
+@ops.rule("layer_norm_grad batch_norm_grad group_norm_grad", REAL, with_table=True)
+def _norm_grad(table: OpTable, node: Node, x: Value, scale: Value, dy: Value, **_: Any) -> str:
+    return backward(table, node, dy, x, scale, dataclasses.replace(scale, name=f"torch.zeros_like({scale})"))
 
 
 @ops.rule("attention", *(Takes([dtype], slots={3: (dtype, *BOOL)}) for dtype in FLOATS))

@@ -65,11 +65,11 @@ def wanted(node: Node, sequence: str) -> str:
     return f"{sequence}[0]" if len(node.results) == 1 else f"{sequence}[:{len(node.results)}]"
 
 
-def backward(node: Node, dy: Value, *operands: Value) -> str:
+def backward(table: OpTable, node: Node, dy: Value, *operands: Value) -> str:
     """A backward op, as autograd does it for the forward one. Each result is the gradient for that operand."""
     names = [dataclasses.replace(each, name=f"arg{slot}") for slot, each in enumerate(operands)]
     forward = Node(node.index, node.op.removesuffix("_grad"), [*names], [dy], node.attributes)
-    call = f"vjp(lambda {', '.join(map(str, names))}: {ops.write(forward)}, {dy}, {', '.join(map(str, operands))})"
+    call = f"vjp(lambda {', '.join(map(str, names))}: {table.write(forward)}, {dy}, {', '.join(map(str, operands))})"
     return wanted(node, call)
 
 
@@ -189,15 +189,16 @@ def _prelu(node: Node, x: Value, slope: Value) -> str:
     "relu_grad abs_grad clip_grad exp_grad log_grad sqrt_grad tanh_grad sigmoid_grad gelu_grad leaky_relu_grad "
     "elu_grad softplus_grad hard_sigmoid_grad hard_swish_grad mish_grad swish_grad",
     REAL,
+    with_table=True,
 )
-def _slope(node: Node, dy: Value, x: Value, **_: Any) -> str:
+def _slope(table: OpTable, node: Node, dy: Value, x: Value, **_: Any) -> str:
     require(dy.shape == x.shape, "no backward op that broadcasts")
-    return backward(node, dy, x)
+    return backward(table, node, dy, x)
 
 
-@ops.rule("prelu_grad", REAL)
-def _prelu_grad(node: Node, x: Value, slope: Value, dy: Value) -> str:
-    return backward(node, dy, x, slope)
+@ops.rule("prelu_grad", REAL, with_table=True)
+def _prelu_grad(table: OpTable, node: Node, x: Value, slope: Value, dy: Value) -> str:
+    return backward(table, node, dy, x, slope)
 
 
 @ops.rule("cast", Takes(EVERY, gives=EVERY))

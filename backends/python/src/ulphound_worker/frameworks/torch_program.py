@@ -1,14 +1,15 @@
 """Words a graph as PyTorch statements: its leaves, its ops, and what autograd and updates in place need around them."""
 
 import dataclasses
-from collections.abc import Iterator
+import textwrap
 
 import numpy as np
 
+from ..framework import NodeByNode
 from ..graph import Array, DType, Graph, Node, Value
-from ..script import Line
+from ..script import Script
 from ..table import Takes, require
-from .torch_ops import EVERY, FLOATS, ops, own_dtype, spelled
+from .torch_ops import EVERY, FLOATS, ops, own_dtype
 
 HELPERS = {
     "grad": (
@@ -61,8 +62,8 @@ def with_strides(leaf: Value) -> Value:
 class Program:
     """The lines that follow the leaves."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+    def __init__(self, graph: Graph, adapter: NodeByNode) -> None:
+        self._adapter = adapter
         self._steps = [node for node in graph.nodes if not node.is_leaf]
         self._read = {operand for node in self._steps for operand in node.operands}
         self._homes: dict[Value | None, Value | None] = {}
@@ -83,21 +84,21 @@ class Program:
         grads = (node for node in self._steps if node.op == "grad" and node.result is value)
         return value not in self._read and any(not self._needs_cast(node, value) for node in grads)
 
-    def lines(self) -> Iterator[Line]:
+    def write(self, script: Script) -> None:
         for node in self._steps:
             if node.op == "assign":
-                yield from self._assignment(node)
+                self._write_assignment(script, node)
                 continue
-            yield Line(f"{', '.join(map(str, node.results))} = {self._expression(node)}", node)
+            self._adapter.write_node(script, node, self._expression(node))
             for value in node.results:
                 if self._needs_cast(node, value):
-                    yield Line(f"{value} = {value}.to({spelled(value.dtype)})", None)
+                    script.add(f"{value} = {self._adapter.cast(value)}")
                 # The result may be a view of its operand, or the operand itself.
                 is_written = value in self._homes or not self._homes.keys().isdisjoint(node.operands)
                 if value in self.variables:
-                    yield Line(f"{value} = {value}.clone().requires_grad_()", None)
+                    script.add(f"{value} = {value}.clone().requires_grad_()")
                 elif is_written and not self.may_be_none(value):
-                    yield Line(f"{value} = {value}.clone()", None)
+                    script.add(f"{value} = {value}.clone()")
 
     @staticmethod
     def _needs_cast(node: Node, value: Value) -> bool:
@@ -112,7 +113,7 @@ class Program:
         if node.op == "top_k" and is_differentiated:
             node = dataclasses.replace(node, attributes=node.attributes | {"stable": 1})
         require(all(value.dtype in EVERY for value in node.results), "no arithmetic in 8-bit floats")
-        expression = ops.write(node)
+        expression = self._adapter.ops.write(node)
         rounds = not node.result.dtype.is_float and own_dtype(node).is_float
         require(not rounds, f"no {node.op} that rounds floats to {node.result.dtype.name}")
         if node.op != "grad":
@@ -120,7 +121,7 @@ class Program:
         how = "allow_unused" if self.may_be_none(node.result) else "materialize_grads"
         return f"{expression[:-1]}, {how}=True{', create_graph=True' * is_differentiated})"
 
-    def _assignment(self, node: Node) -> Iterator[Line]:
+    def _write_assignment(self, script: Script, node: Node) -> None:
         target, home = node.operands[0], self._homes[node.result]
         assert home is not None
         if home.strides is not None:
@@ -128,5 +129,8 @@ class Program:
             require(not shared, "no writing to a tensor whose elements share memory")
         for earlier in self._steps[: self._steps.index(node)]:
             if self._homes.get(earlier.result) is home and earlier.result not in (target, home):
-                yield Line(f"{earlier.result} = {earlier.result}.detach().clone()", None)
-        yield Line(f"with torch.no_grad():\n    {node.result} = {ops.write(node)}", node)
+                script.add(f"{earlier.result} = {earlier.result}.detach().clone()")
+        start = len(script.lines)
+        self._adapter.write_node(script, node, self._adapter.ops.write(node))
+        body = textwrap.indent("\n".join(line.text for line in script.take_from(start)), "    ")
+        script.add(f"with torch.no_grad():\n{body}", node)
