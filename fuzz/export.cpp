@@ -1,6 +1,7 @@
 // ulphound export
 #include <map>
 #include <optional>
+
 #include "onnx.hpp"
 #include "setup.hpp"
 #include "trial_flags.hpp"

@@ -55,10 +55,14 @@ class GateTable {
       if (counts_[i] > 0) parts.push_back(fmt::format("{} {}", counts_[i], change_names[i]));
     }
     const bool failed = count(Change::slower) + count(Change::wrong) > 0;
-    const std::string_view gap = cut_short                    ? "it was interrupted"
-                                 : count(Change::refused) > 0 ? "the new build refuses what the baseline runs"
-                                 : count(Change::unmeasured) == std::ssize(results_) ? "nothing was compared"
-                                                                                     : "";
+    const std::string_view gap =
+        cut_short                    ? "it was interrupted"
+        : count(Change::refused) > 0 ? "the new build refuses what the baseline runs"
+        : count(Change::unmeasured) > 0 || results_.empty()
+            ? "some cases were not compared: give it more time, or leave them out with --filter"
+        : count(Change::unclear) > 0
+            ? "some cases are unclear: give it more time, a quieter machine or a wider --threshold"
+            : "";
     const std::string outcome = failed ? "fails" : gap.empty() ? "passes" : fmt::format("cannot pass, as {}", gap);
     detail::write_all(stream_, fmt::format("\n{}: the gate {}\n", fmt::join(parts, ", "), outcome));
     return failed ? fault : gap.empty() ? no_fault : not_checked;

@@ -12,8 +12,6 @@ Status merge(const MergeArguments& arguments) {
   if (!merger.earlier().empty())
     note("{} held shards of another build, which are now in {}, and are not counted", arguments.out,
          merger.earlier().string());
-  if (merger.ledgers_differ())
-    fmt::print(stderr, "warning: the shards ran with different ledgers, and each excuses the faults of all\n");
   return sum_up(merged.progress, merged.settings, {arguments.out}, arguments.json);
 }
 

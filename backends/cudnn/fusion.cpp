@@ -28,14 +28,14 @@ void require_plannable(const Graph& graph) {
 /// The pointwise node that can take a node's result without its being stored, if there is one.
 std::optional<Index> follower(const Plan& plan, const Node& node) {
   const Graph& graph = plan.graph();
+  const Uses& uses = plan.uses();
   const ValueId carried = node.result();
   // A cast must round, and a stated layout must be written.
-  if (node.op == Cast::name || node.results.size() > 1 || !graph.is_hidden(carried) || graph.use_count(carried) != 1 ||
+  if (node.op == Cast::name || node.results.size() > 1 || !uses.is_hidden(carried) || uses.count(carried) != 1 ||
       graph.values[carried].layout.is_explicit()) {
     return std::nullopt;
   }
-  const auto reader =
-      std::ranges::find_if(graph.nodes, [&](const Node& each) { return detail::contains(each.operands, carried); });
+  const auto reader = graph.nodes.begin() + uses.last_reader(carried);
   const auto is_ready = [&](ValueId id) { return id == carried || plan.has(id); };
   const bool fuses = adapter_for(*reader).role == Fusing::anywhere &&
                      graph.shape(reader->result()) == graph.shape(carried) &&
@@ -46,7 +46,10 @@ std::optional<Index> follower(const Plan& plan, const Node& node) {
 Ints longest_chain(const Plan& plan, Index head) {
   Ints chain{head};
   if (adapter_for(plan.graph().nodes[head]).role == Fusing::never) return chain;
-  while (const auto next = follower(plan, plan.graph().nodes[chain.back()])) chain.push_back(*next);
+  // Each start of a refused chain is tried in turn, so a chain without a limit would take quadratic time.
+  constexpr std::size_t longest = 32;
+  for (std::optional<Index> next; chain.size() < longest && (next = follower(plan, plan.graph().nodes[chain.back()]));)
+    chain.push_back(*next);
   return chain;
 }
 

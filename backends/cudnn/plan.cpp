@@ -43,7 +43,7 @@ View Plan::value(ValueId id) const { return graph().is_leaf(id) ? stated(id) : p
 
 View Plan::place(ValueId id, const Ints& order) {
   const Value& result = graph().values[id];
-  const bool is_free = graph().is_hidden(id) && !result.layout.is_explicit() && result.layout.offset == 0;
+  const bool is_free = uses().is_hidden(id) && !result.layout.is_explicit() && result.layout.offset == 0;
   return places_[id] = is_free ? temporary(result.name, result.type, order) : stated(id);
 }
 

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -40,10 +41,14 @@ struct Preferences {
 class Plan {
  public:
   Plan(Library& library, const Graph& graph, Preferences preferences)
-      : library_(&library), graph_(&graph), preferences_(std::move(preferences)) {}
+      : library_(&library),
+        graph_(&graph),
+        uses_(std::make_shared<const Uses>(graph)),
+        preferences_(std::move(preferences)) {}
 
   Library& library() const { return *library_; }
   const Graph& graph() const { return *graph_; }
+  const Uses& uses() const { return *uses_; }
   const Preferences& preferences() const { return preferences_; }
   const std::vector<Launch>& launches() const { return launches_; }
   const std::vector<Scratch>& scratch() const { return scratch_; }
@@ -52,7 +57,7 @@ class Plan {
   void begin(Ints nodes) { nodes_ = std::move(nodes); }
 
   /// Whether a value is a leaf, or has its place.
-  bool has(ValueId id) const { return graph().is_leaf(id) || places_.contains(id); }
+  bool has(ValueId id) const { return graph().nodes[uses().producer(id)].is_leaf() || places_.contains(id); }
   View value(ValueId id) const;
   View operand(const Node& node, std::size_t slot) const { return value(node.operands[slot]); }
 
@@ -73,6 +78,7 @@ class Plan {
 
   Library* library_;
   const Graph* graph_;
+  std::shared_ptr<const Uses> uses_;
   Preferences preferences_;
   Ints nodes_;
   std::map<ValueId, View> places_;

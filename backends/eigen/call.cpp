@@ -31,7 +31,7 @@ void Call::put(ValueId id, const Array<T>& values) const {
   store(run_.tensor(id), values);
   const Graph& graph = run_.graph();
   if (style_.fuses && std::is_floating_point_v<T> && node_.op != "cast" && is_float(graph.type(id).dtype) &&
-      !graph.is_output(id)) {
+      !run_.uses().is_output(id)) {
     registers_[id] = values.template cast<double>();
   }
 }

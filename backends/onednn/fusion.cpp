@@ -16,12 +16,12 @@ bool commutes(const Node& node) {
 
 /// The operand of a node whose making could take the node in as a post-op. A hidden integer is a stored value, and a
 /// stated layout asks for one.
-ValueId fusable_operand(const Graph& graph, const Node& node) {
+ValueId fusable_operand(const Graph& graph, const Uses& uses, const Node& node) {
   if (!eltwise_function(node) && !binary_algorithm(node)) return omitted;
   for (const ValueId id : std::span(node.operands).first(commutes(node) ? node.operands.size() : 1)) {
     const Value& value = graph.values[id];
-    if (graph.is_hidden(id) && graph.use_count(id) == 1 && is_float(value.type.dtype) && !value.layout.is_explicit() &&
-        value.type.shape == graph.shape(node.result()) && graph.nodes[graph.producer(id)].results.size() == 1) {
+    if (uses.is_hidden(id) && uses.count(id) == 1 && is_float(value.type.dtype) && !value.layout.is_explicit() &&
+        value.type.shape == graph.shape(node.result()) && graph.nodes[uses.producer(id)].results.size() == 1) {
       return id;
     }
   }
@@ -132,18 +132,20 @@ class ChainPlanner {
 /// A chain is planned where it ends, when all that it reads is made. Where the library refuses it, the longest
 /// start of it that the library takes is fused, and the rest is a chain of its own.
 void plan_graph(Plan& plan) {
+  constexpr std::size_t most_post_ops = 32;  // The library's own limit.
   const Graph& graph = plan.graph();
+  const Uses& uses = plan.run().uses();
   std::vector<Ints> chains(graph.nodes.size());
   for (Index index = 0; index < std::ssize(graph.nodes); ++index) {
     if (graph.nodes[index].is_leaf()) continue;
     require_valid(graph, graph.nodes[index]);
-    const ValueId carried = fusable_operand(graph, graph.nodes[index]);
-    if (carried != omitted) chains[index] = std::exchange(chains[graph.producer(carried)], {});
+    const ValueId carried = fusable_operand(graph, uses, graph.nodes[index]);
+    if (carried != omitted) chains[index] = std::exchange(chains[uses.producer(carried)], {});
     chains[index].push_back(index);
   }
   for (std::span<const Index> chain : chains) {
     while (!chain.empty()) {
-      std::size_t length = chain.size();
+      std::size_t length = std::min(chain.size(), 1 + most_post_ops);
       while (!ChainPlanner(plan, chain.first(length)).plan()) --length;
       chain = chain.subspan(length);
     }

@@ -2,6 +2,7 @@
 #include "manual.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "dtypes.hpp"
 #include "isa.hpp"
@@ -9,6 +10,8 @@
 namespace ulphound::onednn {
 namespace {
 
+constexpr const char* usual = "usual";
+constexpr const char* generated = ", generated code";
 constexpr const char* saturating = "int8 without VNNI";
 constexpr const char* halving = "s8 convolution without VNNI";
 constexpr const char* flushing = "bf16";
@@ -27,14 +30,17 @@ Contract usual_contract() {
   contract.special_values = false;
   // The adapter fuses only across hidden values.
   contract.rereads_outputs = true;
-  // The guide gives no accuracy for functions. Measured: the usual budgets hold, but for the range reduction of exp.
-  // It subtracts n ln 2 with one constant, whose error adds 0.03 e |x|; without FMA, the product adds 0.5 e |x|.
+  return contract;
+}
+
+/// The guide gives no accuracy for functions. The reference kernels call the C library, and keep the usual budgets.
+/// The generated kernels need a few ULPs more, as measured. Their log is off by far more, and is in the ledger.
+Contract with_generated_functions(Contract contract) {
+  // exp subtracts n ln 2 with one constant, whose error adds 0.03 e |x|; without FMA, the product adds 0.5 e |x|.
   contract.budgets["exp"] = contract.budgets["sigmoid"] = {.growth = 0.55};
-  // Measured: the piecewise polynomial of the AVX-512 kernels is off by up to 2.65 e |x|, the others by 0.87.
+  // The piecewise polynomial of the AVX-512 kernels is off by up to 2.65 e |x|, the others by 0.87.
   contract.budgets["gelu"] = {.per_input = 3};
-  // Measured: log is off by up to 51 e beside 1, where its result is tiny. softplus rounds 1 + e^x, and then adds a
-  // multiple of ln 2 to the logarithm: up to 1.13 e max(1, |x|).
-  contract.budgets["log"] = {.absolute = 64};
+  // softplus rounds 1 + e^x, and then adds a multiple of ln 2 to the logarithm: up to 1.13 e max(1, |x|).
   contract.budgets["softplus"] = {.absolute = 1.25, .per_input = 1.25};
   return contract;
 }
@@ -45,20 +51,7 @@ bool sums_int8_exactly(const std::string& kernel) {
          (has("gemm") && !has("brg") && gemm_has_vnni());
 }
 
-}  // namespace
-
-void declare_contracts(Identity& identity) {
-  identity.contract = usual_contract();
-  // "Nuances of int8 Computations"
-  (identity.kernel_contracts[saturating] = identity.contract).int8_pairs_saturate = true;
-  (identity.kernel_contracts[halving] = identity.kernel_contracts[saturating]).int8_weights_halved = true;
-  // "Data Types": hardware for low precision may flush subnormals, as the bf16 instructions do.
-  (identity.kernel_contracts[flushing] = identity.contract).flushes_subnormals = true;
-  // "Pooling", in its table of accumulation types.
-  (identity.kernel_contracts[bf16_sums] = identity.kernel_contracts[flushing]).accumulator = bf16;
-}
-
-std::string contract_for(const Graph& graph, const Ints& nodes, const std::string& kernel) {
+std::string arithmetic_of(const Graph& graph, const Ints& nodes, const std::string& kernel) {
   const Node& head = graph.nodes[nodes.front()];
   const DType source = graph.type(head.operands[0]).dtype;
   if (head.op.starts_with("average_pool") && source == bf16) return bf16_sums;
@@ -70,7 +63,32 @@ std::string contract_for(const Graph& graph, const Ints& nodes, const std::strin
   const auto has_bf16 = [&](Index index) {
     return is_bf16(graph.nodes[index].result()) || std::ranges::any_of(graph.nodes[index].operands, is_bf16);
   };
-  return std::ranges::any_of(nodes, has_bf16) || kernel.find("amx") != std::string::npos ? flushing : "";
+  return std::ranges::any_of(nodes, has_bf16) || kernel.find("amx") != std::string::npos ? flushing : usual;
+}
+
+}  // namespace
+
+void declare_contracts(Identity& identity) {
+  identity.contract = usual_contract();
+  std::map<std::string, Contract> all{{usual, identity.contract}};
+  const auto derive = [&](const char* name, const char* base) -> Contract& { return all[name] = all.at(base); };
+  // "Nuances of int8 Computations"
+  derive(saturating, usual).int8_pairs_saturate = true;
+  derive(halving, saturating).int8_weights_halved = true;
+  // "Data Types": hardware for low precision may flush subnormals, as the bf16 instructions do.
+  derive(flushing, usual).flushes_subnormals = true;
+  // "Pooling", in its table of accumulation types.
+  derive(bf16_sums, flushing).accumulator = bf16;
+  for (const auto& [name, contract] : all) {
+    identity.kernel_contracts[name] = contract;
+    identity.kernel_contracts[name + generated] = with_generated_functions(contract);
+  }
+}
+
+std::string contract_for(const Graph& graph, const Ints& nodes, const std::string& kernel) {
+  // The reference deconvolution hands its work, and its post-ops, to a convolution that may be generated.
+  const bool is_reference = kernel.starts_with("ref") && !graph.nodes[nodes.front()].op.starts_with("conv_transpose");
+  return arithmetic_of(graph, nodes, kernel) + (is_reference ? "" : generated);
 }
 
 }  // namespace ulphound::onednn

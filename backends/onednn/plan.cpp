@@ -13,9 +13,9 @@ void add_factors(const std::vector<Factor>& factors, Attr& attributes, Plan::Arg
   for (const Factor& factor : factors) arguments[factor.set(attributes, factor.argument, factor.mask)] = factor.numbers;
 }
 
-bool is_free(const Graph& graph, ValueId id) {
-  const Layout& layout = graph.values[id].layout;
-  return layout.kind == Layout::Kind::any || (!layout.is_explicit() && graph.is_hidden(id));
+bool is_free(const Run& run, ValueId id) {
+  const Layout& layout = run.graph().values[id].layout;
+  return layout.kind == Layout::Kind::any || (!layout.is_explicit() && run.uses().is_hidden(id));
 }
 
 /// The tensors of a huge case leave little of the worker's memory.
@@ -41,7 +41,7 @@ Memory Plan::destination(ValueId id) {
   const Value& value = graph().values[id];
   Memory memory = memory_in(value.type, made_explicit(value.layout, value.type.shape));
   memory.data = run_.tensor(id, memory.desc.get_size()).data;
-  memory.is_free = is_free(graph(), id);
+  memory.is_free = is_free(run_, id);
   buffers_.push_back({run_.buffer(id), id});
   return memory;
 }
@@ -61,7 +61,7 @@ Memory Plan::value(ValueId id) {
 }
 
 std::optional<Memory> Plan::stated_layout(ValueId id, const Shape& shape) {
-  if (id == omitted || is_free(graph(), id)) return std::nullopt;
+  if (id == omitted || is_free(run_, id)) return std::nullopt;
   const Value& value = graph().values[id];
   return view(memory_in(value.type, made_explicit(value.layout, value.type.shape)), shape);
 }
@@ -213,7 +213,7 @@ Memory Plan::place_result(const Problem& problem, const Action& action, const Ty
     if (overwrites && source.data == value(operand).data) run_.overwrite(operand, result);
     return view(destination(result), type.shape);
   }
-  if (overwrites && source.is_free && graph().is_hidden(operand) && graph().use_count(operand) == 1) return source;
+  if (overwrites && source.is_free && run_.uses().is_hidden(operand) && run_.uses().count(operand) == 1) return source;
   return allocate(graph().values[result].name + " in the library's layout", type, chosen);
 }
 
@@ -239,7 +239,7 @@ void Plan::compute(const Problem& problem, const Epilogue& epilogue, ValueId res
   std::vector<std::pair<Memory, ValueId>> undelivered;
   for (const auto& [id, side_type, side] : problem.side_results) {
     const Desc chosen = desc_of_argument(action.primitive, id);
-    const auto own = side == omitted || is_free(graph(), side) ? std::nullopt : reshaped(value(side), side_type.shape);
+    const auto own = side == omitted || is_free(run_, side) ? std::nullopt : reshaped(value(side), side_type.shape);
     const bool is_direct = own && own->desc == chosen;
     action.arguments[id] = is_direct ? *own : allocate("a further result", side_type, chosen);
     if (!is_direct && side != omitted) undelivered.emplace_back(action.arguments[id], side);
@@ -248,7 +248,7 @@ void Plan::compute(const Problem& problem, const Epilogue& epilogue, ValueId res
 
   if (stated) {
     values_[result] = destination(result);
-  } else if (graph().is_hidden(result) && is_free(graph(), result) && type.dtype == stored.dtype) {
+  } else if (run_.uses().is_hidden(result) && is_free(run_, result) && type.dtype == stored.dtype) {
     values_[result] = view(made, stored.shape);
   } else {
     deliver(made, result, true);

@@ -21,17 +21,24 @@ class Fusion {
       }
     }
     reads_.assign(graph.values.size(), 1);
+    const Uses uses(graph);
+    Ints depths(graph.values.size());
     for (const Node& node : graph.nodes) {
       if (node.is_leaf() || !is_elementwise(node)) continue;
       const ValueId id = node.result();
-      inlined_[id] = !needed_in_memory[id] && !graph.is_output(id) && !graph.values[id].layout.is_explicit() &&
-                     reads_of(node) <= most_reads;
-      if (inlined_[id]) reads_[id] = reads_of(node);
+      const Index depth = 1 + std::ranges::max(take(depths, node.operands));
+      inlined_[id] = !needed_in_memory[id] && !uses.is_output(id) && !graph.values[id].layout.is_explicit() &&
+                     reads_of(node) <= most_reads && depth < most_depth;
+      if (!inlined_[id]) continue;
+      reads_[id] = reads_of(node);
+      depths[id] = depth;
     }
   }
 
   /// Keeps a kernel's parameters, and the work that is done twice, within bounds.
   static constexpr Index most_reads = 16;
+  /// Keeps a long chain of unary ops from becoming one expression that no compiler can take.
+  static constexpr Index most_depth = 64;
 
   bool is_inlined(ValueId id) const { return inlined_[id]; }
 

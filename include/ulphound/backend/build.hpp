@@ -2,7 +2,6 @@
 #pragma once
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,6 +12,7 @@
 #include <string>
 
 #include "ulphound/core/descriptor.hpp"
+#include "ulphound/core/error.hpp"
 #include "ulphound/core/random.hpp"
 
 namespace ulphound::detail {

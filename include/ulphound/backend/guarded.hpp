@@ -23,22 +23,26 @@ namespace ulphound::detail {
 /// Whole pages between two inaccessible regions. These are wide, so that a far miss is still traced to its buffer.
 class Mapping {
  public:
-  static constexpr std::size_t guard = std::size_t{1} << 20;
+  static constexpr std::size_t usual_guard = std::size_t{1} << 20;
 
-  explicit Mapping(std::size_t size)
-      : size_(size), base_(::mmap(nullptr, size + 2 * guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
+  explicit Mapping(std::size_t size, std::size_t guard = usual_guard)
+      : size_(size),
+        guard_(guard),
+        base_(::mmap(nullptr, size + 2 * guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
     if (base_ != MAP_FAILED && ::mprotect(pages().data(), size, PROT_READ | PROT_WRITE) == 0) return;
     if (base_ != MAP_FAILED) ::munmap(base_, size_ + 2 * guard);
     throw std::bad_alloc();
   }
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
-  ~Mapping() { ::munmap(base_, size_ + 2 * guard); }
+  ~Mapping() { ::munmap(base_, size_ + 2 * guard_); }
 
-  std::span<std::byte> pages() const { return {static_cast<std::byte*>(base_) + guard, size_}; }
+  std::span<std::byte> pages() const { return {static_cast<std::byte*>(base_) + guard_, size_}; }
+  std::size_t guard() const { return guard_; }
 
  private:
   std::size_t size_;
+  std::size_t guard_;
   void* base_;
 };
 
@@ -55,7 +59,7 @@ struct GuardedBuffer {
 
   bool owns(const std::byte* address) const {
     const std::span<std::byte> pages = mapping->pages();
-    return address >= pages.data() - Mapping::guard && address < pages.data() + pages.size() + Mapping::guard;
+    return address >= pages.data() - mapping->guard() && address < pages.data() + pages.size() + mapping->guard();
   }
 
   /// The distance of a byte of the slack that is no longer poison.
@@ -78,25 +82,30 @@ class BufferPool {
  public:
   GuardedBuffer& acquire(std::string name, std::size_t size, Placement placement, std::byte poison) {
     static const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
-    const std::size_t mapped = std::max<std::size_t>((size + page - 1) / page, 1) * page;
+    const bool is_guarded = live_.size() < most_guarded;
+    const std::size_t margin = is_guarded ? 0 : 256;
+    const std::size_t mapped = std::max<std::size_t>((size + 2 * margin + page - 1) / page, 1) * page;
     auto spare = spare_.extract(mapped);
     spare_bytes_ -= spare ? mapped : 0;
-    auto mapping = spare ? std::move(spare.mapped()) : std::make_unique<Mapping>(mapped);
+    auto mapping =
+        spare ? std::move(spare.mapped()) : std::make_unique<Mapping>(mapped, is_guarded ? Mapping::usual_guard : 0);
     const std::span<std::byte> pages = mapping->pages();
     std::memset(pages.data(), std::to_integer<int>(poison), pages.size());
-    const std::span<std::byte> bytes = placement == Placement::end ? pages.last(size) : pages.first(size);
+    const std::span<std::byte> bytes =
+        pages.subspan(placement == Placement::end ? mapped - margin - size : margin, size);
     return live_.emplace_back(GuardedBuffer{std::move(name), std::move(mapping), bytes, poison});
   }
 
   void release_all() {
     constexpr std::size_t most_spare_bytes = std::size_t{64} << 20;
+    constexpr std::size_t most_spares = most_guarded / 2;  // So no buffer without guards is ever used again.
     for (GuardedBuffer& buffer : live_) {
       const std::size_t size = buffer.mapping->pages().size();
       spare_bytes_ += size;
       spare_.emplace(size, std::move(buffer.mapping));
     }
     live_.clear();
-    if (spare_bytes_ > most_spare_bytes) {
+    if (spare_bytes_ > most_spare_bytes || spare_.size() > most_spares) {
       spare_.clear();
       spare_bytes_ = 0;
     }
@@ -105,6 +114,9 @@ class BufferPool {
   const std::deque<GuardedBuffer>& live() const { return live_; }
 
  private:
+  /// Linux allows a process 65,530 regions of memory, and a guarded buffer takes two. Later buffers get poison alone.
+  static constexpr std::size_t most_guarded = 16384;
+
   std::deque<GuardedBuffer> live_;
   std::multimap<std::size_t, std::unique_ptr<Mapping>> spare_;
   std::size_t spare_bytes_ = 0;

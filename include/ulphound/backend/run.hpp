@@ -38,13 +38,14 @@ class Run {
         pool_(pool),
         listener_(listener),
         leaves_(detail::leaves_by_value(job.graph, job.leaves)),
-        readers_(job.graph.reader_counts()),
+        uses_(job.graph),
         timer_(job.timing, pool, listener) {}
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
   ~Run() { pool_.release_all(); }
 
   const Graph& graph() const { return job_.graph; }
+  const Uses& uses() const { return uses_; }
 
   /// If false, empty the library's caches first, so that the case gives the same result alone.
   bool has_history() const { return job_.has_history; }
@@ -92,8 +93,8 @@ class Run {
     const Value& to = graph().values[result];
     const bool alike =
         from.type == to.type && made_explicit(from.layout, from.type.shape) == made_explicit(to.layout, to.type.shape);
-    const bool spare = readers_[operand] == 1 && !graph().is_output(operand) &&
-                       graph().nodes[graph().producer(operand)].op != "constant";
+    const bool spare = uses_.count(operand) == 1 && !uses_.is_output(operand) &&
+                       graph().nodes[uses_.producer(operand)].op != "constant";
     if (!alike || !spare || is_huge()) return false;
     if (placed_.contains(result))
       return timer_.is_repeating() && placed_.contains(operand) && buffer(operand).data() == buffer(result).data();
@@ -218,7 +219,7 @@ class Run {
   detail::BufferPool& pool_;
   const StepListener& listener_;
   std::vector<const Tensor*> leaves_;
-  Ints readers_;
+  Uses uses_;
   std::map<ValueId, detail::Placed> placed_;
   detail::Timer timer_;
 };

@@ -86,17 +86,6 @@ struct Graph {
     return std::ranges::all_of(node.results, [&](ValueId id) { return type(id).count() == 0; });
   }
 
-  /// `use_count` of every value, in one pass.
-  Ints reader_counts() const {
-    Ints counts(values.size());
-    for (const Node& node : nodes) {
-      for (const ValueId id : node.operands) {
-        if (id != omitted) ++counts[id];
-      }
-    }
-    return counts;
-  }
-
   /// Nodes that are not leaves.
   Index op_count() const {
     return std::ranges::count_if(nodes, [](const Node& node) { return !node.is_leaf(); });
@@ -120,6 +109,41 @@ struct Graph {
   }
 
   bool operator==(const Graph&) const = default;
+};
+
+/// Who makes and who reads each value, worked out once. The graph's own answers each take a search, so a pass that
+/// asks about every node asks here, and takes time in step with the graph's size.
+class Uses {
+ public:
+  explicit Uses(const Graph& graph) : values_(graph.values.size()) {
+    for (Index index = 0; index < std::ssize(graph.nodes); ++index) {
+      const Node& node = graph.nodes[index];
+      for (const ValueId id : node.results) values_[id] = {.producer = index, .is_leaf = node.is_leaf()};
+      for (const ValueId id : node.operands) {
+        if (id == omitted) continue;
+        ++values_[id].count;
+        values_[id].last_reader = index;
+      }
+    }
+    for (const ValueId id : graph.outputs) values_[id].is_output = true;
+  }
+
+  Index producer(ValueId id) const { return values_[id].producer; }
+  /// The index of the last node that reads a value, or -1.
+  Index last_reader(ValueId id) const { return values_[id].last_reader; }
+  Index count(ValueId id) const { return values_[id].count; }
+  bool is_output(ValueId id) const { return values_[id].is_output; }
+  bool is_hidden(ValueId id) const { return !values_[id].is_output && !values_[id].is_leaf; }
+
+ private:
+  struct Facts {
+    Index producer = 0;
+    Index last_reader = -1;
+    Index count = 0;
+    bool is_leaf = false;
+    bool is_output = false;
+  };
+  std::vector<Facts> values_;
 };
 
 using Options = std::map<std::string, std::string, std::less<>>;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "ulphound/graph/op.hpp"
@@ -152,13 +153,15 @@ inline void prune(Graph& graph) {
     kept.nodes.push_back(std::move(node));
   }
   for (const ValueId id : graph.outputs) {
-    if (!kept.is_output(renumbered[id])) kept.outputs.push_back(renumbered[id]);
+    // An output that is listed twice is kept once.
+    if (const ValueId now = std::exchange(renumbered[id], omitted); now != omitted) kept.outputs.push_back(now);
   }
   graph = std::move(kept);
 }
 
 /// Names the leaves a, b, c, ..., hidden values t, t2, ... and outputs y, y2, ...
 inline void name_values(Graph& graph) {
+  const Uses uses(graph);
   Index leaves = 0;
   Index hidden = 0;
   Index outputs = 0;
@@ -170,7 +173,7 @@ inline void name_values(Graph& graph) {
         name = numbered(static_cast<char>('a' + leaves % 8), 1 + leaves / 8);
         ++leaves;
       } else {
-        name = graph.is_output(id) ? numbered('y', ++outputs) : numbered('t', ++hidden);
+        name = uses.is_output(id) ? numbered('y', ++outputs) : numbered('t', ++hidden);
       }
     }
   }

@@ -48,6 +48,7 @@ class Lowering : public Builder {
       for (ValueId& id : node.operands) id = id == omitted ? omitted : current[id];
       if (node.is_assignment() && !contains(whole, node.op)) {
         overwritten_[node.result()] = node.operands[0];
+        first_versions_[node.result()] = first_version(node.operands[0]);
         current[named] = current[first_version(named)] = node.result();
       }
       try {
@@ -90,9 +91,7 @@ class Lowering : public Builder {
   }
 
  private:
-  ValueId first_version(ValueId id) const {
-    return overwritten_.contains(id) ? first_version(overwritten_.at(id)) : id;
-  }
+  ValueId first_version(ValueId id) const { return first_versions_.contains(id) ? first_versions_.at(id) : id; }
 
   ValueId new_value(Type type) {
     return graph_.add_value({fmt::format("{}.{}", stem_, std::ssize(graph_.values) - known_ + 1), std::move(type), {}});
@@ -135,13 +134,17 @@ class Lowering : public Builder {
 
   /// Makes `result` hold a value. A node that was made just for this stores straight into it, as a kernel would.
   void bind(ValueId value, ValueId result, bool is_new) {
-    const auto maker = graph_.nodes.begin() + graph_.producer(value);
+    const auto makes_it = [&](const Node& node) { return contains(node.results, value); };
+    const auto maker =
+        is_new ? std::find_if(graph_.nodes.rbegin(), graph_.nodes.rend(), makes_it).base() - 1 : graph_.nodes.end();
     const auto reads_it = [&](const Node& node) { return contains(node.operands, value); };
     const bool movable = is_new && !maker->is_leaf() && std::none_of(maker, graph_.nodes.end(), reads_it) &&
                          !ops_.at(maker->op).traits.converts;
     if (movable && is_float(type(value).dtype) == is_float(type(result).dtype)) {
       std::ranges::replace(maker->results, value, result);
-      for (Shortcut& shortcut : shortcuts_) std::ranges::replace(shortcut.node.results, value, result);
+      const auto made_at = static_cast<std::size_t>(maker - graph_.nodes.begin());
+      for (auto each = shortcuts_.rbegin(); each != shortcuts_.rend() && each->end > made_at; ++each)
+        std::ranges::replace(each->node.results, value, result);
     } else {
       push({"identity", {value}, {result}, {}, {}});
     }
@@ -236,8 +239,9 @@ class Lowering : public Builder {
   Index origin_ = 0;
   bool differentiates_ = false;
   int backward_depth_ = 0;
-  std::map<ValueId, ValueId> overwritten_;  ///< For the result of each assignment, the value that it replaced.
-  std::vector<Shortcut> shortcuts_;
+  std::map<ValueId, ValueId> overwritten_;     ///< For the result of each assignment, the value that it replaced.
+  std::map<ValueId, ValueId> first_versions_;  ///< And the value that the first of its assignments replaced.
+  std::vector<Shortcut> shortcuts_;            ///< In the order in which they end.
   std::map<ValueId, std::map<ValueId, Expr>> adjoints_;
   std::set<ValueId> adjoint_ids_;
 };

@@ -5,17 +5,17 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <initializer_list>
-#include <mutex>
-#include <set>
-#include <utility>
 
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <initializer_list>
+#include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include "ulphound/core/descriptor.hpp"

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -102,10 +103,11 @@ class CaseParser {
   }
 
   void outputs() {
+    std::set<ValueId> listed(graph().outputs.begin(), graph().outputs.end());
     do {
       const Token name = in_.word("a value's name");
       const ValueId id = lookup(name);
-      if (graph().is_output(id)) in_.fail(name, fmt::format("'{}' is an output already", name.text));
+      if (!listed.insert(id).second) in_.fail(name, fmt::format("'{}' is an output already", name.text));
       graph().outputs.push_back(id);
       in_.accept(",");
     } while (!in_.peek().ends_line());

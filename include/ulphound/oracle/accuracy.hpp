@@ -54,14 +54,15 @@ class Accuracy {
 
   bool is_exact(Index i) const { return bound_.is_point(i) || bound_.interval(i).is_either_infinity(); }
 
-  /// A tight bound reaches no more than 1/32 of the element's size to each side, and one step of rounding.
+  /// A tight bound reaches no more than 1/32 of the element's size to each side. It may span one step of a float more,
+  /// or reach to both neighbours of a rounded integer.
   bool is_tight(Index i) const {
     const Interval x = bound_.interval(i);
     // An index or a truth value is right or wrong: its neighbour is no nearer than any other.
     const bool is_decision = (dtype_ == i64 || dtype_ == boolean) && !bound_.is_rounded;
     if (!x.is_finite() || is_decision) return false;
     const double rounding = is_float(dtype_)    ? std::max(step_at(x.magnitude()), underflow())
-                            : bound_.is_rounded ? 1
+                            : bound_.is_rounded ? 2
                                                 : 0;
     return x.hi - x.lo <= size_of_element(x) / 16 + rounding;
   }

@@ -27,11 +27,11 @@ namespace detail {
 /// For a graph with no composite op.
 inline void interpret_lowered(const Graph& graph, const OpTable& ops, const std::vector<Tensor>& leaves,
                               const ContractOf& contract_of, const Inspector& inspect) {
-  Ints readers = graph.reader_counts();
+  const Uses uses(graph);
   std::vector<Bound> seen(graph.values.size());
-  const auto release_operands = [&](const Node& node) {
-    for (const ValueId id : node.operands) {
-      if (id != omitted && --readers[id] == 0) seen[id] = {};
+  const auto release_operands = [&](Index index) {
+    for (const ValueId id : graph.nodes[index].operands) {
+      if (id != omitted && uses.last_reader(id) == index) seen[id] = {};
     }
   };
   auto leaf = leaves.begin();
@@ -40,12 +40,12 @@ inline void interpret_lowered(const Graph& graph, const OpTable& ops, const std:
     if (node.is_leaf()) {
       seen[node.result()] = exact_bound(*leaf++);
       seen[node.result()].is_given = true;
-      if (graph.is_output(node.result())) inspect(node.result(), seen[node.result()]);
+      if (uses.is_output(node.result())) inspect(node.result(), seen[node.result()]);
       continue;
     }
     if (graph.makes_nothing(node)) {
       for (const ValueId id : node.results) inspect(id, seen[id] = exact_bound(Tensor(graph.type(id))));
-      release_operands(node);
+      release_operands(index);
       continue;
     }
     const Op& op = ops.at(node.op);
@@ -62,7 +62,7 @@ inline void interpret_lowered(const Graph& graph, const OpTable& ops, const std:
       const Store store(in.arithmetic(), graph.type(id).dtype, op.traits.converts);
       Bound stored = store.stored(computed[i]);
       const Tensor* actual = inspect(id, stored);
-      if (readers[id] == 0) continue;
+      if (uses.count(id) == 0) continue;
       if (op.traits.converts && !(in.contract().skips_casts && is_float(in.dtype(0)))) {
         seen[id] = actual == nullptr ? std::move(stored) : exact_bound(*actual);
       } else {
@@ -70,7 +70,7 @@ inline void interpret_lowered(const Graph& graph, const OpTable& ops, const std:
                                      : store.anchored(computed[i], *actual);
       }
     }
-    release_operands(node);
+    release_operands(index);
   }
 }
 
@@ -120,9 +120,10 @@ inline bool is_unbounded(Interval x) { return !x.is_finite() && !x.is_point(); }
 /// element of an output must be finite if its node, at full precision, could make nothing else of the same operands.
 inline void interpret(const Graph& graph, const OpTable& ops, const std::vector<Tensor>& leaves,
                       const ContractOf& contract_of, const Inspector& inspect) {
+  const Uses uses(graph);
   std::vector<const Tensor*> anchors(graph.values.size());
   const auto kept_finite = [&](ValueId id, Reals bounds) {
-    const Index maker = graph.producer(id);
+    const Index maker = uses.producer(id);
     const Contract precise = detail::at_full_precision(contract_of(maker));
     if (precise == contract_of(maker)) return bounds;
     const double max = format_of(graph.type(id).dtype).max;
@@ -140,7 +141,7 @@ inline void interpret(const Graph& graph, const OpTable& ops, const std::vector<
   detail::interpret_expanded(graph, ops, leaves, contract_of, [&](ValueId id, const Bound& stored) {
     const bool is_open = !stored.is_whole() && std::ranges::any_of(stored.reals(), detail::is_unbounded);
     return anchors[id] =
-               is_open && graph.is_output(id) ? inspect(id, kept_finite(id, stored.reals())) : inspect(id, stored);
+               is_open && uses.is_output(id) ? inspect(id, kept_finite(id, stored.reals())) : inspect(id, stored);
   });
 }
 

@@ -107,7 +107,7 @@ struct Rule<Attention> {
 
   /// A query that the masks leave no key has weights of 0. Its scores are replaced too, to keep NaN out of a gradient.
   static Expr masked_softmax(const Attention& op, const Expr& scores, const Expansion& in) {
-    const Expr bias = with_masks(op, scores.number(0, spatial(scores.shape())), in);
+    const Expr bias = with_masks(op, scores.number(0, {1, 1, scores.shape()[2], scores.shape()[3]}), in);
     const Expr zero = scores.number(0);
     // The comparison is with a finite number, for libraries that leave infinity undefined.
     const Expr is_shut = emit("less", {reduced("reduce_max", bias, {-1}), bias.number(-format_of(bias.dtype()).max)});

@@ -158,6 +158,22 @@ struct Rule<Resize> {
     return decided ? std::optional(Proposal{attributes_of(op), {*x}, 0, {{0, source}}}) : std::nullopt;
   }
 
+  /// A bilinear kernel reads the next element along an axis that keeps its size too, and may multiply it by 0.
+  static Reals with_idle_neighbours(const Resize& op, Reals x, const Shape& shape) {
+    if (std::ranges::all_of(x, &Interval::is_finite)) return x;
+    const std::vector<Resize::Sampling> samplings = op.samplings(shape);
+    for (Index axis = 0; axis < std::ssize(shape); ++axis) {
+      const detail::Sampler sampler(op, samplings[axis], shape[axis], {});
+      // No kernel interpolates between the images of a batch, or between channels.
+      if (!sampler.is_idle() || (axis < 2 && std::ssize(shape) > 3)) continue;
+      x = sampler.resample(x, shape, axis, [](const Reals& line, Index o) {
+        const bool is_clear = line[o].is_finite() && line[std::min(o + 1, std::ssize(line) - 1)].is_finite();
+        return is_clear ? line[o] : Interval::undecided();
+      });
+    }
+    return x;
+  }
+
   /// Over d axes, a linear kernel sums 2^d products of d weights, each with two roundings.
   static Bound reference(const Resize& op, const Evaluation& in) {
     if (op.mode == "nearest") {
@@ -169,7 +185,7 @@ struct Rule<Resize> {
         return y;
       });
     }
-    Reals y = in.reals(0);
+    Reals y = with_idle_neighbours(op, in.reals(0), in.shape(0));
     Doubles sizes = map_each(y, std::mem_fn(&Interval::magnitude));
     int axes = 0;
     detail::for_each_resized_axis(op, in.shape(0), [&](const detail::Sampler& sampler, Index axis, const Shape& shape) {

@@ -32,13 +32,14 @@ inline bool has_inexact_data(const Graph& graph) {
 /// The case with small, even integers for data and every value exposed, which gives the tightest bounds.
 inline Case made_plain(Case which) {
   Graph& graph = which.graph;
+  const Uses uses(graph);
   for (Node& node : graph.nodes) {
     // Indices must stay in range, and scales and variances above zero.
     const auto* fill = std::get_if<Fill>(&node.data);
     const bool kept = fill != nullptr && (fill->kind == Fill::Kind::index || fill->kind == Fill::Kind::positive);
     if (node.is_leaf() && !kept) node.data = Fill{Fill::Kind::small, static_cast<std::uint64_t>(node.result()), 2};
     for (const ValueId id : node.results) {
-      if (graph.is_hidden(id)) graph.outputs.push_back(id);
+      if (uses.is_hidden(id)) graph.outputs.push_back(id);
     }
   }
   return which;

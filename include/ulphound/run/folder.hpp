@@ -6,8 +6,8 @@
 #pragma once
 
 #include <sys/file.h>
-#include <array>
 
+#include <array>
 #include <filesystem>
 #include <optional>
 #include <string>

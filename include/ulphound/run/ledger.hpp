@@ -83,7 +83,30 @@ class LedgerFile {
       : file_(std::move(file)),
         text_(std::move(read.bytes)),
         cases_(std::move(read.cases)),
-        record_(parse_record(text_, file_)) {}
+        record_(parse_record(text_, file_)) {
+    if (std::error_code absent; says_how_it_fails() || !std::filesystem::exists(first_failure_file(), absent)) return;
+    const std::string first = read_file(first_failure_file());
+    if (with_record(first, {}) != with_record(text_, {})) return;
+    const FaultRecord seen = parse_record(first, first_failure_file());
+    record_.verdict = record_.verdict ? record_.verdict : seen.verdict;
+    record_.max_error = seen.max_error;
+  }
+
+  bool says_how_it_fails() const {
+    return record_.verdict &&
+           (record_.verdict != Verdict::mismatch || record_.max_error || error_in_note(record_.note));
+  }
+
+  /// Beside a file that does not: a copy with the fields of its first failure, which later ones are held to.
+  std::string first_failure_file() const { return file_ + ".first"; }
+
+  /// Returns what the user must do if that cannot be kept.
+  std::string remember_first(const Finding& fault) const try {
+    if (!says_how_it_fails()) write_file(first_failure_file(), with_record(text_, record_of(fault)));
+    return "";
+  } catch (const InputError& error) {
+    return fmt::format("it does not say how it fails, so it excuses nothing; run ledger --record ({})", error.what());
+  }
 
   /// The result of the first case that does not pass, or else of the last.
   Result first_shortfall(const Checker& checker) const {
@@ -211,7 +234,9 @@ class LedgerFile {
     const std::vector<Finding> faults = faults_on(checker, &retrial);
     const std::string title = checker.identity().title();
     for (const Finding& fault : faults) {
-      if (const std::string objection = objection_to(fault, checker); !objection.empty()) {
+      std::string objection = objection_to(fault, checker);
+      if (objection.empty() && fault.shrunk == cases_.back()) objection = remember_first(fault);
+      if (!objection.empty()) {
         entry.state = LedgerState::broken;
         entry.detail = objection + ": " + in_words(fault.result, checker);
         return;

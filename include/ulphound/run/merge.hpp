@@ -76,7 +76,7 @@ class Merger {
     return merged;
   }
 
-  /// A fault is known if any shard's ledger knows it.
+ private:
   bool ledgers_differ() const {
     const auto files = [](const Shard& shard) {
       return map_each(shard.state.progress.ledger,
@@ -86,8 +86,7 @@ class Merger {
                                [&](const auto& each) { return files(each.second) != files(shards_.begin()->second); });
   }
 
- private:
-  /// Shards that are missing or did not end, and shards that tested different builds.
+  /// Shards that are missing or did not end, and shards that ran with different builds or ledgers.
   void add_gaps(std::vector<std::string>& gaps) const {
     constexpr std::size_t most_named = 8;
     std::map<std::uint64_t, std::pair<Index, std::set<Index>>> given;
@@ -112,6 +111,9 @@ class Merger {
                                    more > 0 ? fmt::format(" and {} more", more) : "", seed,
                                    missing.size() == 1 ? "is" : "are"));
     }
+    // A fault counts as known if any shard's ledger knows it.
+    if (ledgers_differ())
+      gaps.emplace_back("the shards ran with different ledgers: run each again with the same --known");
     if (builds.size() > 1)
       gaps.push_back(
           fmt::format("the shards tested {} different builds of the backend: run them all on one", builds.size()));

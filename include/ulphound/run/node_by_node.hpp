@@ -34,15 +34,15 @@ namespace detail {
 /// gives the indices of the chain that ends there, if one does.
 inline std::vector<Ints> chains_of(const Graph& graph, const OpTable& ops) {
   constexpr std::size_t longest_chain = 4;
-  const Ints readers = graph.reader_counts();
+  const Uses uses(graph);
   std::vector<Ints> chains(graph.nodes.size());
   for (Index index = 0; index < std::ssize(chains); ++index) {
     const Node& node = graph.nodes[index];
     if (node.is_leaf()) continue;
     for (const ValueId id : node.operands) {
-      if (!ops.at(node.op).traits.elementwise || id == omitted || graph.is_output(id)) continue;
-      Ints& before = chains[graph.producer(id)];
-      if (chains[index].empty() && readers[id] == 1 && before.size() < longest_chain) chains[index].swap(before);
+      if (!ops.at(node.op).traits.elementwise || id == omitted || uses.is_output(id)) continue;
+      Ints& before = chains[uses.producer(id)];
+      if (chains[index].empty() && uses.count(id) == 1 && before.size() < longest_chain) chains[index].swap(before);
     }
     chains[index].push_back(index);
   }

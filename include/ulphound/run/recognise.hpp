@@ -20,9 +20,9 @@ inline Case as_run(const Case& which, const Checker& checker) {
   Graph graph = lowered(which.graph, checker.ops(), whole).graph;
   if (graph != which.graph) {
     // The backend also runs the nodes of an expansion that nothing reads, and may crash in one.
-    const Ints readers = graph.reader_counts();
+    const Uses uses(graph);
     for (const Node& node : graph.nodes) {
-      const auto is_used = [&](ValueId id) { return graph.is_output(id) || readers[id] > 0; };
+      const auto is_used = [&](ValueId id) { return uses.is_output(id) || uses.count(id) > 0; };
       if (!node.is_leaf() && !node.is_assignment() && std::ranges::none_of(node.results, is_used))
         graph.outputs.push_back(node.result());
     }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <unistd.h>
-#include <array>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <map>
 #include <string>

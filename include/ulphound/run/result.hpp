@@ -56,11 +56,12 @@ namespace detail {
 /// The nodes that went into a value since the outputs before it, which were right.
 inline std::vector<bool> unverified_nodes(const Graph& graph, ValueId wrong) {
   std::vector<bool> involved(graph.nodes.size());
-  involved[graph.producer(wrong)] = true;
+  const Uses uses(graph);
+  involved[uses.producer(wrong)] = true;
   for (Index index = std::ssize(graph.nodes); index-- > 0;) {
     if (!involved[index]) continue;
     for (const ValueId id : graph.nodes[index].operands) {
-      if (id != omitted && !graph.is_output(id)) involved[graph.producer(id)] = true;
+      if (id != omitted && !uses.is_output(id)) involved[uses.producer(id)] = true;
     }
   }
   return involved;

@@ -27,7 +27,9 @@ class Runner {
     if (const std::string& reason = identity(job.options).unavailable; !reason.empty())
       return {{Verdict::unsupported, reason, {}, {}}, {}, {}};
     const double slowest_rate = std::max(1.0, identity(job.options).slowest_rate);
-    Outcome outcome = executor_.execute(job, {time_limit_ / (hasty ? 16 : 1) + Seconds(work / slowest_rate), !hasty});
+    // However little a node computes, a library must still choose, make and call a kernel for it.
+    const Seconds limit = (time_limit_ + Seconds(0.01) * job.graph.nodes.size()) / (hasty ? 16 : 1);
+    Outcome outcome = executor_.execute(job, {limit + Seconds(work / slowest_rate), !hasty});
     require(!outcome.reply.bad_option, "{}: {}", identity(job.options).name, printable(outcome.reply.message));
     // A failed call can leave an error flag set, and a stray write can land anywhere.
     if (outcome.reply.verdict == Verdict::mismatch) {

@@ -2,9 +2,6 @@
 // green only if it names no shortfall.
 #pragma once
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <cmath>
 #include <string>
