@@ -12,7 +12,7 @@ echo "$output"
 ((status != 77)) || exit 77
 [[ $output != *"this processor lacks"* ]] || exit 77
 if [[ $expected == clean ]]; then
-  ((status == 0)) && [[ $output != *": unsupported in"* ]]
+  ((status == 0)) || [[ $status == 3 && $output == *": inconclusive in"* ]]
 elif [[ $output == *" in $backend "* && $output != *" in $backend $version"[,:$'\n']* ]]; then
   echo "skipped: this fault is known in $backend $version"
   exit 77

@@ -6,17 +6,14 @@
 
 using namespace ulphound;
 using test::command;
+using test::misbehaving;
 
 namespace {
 
-std::string worker(const std::string& deed) {
-  return fmt::format("'{}' {}", test::program("misbehaving-worker"), deed);
-}
-
 /// A small campaign, and its exit status as the field "status".
 nlohmann::json campaign(const std::string& deed, const std::vector<std::string>& more) {
-  std::vector<std::string> arguments{"fuzz", "--json", "--backend", worker(deed), "--seed",
-                                     "5",    "--ops",  "relu,add",  "--dtypes",   "f32"};
+  std::vector<std::string> arguments{"fuzz", "--json", "--backend", misbehaving(deed), "--seed",
+                                     "5",    "--ops",  "relu,add",  "--dtypes",        "f32"};
   arguments.insert(arguments.end(), more.begin(), more.end());
   const test::Output output = command(arguments);
   INFO(output.err);
@@ -39,7 +36,7 @@ TEST_CASE("a campaign goes on after each crash, and files a case that replays", 
     hits += finding["hits"].get<int>();
     CHECK(finding["verdict"] == "crash");
     CHECK(finding["ops"] == 1);
-    CHECK(command({"run", finding["file"], "--backend", worker("abort")}).status == 1);
+    CHECK(command({"run", finding["file"], "--backend", misbehaving("abort")}).status == 1);
     CHECK(command({"run", finding["file"], "--backend", "eigen"}).status == 0);
     const std::string report =
         read_file(std::filesystem::path(finding["file"].get<std::string>()).replace_filename("report.txt"));
@@ -80,19 +77,13 @@ TEST_CASE("jobs, shards and resuming do not change the cases", "[cli]") {
   CHECK(read_file(folder / "out/campaign.json") == before);
 }
 
-TEST_CASE("a campaign that checks nothing does not pass", "[cli]") {
-  CHECK(campaign("refuse", {"--cases", "20"})["status"] == 3);
-  CHECK(command({"fuzz", "--backend", worker("unavailable")}).status == 77);
-  CHECK(command({"fuzz", "--backend", worker("unavailable"), "--require"}).status == 3);
-}
-
 TEST_CASE("run gives a result for each case and backend", "[cli]") {
   const test::TemporaryFolder folder;
   const std::string file = folder / "two.ulp";
   write_file(file,
              "ulphound 1\noption odd=1\nx: f32[1] = input(data=1)\ny = relu(x)\noutput y\n---\nx: f32[9] = "
              "input(data=1)\ny = relu(x)\noutput y");
-  const test::Output output = command({"run", "--backend", "eigen", "--backend", worker("wrong"), file, "--json"});
+  const test::Output output = command({"run", "--backend", "eigen", "--backend", misbehaving("wrong"), file, "--json"});
   CHECK(output.status == 1);
   CHECK_THAT(output.err, mentions("eigen has no option 'odd'"));
   const nlohmann::json results = nlohmann::json::parse(output.out)["results"];
@@ -102,7 +93,7 @@ TEST_CASE("run gives a result for each case and backend", "[cli]") {
   CHECK(results[0]["file"] == file);
   CHECK(results[0]["backend"] == "eigen");
 
-  CHECK(command({"shrink", file, "--backend", worker("wrong"), "-o", folder / "small.ulp"}).status == 1);
+  CHECK(command({"shrink", file, "--backend", misbehaving("wrong"), "-o", folder / "small.ulp"}).status == 1);
   CHECK(load_cases(folder / "small.ulp", test::ops())[0].graph.leaf_elements() == 5);
   CHECK(command({"shrink", file, "-o", folder / "none.ulp"}).status == 0);
   CHECK_FALSE(std::filesystem::exists(folder / "none.ulp"));

@@ -1,52 +1,20 @@
 // What a nightly run does, from outside: ledgers, baselines, bisection, merging, history and old folders.
-#include <nlohmann/json.hpp>
-
-#include "support/support.hpp"
-#include "ulphound/io/files.hpp"
+#include "cli/campaigns.hpp"
 
 using namespace ulphound;
+using test::json_from;
+using test::misbehaving;
+using test::night;
+using test::relu_file;
 
 namespace {
 
 namespace fs = std::filesystem;
 
-/// A command's JSON, with its exit status as the field "status".
-nlohmann::json json_from(std::vector<std::string> arguments) {
-  arguments.emplace_back("--json");
-  const test::Output output = test::command(arguments);
-  INFO(output.err);
-  nlohmann::json json = nlohmann::json::parse(output.out);
-  json["status"] = output.status;
-  return json;
-}
-
-nlohmann::json night(const std::string& backend, const std::string& out, const std::vector<std::string>& more = {}) {
-  std::vector<std::string> arguments{"fuzz",  "--backend", backend,   "--seed", "3",     "--cases", "500",
-                                     "--ops", "relu,add",  "--nodes", "1..2",   "--out", out};
-  arguments.insert(arguments.end(), more.begin(), more.end());
-  return json_from(arguments);
-}
-
-std::string misbehaving(const std::string& deed) {
-  return fmt::format("'{}' {}", test::program("misbehaving-worker"), deed);
-}
-
 std::vector<std::string> each_of(const nlohmann::json& list, const char* field) {
   std::vector<std::string> values;
   for (const nlohmann::json& entry : list) values.push_back(entry[field].dump());
   return values;
-}
-
-std::string relu_file(const std::string& fields, const std::string& options = "") {
-  return fmt::format("ulphound 1\n{}{}x: f32[9] = input(data=1)\ny = relu(x)\noutput y\n", fields, options);
-}
-
-std::map<std::string, std::string> files_under(const std::string& folder) {
-  std::map<std::string, std::string> files;
-  for (const fs::path& path : fs::recursive_directory_iterator(folder)) {
-    if (fs::is_regular_file(path)) files[path] = read_file(path);
-  }
-  return files;
 }
 
 }  // namespace
@@ -75,6 +43,7 @@ TEST_CASE("a ledger excuses its faults, without shrinking each hit, and no other
 TEST_CASE("a fault is fixed only if its kernel ran, often enough, and passed", "[cli]") {
   const test::TemporaryFolder folder;
   const auto state = [&](const std::string& fields, const std::string& deed) {
+    fs::remove(folder / "ledger/case.ulp.fixed");
     write_file(folder / "ledger/case.ulp", relu_file("#: verdict mismatch\n" + fields));
     return json_from({"ledger", folder / "ledger", "--backend", misbehaving(deed)})["ledger"][0]["state"];
   };
@@ -87,8 +56,62 @@ TEST_CASE("a fault is fixed only if its kernel ran, often enough, and passed", "
   CHECK(state("#: kernel relu plain\n#: rate 4/12\n", "flaky") == "fails");
   // Neither a crash nor another kernel inherits the excuse of a wrong value.
   for (const char* deed : {"abort", "throw", "write-past", "second-kernel"})
-    CHECK(state("#: kernel relu plain\n#: rate 4/12\n#: triggers unary operand 1 axis 0 > 1\n", deed) == "not_run");
+    CHECK(state("#: kernel relu plain\n#: rate 4/12\n#: triggers unary operand 1 axis 0 > 1\n", deed) == "broken");
   CHECK(night(misbehaving("abort"), folder / "out", {"--known", folder / "ledger", "--dtypes", "f32"})["status"] == 1);
+}
+
+TEST_CASE("a ledger entry excuses its own fault, and nothing worse", "[cli]") {
+  const test::TemporaryFolder folder;
+  const auto first = night(misbehaving("slight"), folder / "first", {"--dtypes", "f32"});
+  REQUIRE_FALSE(first["findings"].empty());
+  for (const auto& finding : first["findings"]) {
+    const std::string text = read_file(finding["file"].get<std::string>());
+    const std::size_t field = text.find("#: max_error");
+    REQUIRE(field != std::string::npos);
+    const std::string name = finding["id"].get<std::string>() + ".ulp";
+    write_file(folder / "ledger/" + name, text);
+    // Files of earlier releases have the error only in their note.
+    write_file(folder / "older/" + name, std::string(text).erase(field, text.find('\n', field) + 1 - field));
+  }
+  const std::string ledger = folder / GENERATE("ledger", "older");
+  const auto campaign = [&](const std::string& deed) {
+    return night(misbehaving(deed), folder / deed, {"--dtypes", "f32", "--known", ledger});
+  };
+  CHECK(campaign("slight")["status"] == 0);
+  for (const char* deed : {"nan", "zeros", "garbage", "abort"}) {
+    INFO(deed);
+    const auto worse = campaign(deed);
+    CHECK(worse["status"] == 1);
+    CHECK_FALSE(worse["findings"].empty());
+    CHECK(test::command({"ledger", ledger, "--backend", misbehaving(deed)}).status == 1);
+  }
+}
+
+TEST_CASE("a ledger entry that does not say how it fails is held to its first failure", "[cli]") {
+  const test::TemporaryFolder folder;
+  write_file(folder / "ledger/case.ulp", relu_file(GENERATE("", "#: verdict mismatch\n")));
+  const auto status = [&](const std::string& deed) {
+    return test::command({"ledger", folder / "ledger", "--backend", misbehaving(deed)}).status;
+  };
+  CHECK(status("slight") == 0);
+  CHECK(status("garbage") == 1);
+  CHECK(status("abort") == 1);
+  CHECK(status("slight") == 0);
+}
+
+TEST_CASE("a fault that was fixed fails the run when it comes back", "[cli]") {
+  const test::TemporaryFolder folder;
+  write_file(folder / "ledger/case.ulp", relu_file());
+  const auto replay = [&](const std::string& deed) {
+    return json_from({"ledger", folder / "ledger", "--backend", misbehaving(deed)});
+  };
+  REQUIRE(test::command({"ledger", folder / "ledger", "--backend", misbehaving("wrong"), "--record"}).status == 0);
+  CHECK(replay("wrong")["ledger"][0]["state"] == "fails");
+  CHECK(replay("nothing")["ledger"][0]["state"] == "fixed");
+  const auto again = replay("wrong");
+  CHECK(again["status"] == 1);
+  CHECK_THAT(again["ledger"][0]["detail"].get<std::string>(), mentions("is back"));
+  CHECK(night(misbehaving("wrong"), folder / "out", {"--known", folder / "ledger", "--dtypes", "f32"})["status"] == 1);
 }
 
 TEST_CASE("a saved passing case that turns unsupported fails the run", "[cli]") {
@@ -148,17 +171,17 @@ TEST_CASE("shards merge to what one process finds, in any order and any number o
   REQUIRE(whole["findings"].size() == 3);
   for (const std::string shard : {"0", "1", "2"}) night(backend, folder / shard, {"--shard", shard + "/3"});
 
-  CHECK_THAT(test::command({"merge", folder / "2", "--out", folder / "all"}).err,
-             mentions("shard 0/3 of seed 3 is missing"));
+  CHECK_THAT(test::command({"merge", folder / "2", "--out", folder / "all"}).out,
+             mentions("shard 0/3, 1/3 of seed 3 are missing"));
   const auto merged = json_from({"merge", folder / "1", folder / "0", "--out", folder / "all"});
   for (const char* field : {"status", "cases", "verdicts", "bounds"}) CHECK(merged[field] == whole[field]);
   for (const char* field : {"id", "hits", "first_case"})
     CHECK(each_of(merged["findings"], field) == each_of(whole["findings"], field));
   CHECK(std::distance(fs::directory_iterator(folder / "all/findings"), {}) == 3);
 
-  const auto before = files_under(folder / "all");
+  const auto before = test::contents_under(folder / "all");
   test::command({"merge", folder / "all", folder / "0", folder / "2", folder / "0", "--out", folder / "all"});
-  CHECK(files_under(folder / "all") == before);
+  CHECK(test::contents_under(folder / "all") == before);
 
   CHECK_THAT(test::command({"merge", folder / "0", folder / "whole", "--out", folder / "x"}).err,
              mentions("the same cases"));
@@ -198,23 +221,23 @@ TEST_CASE("--around finds the fault beside a passing seed", "[cli]") {
   CHECK(json["findings"][0]["elements"] == 7);
 }
 
-TEST_CASE("a campaign folder of format 1 resumes, merges and serves as a ledger", "[cli]") {
+TEST_CASE("a campaign folder of an earlier release merges, reports, serves as a ledger and is kept whole", "[cli]") {
+  const std::string stored = GENERATE("campaign-format-1", "campaign-format-2");
   const test::TemporaryFolder folder;
   const std::string backend = "faulty inner-stride,zero-stride";
-  const auto fresh = night(backend, folder / "fresh");
-  fs::copy(ULPHOUND_SOURCE_DIR "/properties/cases/campaign-format-1", folder / "old", fs::copy_options::recursive);
-  // The backend's version is Eigen's, which differs from build to build.
-  auto state = nlohmann::json::parse(read_file(folder / "old/campaign.json"));
-  REQUIRE(state["format"] == 1);
-  state["settings"]["version"] =
-      nlohmann::json::parse(read_file(folder / "fresh/campaign.json"))["settings"]["version"];
-  write_file(folder / "old/campaign.json", state.dump());
+  fs::copy(ULPHOUND_SOURCE_DIR "/properties/cases/" + stored, folder / "old", fs::copy_options::recursive);
+  const auto before = test::contents_under(folder / "old");
+  const auto state = nlohmann::json::parse(before.at("campaign.json"));
 
   CHECK(json_from({"merge", folder / "old", "--out", folder / "merged"})["cases"] == state["cases"]);
+  CHECK(test::has_red_junit(folder / "merged"));
   CHECK(night(backend, folder / "excused", {"--known", folder / "old"})["status"] == 0);
+
+  // It does not say which build it tested, so its cases run again.
   const auto resumed = night(backend, folder / "old");
-  CHECK(resumed["verdicts"] == fresh["verdicts"]);
+  CHECK(resumed["verdicts"] == night(backend, folder / "fresh")["verdicts"]);
   CHECK(each_of(resumed["findings"], "id") == each_of(state["findings"], "id"));
+  CHECK(test::contents_under(folder / "old/earlier/1") == before);
 }
 
 TEST_CASE("the manual lists each fault of the ledgers", "[cli]") {

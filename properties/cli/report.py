@@ -106,6 +106,7 @@ class Reports(unittest.TestCase):
             texts | {"ledger_file": HOSTILE, "first_case": -1},
             name=os.fsdecode(b'<img src=x>"\xff'),
             settings={"backend": HOSTILE, "version": HOSTILE, HOSTILE: HOSTILE},
+            gaps=[HOSTILE],
             ledger=[ledger_entry("broken", HOSTILE), ledger_entry(HOSTILE)],
             coverage={"ops": {HOSTILE: {"f32": {"pass": 1}}}, "kernels": [runs | {"label": HOSTILE}], "unlisted": runs},
         )
@@ -158,20 +159,22 @@ class Command(Reports):
         folder = self.campaign({})
         self.assertEqual(ulphound("report", folder).returncode, 0)
         failure = ElementTree.parse(folder / "junit.xml").find(".//failure")
-        self.assertEqual(failure.text, (folder / "findings/f0/report.txt").read_text())
+        printed, replay = (folder / "findings/f0/report.txt").read_text().split("replay: ")
+        self.assertIn(str(self.real), replay)
+        self.assertEqual(failure.text, printed + "replay: ulphound run case.ulp --backend 'faulty maximum-tail'\n")
         self.assertIn("1 new finding", (folder / "report.html").read_text())
 
     def test_only_new_findings_and_broken_cases_fail(self):
         root = self.report(self.mixed_campaign(), self.campaign(name="clean"))
         expected = {
             "pass": ["campaign", "ledger passes.ulp", "ledger fixed.ulp"],
-            "skipped": ["finding f0", "finding f1", "finding f4", "ledger fails.ulp", "ledger not_run.ulp"],
-            "failure": ["finding f2", "finding f3", "ledger broken.ulp"],
+            "skipped": ["finding f0", "finding f4", "ledger fails.ulp", "ledger not_run.ulp"],
+            "failure": ["finding f1", "finding f2", "finding f3", "ledger broken.ulp"],
         }
         self.assertEqual(outcomes(root[0]), {name: outcome for outcome in expected for name in expected[outcome]})
         self.assertEqual(outcomes(root[1]), {"campaign": "pass"})
         self.assertEqual(
-            [root.get(total) for total in ("tests", "failures", "errors", "skipped")], ["12", "3", "0", "5"]
+            [root.get(total) for total in ("tests", "failures", "errors", "skipped")], ["12", "4", "0", "4"]
         )
 
     def test_a_campaign_that_checked_nothing_is_not_green(self):
@@ -179,15 +182,19 @@ class Command(Reports):
         no_trial = self.campaign(
             name="huge", settings={"backend": "b", "version": "b", "tier": "huge"}, trials={"after": 1}
         )
+        with edited(no_trial / "campaign.json") as state:
+            del state["request"]
         self.assertEqual(self.report(refused, no_trial).get("errors"), "2")
-        self.assertIn("2 campaigns that checked nothing", self.html.read_text())
+        self.assertIn("2 campaigns that checked too little", self.html.read_text())
 
     def test_hostile_text_stays_text(self):
         root = self.report(self.hostile_campaign())
         self.assertEqual(root.find(".//failure").get("message"), f"{SHOWN}: {SHOWN}")
         self.assertEqual(root.find(".//failure").text, "\n" + SHOWN + r"\xff\xe2\x82")
         self.assertEqual(root.find(".//skipped").get("message"), f"known: {SHOWN}")
-        self.assertEqual(root.find(".//error").get("message"), SHOWN)
+        shortfall, ledger = (error.get("message") for error in root.iter("error"))
+        self.assertIn(SHOWN, shortfall)
+        self.assertEqual(ledger, SHOWN)
 
     def test_format_1_says_what_it_lacks(self):
         folder = self.campaign({}, format=1)

@@ -31,7 +31,7 @@ TEST_CASE("the notes of a transform choose its contract", "[cudnn]") {
   };
   // The numbers of cudnnBackendNumericalNote_t.
   CHECK(under("3") == "FFT or 4x4 Winograd: pass");
-  CHECK(under("57") == "6x6 Winograd: pass");
+  CHECK(under("57") == "6x6 Winograd: inconclusive");
   CHECK(under("5") == "unknown transform: inconclusive");
   CHECK(under("057") == "unknown transform: inconclusive");
   CHECK(under("56", "f16") == "16-bit transform: inconclusive");

@@ -120,7 +120,8 @@ TEST_CASE("a transform's bound shows a lost term, or else gives no pass", "[cudn
   const Graph graph = one_tile("small", 0);
   const std::vector<Tensor> leaves = leaf_tensors(graph);
   std::vector<double> y = by_winograd(leaves[0], leaves[1]);
-  CHECK(verdict_under("6x6 Winograd", graph, y) == Verdict::pass);
+  CHECK(verdict_under("FFT or 4x4 Winograd", graph, y) == Verdict::pass);
+  CHECK(verdict_under("6x6 Winograd", graph, y) == Verdict::inconclusive);
   CHECK(verdict_under("unknown transform", graph, y) == Verdict::inconclusive);
   CHECK(verdict_under("16-bit transform", graph, y) == Verdict::inconclusive);
   y[0] -= leaves[0].real(0) * leaves[1].real(0);

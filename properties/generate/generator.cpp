@@ -41,7 +41,7 @@ TEST_CASE("a seed gives the same cases with any compiler", "[generate]") {
   const Generator generate(ops(), {{}, {{{}, everything}}, {{"threads", {"1", "2", "3"}}}});
   std::uint64_t hash = 0;
   for (Index index = 0; index < 5000; ++index) hash = mix(hash, hash_text(test::text_of(generate(7, index))));
-  CHECK(hash == 0x7c165f9ffff6a0ab);
+  CHECK(hash == 0x92a4477365cd11ed);
 }
 
 TEST_CASE("the generator keeps to the scope", "[generate]") {

@@ -31,6 +31,9 @@ std::string plain_case(const std::string& lines) {
   return plain_leaves + lines + "\noutput " + last.substr(0, last.find(" ="));
 }
 
+/// The generated kernels' log is in the ledger.
+const std::string with_exact_log = "option kernel=\"ref:any\"\n";
+
 bool is_onednn_3() { return !dnn::checker().identity().version.starts_with("2."); }
 
 void check_runs_on(const std::string& primitive, const std::vector<std::string>& cases) {
@@ -54,14 +57,16 @@ void check_runs_in_3_on(const std::string& primitive, const std::vector<std::str
 }  // namespace
 
 TEST_CASE("functions run on eltwise, alone, backward and as post-ops", "[onednn]") {
-  for (const std::string op : {"relu", "abs", "clip", "exp", "log", "sqrt", "tanh", "sigmoid", "gelu", "leaky_relu",
-                               "elu", "softplus", "hard_sigmoid", "hard_swish", "mish", "swish"}) {
+  for (const std::string op : {"relu", "abs", "clip", "exp", "sqrt", "tanh", "sigmoid", "gelu", "leaky_relu", "elu",
+                               "softplus", "hard_sigmoid", "hard_swish", "mish", "swish"}) {
     const auto check = op == "hard_sigmoid" ? check_runs_in_3_on : check_runs_on;
-    const std::string rest = op == "log" || op == "sqrt" ? "p)" : op == "clip" ? "x, min=-0.5, max=1)" : "x)";
+    const std::string rest = op == "sqrt" ? "p)" : op == "clip" ? "x, min=-0.5, max=1)" : "x)";
     check("eltwise", {fmt::format("y = {}({}", op, rest)});
     check("eltwise backward", {fmt::format("y = {}_grad(dy, {}", op, rest)});
     check("binary", {fmt::format("t = add(p, p)\ny = {}(t)", op)});
   }
+  check_runs_on("eltwise", {with_exact_log + "y = log(p)"});
+  check_runs_on("eltwise backward", {"y = log_grad(dy, p)"});
   check_runs_on("eltwise", {"y = neg(x)", "y = round(x)", "y = reciprocal(p)", "y = not(mask)",
                             "y = clip(x, min=1, max=0)", "y = reduce_l2(slope, axes=[1])"});
 }
@@ -78,7 +83,7 @@ TEST_CASE("prelu, reductions and softmax run on their primitives", "[onednn]") {
   check_runs_on("prelu backward", {"dx = prelu_grad(x, slope, dy)", "dx, ds = prelu_grad(x, slope, dy)"});
   for (const std::string op : {"min", "prod", "l1", "l2"})
     check_runs_on("reduction", {fmt::format("y = reduce_{}(x, axes=[2])", op)});
-  check_runs_on("softmax", {"y = log_softmax(x)"});
+  check_runs_on("softmax", {with_exact_log + "y = log_softmax(x)"});
   check_runs_on("softmax backward", {"dx = softmax_grad(dy, p)", "dx = log_softmax_grad(dy, x)"});
 }
 

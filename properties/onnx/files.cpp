@@ -9,6 +9,7 @@ namespace ulphound::onnx {
 namespace {
 
 using test::command;
+using test::misbehaving;
 
 constexpr const char* network = R"(
   x: f32[1,2,6,6] = input(fill=normal)
@@ -25,10 +26,6 @@ void write_tensor(const std::string& file, const Tensor& tensor) {
   detail::proto::TensorProto message;
   detail::to_proto(tensor, message);
   write_file(file, message.SerializeAsString());
-}
-
-std::string misbehaving(const std::string& deed) {
-  return fmt::format("'{}' {}", test::program("misbehaving-worker"), deed);
 }
 
 }  // namespace
@@ -112,6 +109,46 @@ TEST_CASE("nodes that a backend lacks are left to the reference", "[onnx]") {
   CHECK(partly["nodes_run"] == 2);
   CHECK(partly["left_to_reference"] == nlohmann::json{{"conv", 1}});
   CHECK(run("refuse")["verdict"] == "unsupported");
+  for (const char* deed : {"refuse-conv", "refuse"})
+    CHECK(command({"run", folder / "net.onnx", "--backend", misbehaving(deed)}).status == 3);
+}
+
+TEST_CASE("shrink does not replace a model, and a campaign around one holds none of its weights", "[onnx]") {
+  const test::TemporaryFolder folder;
+  const std::string model = encode_model(model_of(R"(
+    x: f32[6] = input(fill=normal)
+    w: f32[6] = constant(data=[0.7654321, 1.7654321, 2.7654321, 3.7654321, 0.7654321, 1.7654321])
+    t = mul(x, w)
+    y = relu(t)
+    output y
+  )"));
+  write_file(folder / "net.onnx", model);
+  CHECK(command({"shrink", folder / "net.onnx", "--backend", misbehaving("wrong"), "-o", folder / "net.onnx"}).status ==
+        2);
+  CHECK(read_file(folder / "net.onnx") == model);
+
+  CHECK(command({"fuzz", "--around", folder / "net.onnx", "--backend", misbehaving("wrong"), "--cases", "50", "--seed",
+                 "1", "--out", folder / "out"})
+            .status == 1);
+  for (const auto& [file, text] : test::contents_under(folder / "out")) {
+    INFO(file);
+    CHECK(text.find(".76543") == std::string::npos);
+  }
+}
+
+TEST_CASE("export keeps the dtypes in which an op picks, and names each cast that it must add", "[onnx]") {
+  const auto ops_of = [](const std::string& statements) {
+    return map_each(model_of(statements + "\noutput y").nodes, std::mem_fn(&ModelNode::op));
+  };
+  CHECK(ops_of("a: i8[] = input(data=0)\nt = relu(a)\ny: f32[] = clip(t, min=0.0)") ==
+        std::vector<std::string>{"Relu", "Clip", "Cast"});
+  CHECK(ops_of("a: i64[2] = input(data=1)\ny: f32[2] = max(a, a)") == std::vector<std::string>{"Max", "Cast"});
+
+  const test::TemporaryFolder folder;
+  write_file(folder / "mixed.ulp",
+             "ulphound 1\na: f16[2] = input(data=1)\nb: f32[2] = input(data=1)\ny = add(a, b)\noutput y");
+  CHECK_THAT(command({"export", folder / "mixed.ulp", "--to", "onnx", "-o", folder / "mixed.onnx"}).err,
+             mentions("the model casts a to"));
 }
 
 TEST_CASE("a model's extents and inputs come from the command line", "[onnx]") {
@@ -198,7 +235,7 @@ TEST_CASE("check-onnx fails on a corrupted output, and passes nothing that it ca
   CHECK(check("Sqrt", {2, 3}) == std::vector{0, 1, 0, 0});
   CHECK(check("Sqrt", {2, 3.00001}) == std::vector{1, 0, 1, 0});
   CHECK(check("Sqrt", {2}) == std::vector{1, 0, 1, 0});
-  CHECK(check("Det", {2, 3}) == std::vector{0, 0, 0, 1});
+  CHECK(check("Det", {2, 3}) == std::vector{3, 0, 0, 1});
 
   check("Sqrt", {2, 3});
   write_file(output, "damaged");

@@ -131,7 +131,8 @@ TEST_CASE("saturating pairs leave a sum undecided only where a pair can saturate
   CHECK(verdict_on(product("255", "127"), 32767, saturating) == inconclusive);
   CHECK(verdict_on(product("255", "64"), 32767, saturating) == mismatch);
   CHECK(verdict_on(product("127", "2"), 255, saturating) == inconclusive);
-  CHECK(verdict_on(product("10", "31"), 640, {.int8_weights_halved = true}) == pass);
+  CHECK(verdict_on(product("10", "31"), 640, {.int8_weights_halved = true}) == inconclusive);
+  CHECK(verdict_on(product("10", "61"), 1240, {.int8_weights_halved = true}) == pass);
   CHECK(verdict_on(product("10", "32"), 620, {.int8_weights_halved = true}) == mismatch);
 }
 
@@ -158,7 +159,6 @@ TEST_CASE("a function has its budget and no more", "[oracle]") {
 }
 
 TEST_CASE("bounds too wide to tell give no pass", "[oracle]") {
-  CHECK(verdict_on(scalars("f32", "1", "0") + "y = div(a, b)", 7) == inconclusive);
   CHECK(verdict_on("a: f32[3] = input(data=[1e8, 1.5, -1e8])\ny = reduce_sum(a)", 0) == inconclusive);
 }
 

@@ -4,16 +4,18 @@
 
 using namespace ulphound;
 
-TEST_CASE("a sample on a tie may take either neighbour, unless the contract's places are exact", "[rules]") {
+TEST_CASE("a sample on a tie goes the way of nearest_mode, unless the contract allows for rounded places", "[rules]") {
   const Graph graph = test::parse("x: f32[4] = input(data=[1,2,3,4])\ny = resize(x, sizes=[3])\noutput y").graph;
   const auto verdict = [&](double middle, const Contract& contract) {
     return judge(graph, test::ops(), {test::tensor({f32, {3}}, {1, middle, 4})}, contract).verdict;
   };
-  const Contract exact{.budgets = {{"resize", {.relative = 0}}}};
-  CHECK(verdict(2, {}) == Verdict::inconclusive);
-  CHECK(verdict(3, {}) == Verdict::inconclusive);
-  CHECK(verdict(2, exact) == Verdict::pass);
-  CHECK(verdict(3, exact) == Verdict::mismatch);
+  const Contract rounded{.budgets = {{"resize", {.relative = 2}}}};
+  CHECK(verdict(2, {}) == Verdict::pass);
+  CHECK(verdict(3, {}) == Verdict::mismatch);
+  CHECK(verdict(2, rounded) == Verdict::inconclusive);
+  CHECK(verdict(3, rounded) == Verdict::inconclusive);
+  CHECK(test::evaluate("x: f32[20] = input(fill=ramp)\n"
+                       "y = resize(x, sizes=[6], nearest_mode=\"round_prefer_ceil\")\noutput y")[4] == 16);
 }
 
 TEST_CASE("on a long axis a place may round, though the ratio is a power of two", "[rules]") {
@@ -22,4 +24,17 @@ TEST_CASE("on a long axis a place may round, though the ratio is a power of two"
   Tensor y = reference_values(graph, test::ops())[graph.outputs[0]];
   y.set_real(4094, 39.75 - 0x1p-13);
   CHECK(judge(graph, test::ops(), {y}).verdict == Verdict::pass);
+}
+
+TEST_CASE("a linear kernel may multiply an infinite neighbour by 0, along an axis that keeps its size too", "[rules]") {
+  const Graph graph =
+      test::parse("x: f32[1,1,3,1] = input(data=[5,0,inf])\ny = resize(x, mode=\"linear\", sizes=[1,1,3,2])\noutput y")
+          .graph;
+  const auto verdict = [&](double first, double second) {
+    const Tensor y = test::tensor(graph.type(graph.outputs[0]), {first, first, second, second, infinity, infinity});
+    return judge(graph, test::ops(), {y}).verdict;
+  };
+  CHECK(verdict(5, 0) == Verdict::inconclusive);
+  CHECK(verdict(5, not_a_number) == Verdict::inconclusive);
+  CHECK(verdict(not_a_number, 0) == Verdict::mismatch);
 }

@@ -1,69 +1,105 @@
-// Naming the contract that a wrong value would have kept.
+// Naming the clause of a contract that would admit a wrong value, and saying nothing when in doubt.
 #include "ulphound/run/diagnosis.hpp"
 
-#include <cstring>
+#include <cmath>
+#include <functional>
 
 #include "support/support.hpp"
-#include "ulphound/run/checker.hpp"
+#include "support/tampered.hpp"
 
 using namespace ulphound;
 
 namespace {
 
-/// Answers every case with the same values.
-class Canned : public Backend {
- public:
-  explicit Canned(std::vector<double> values) : values_(std::move(values)) {}
+/// One element of a product, from a row and a column.
+using Dot = std::function<double(const std::vector<double>&, const std::vector<double>&)>;
 
-  Identity start(const Options& /*options*/) override { return {}; }
-  Support support() override { return {}; }
-  void run(Run& run) override {
-    const TensorView y = run.tensor(run.graph().outputs.front());
-    const Tensor answer = test::tensor(y.type, values_);
-    std::memcpy(y.data, answer.bytes.data(), answer.bytes.size());
-  }
-
- private:
-  std::vector<double> values_;
-};
-
-Result answered(const std::string& statements, std::vector<double> values) {
-  Canned backend(std::move(values));
-  InProcess executor(backend);
-  Result result = Checker(executor, test::ops()).replay(test::parse(statements + "\noutput y"));
+std::string diagnosis(const std::string& statements, const test::Tampered::Change& change) {
+  const Case which = test::parse(statements + "\noutput y");
+  const test::Tampered backend(change);
+  const Result result = backend.checker.replay(which);
   REQUIRE(result.verdict == Verdict::mismatch);
-  return result;
+  return diagnose(which, result, backend.checker);
 }
 
-std::string diagnosis(const std::string& statements, std::vector<double> values) {
-  return diagnose(answered(statements, std::move(values)), test::ops());
+std::string diagnosis_of_product(const std::string& operands, const Dot& dot) {
+  return diagnosis(operands + "\ny = matmul(a, b)", [&](const std::vector<Tensor>& leaves, Tensor& y) {
+    const Index terms = leaves[0].type.shape[1];
+    const Index columns = y.type.shape[1];
+    std::vector<double> row(terms);
+    std::vector<double> column(terms);
+    for (Index i = 0; i < y.count(); ++i) {
+      for (Index k = 0; k < terms; ++k) {
+        row[k] = leaves[0].real(i / columns * terms + k);
+        column[k] = leaves[1].real(k * columns + i % columns);
+      }
+      y.set_real(i, dot(row, column));
+    }
+  });
 }
 
-std::string dot(const std::string& a, const std::string& b, const char* left = "f32", const char* right = "f32") {
-  return fmt::format("a: {0}[{2}] = input(data=[{3}])\nb: {1}[{2}] = input(data=[{4}])\ny = matmul(a, b)", left, right,
-                     std::ranges::count(a, ',') + 1, a, b);
+double with_precision(double x, int bits) {
+  FloatFormat format = format_of(f32);
+  format.precision = bits;
+  return format.round(x);
 }
+
+/// A product that keeps so many bits of each operand, and of each partial sum.
+Dot keeping(int operand_bits, int sum_bits) {
+  return [=](const std::vector<double>& a, const std::vector<double>& b) {
+    double sum = 0;
+    for (std::size_t k = 0; k < a.size(); ++k)
+      sum = with_precision(sum + with_precision(a[k], operand_bits) * with_precision(b[k], operand_bits), sum_bits);
+    return sum;
+  };
+}
+
+const char* const normal = "a: f32[4,8] = input(fill=normal, seed=1)\nb: f32[8,4] = input(fill=normal, seed=2)";
 
 }  // namespace
 
-TEST_CASE("a diagnosis names the first contract that explains a wrong value", "[run]") {
-  CHECK(diagnosis(dot("2049", "1"), {2048}) == "consistent with TF32 operands");
-  CHECK(diagnosis(dot("2048,1", "1,1"), {2048}) == "consistent with an f16 accumulator");
-  CHECK(diagnosis(dot("256,1", "1,1"), {256}) == "consistent with a bf16 accumulator");
-  CHECK(diagnosis(dot("1e-40", "1"), {0}) == "consistent with flushed subnormals");
-  CHECK(diagnosis("x: f32[] = input(data=1.49)\ny: f8e5m2[] = cast(x)", {1.25}) ==
-        "consistent with truncation on store");
-  CHECK(diagnosis("x: i8[] = input(data=100)\ny = add(x, x)", {127}) == "consistent with integers that saturate");
-  CHECK_THAT(diagnosis(dot("255,255", "127,127", "u8", "i8"), {32767}), mentions("saturate to 16 bits"));
+TEST_CASE("a diagnosis tells narrow operands from narrow sums, and names the clause", "[run]") {
+  CHECK(diagnosis_of_product(normal, keeping(11, 24)) ==
+        "consistent with TF32 operands, which the contract admits with operand_precision = 11");
+  CHECK_THAT(diagnosis_of_product(normal, keeping(8, 24)), mentions("bf16 operands"));
+  CHECK_THAT(diagnosis_of_product(normal, keeping(24, 11)), mentions("accumulator = f16"));
 }
 
-TEST_CASE("a contract that would excuse anything is no diagnosis", "[run]") {
-  CHECK(diagnosis(dot("1,2,3", "1,1,1"), {3}).empty());
-  CHECK(diagnosis(dot("255,255", "127,127", "u8", "i8"), {12345}).empty());
-  CHECK(diagnosis("x: f32[4096] = input(data=1)\ny = reduce_sum(x)", {4095}).empty());
+TEST_CASE("a case of one element is run on other data before its cause is named", "[run]") {
+  const char* const one = "a: f32[1,1] = input(data=2049)\nb: f32[1,1] = input(data=1)";
+  CHECK_THAT(diagnosis_of_product(one, keeping(11, 24)), mentions("TF32 operands"));
+  CHECK_THAT(diagnosis_of_product(one, keeping(8, 24)), mentions("bf16 operands"));
 }
 
-TEST_CASE("the unshrunk case decides between contracts that fit the shrunk one", "[run]") {
-  const Result shrunk = answered(dot("2049", "1"), {2048});
-  CHECK(diagnose(shrunk, test::ops(), answered(dot("2048,1", "1,1"), {2048})) == "consistent with an f16 accumulator");
+TEST_CASE("a diagnosis names flushing and saturation", "[run]") {
+  const auto flush = [](const std::vector<Tensor>& /*leaves*/, Tensor& y) {
+    for (Index i = 0; i < y.count(); ++i) y.set_real(i, std::fabs(y.real(i)) < 0x1p-126 ? 0 : y.real(i));
+  };
+  CHECK_THAT(diagnosis("x: f32[4] = input(data=1e-40)\ny = add(x, x)", flush), mentions("flushes_subnormals = true"));
+  CHECK_THAT(diagnosis("x: i8[] = input(data=100)\ny = add(x, x)", test::Tampered::filling(127)),
+             mentions("integer_overflow = saturate"));
+  const char* const bytes = "a: u8[2,2] = input(data=255)\nb: i8[2,2] = input(data=127)\ny = matmul(a, b)";
+  CHECK_THAT(diagnosis(bytes, test::Tampered::filling(32767)), mentions("int8_pairs_saturate = true"));
+  CHECK(diagnosis(bytes, test::Tampered::filling(12345)).empty());
+}
+
+TEST_CASE("an error that a looser contract merely has room for gets no diagnosis", "[run]") {
+  const Dot exact = keeping(24, 24);
+  const Dot eight_bit_activations = [&](std::vector<double> a, const std::vector<double>& b) {
+    double top = 0;
+    for (const double x : a) top = std::max(top, std::fabs(x));
+    for (double& x : a) x = std::rint(x / top * 127) * top / 127;
+    return exact(a, b);
+  };
+  CHECK(diagnosis_of_product(normal, eight_bit_activations).empty());
+  CHECK(diagnosis_of_product(normal, [&](auto a, auto b) { return exact(a, b) * 1.0002; }).empty());
+  CHECK(diagnosis_of_product(normal, [&](auto a, auto b) { return exact(a, b) - a.back() * b.back(); }).empty());
+
+  const auto wrong_angle = [](const std::vector<Tensor>& /*leaves*/, Tensor& y) {
+    for (Index i = 0; i < y.count(); ++i) y.set_real(i, y.real(i) + 1e-4 * std::sin(static_cast<double>(i)));
+  };
+  CHECK(diagnosis("x: f32[1,1,4,8] = input(fill=normal)\nc: f32[1,4,4] = input(fill=normal, seed=1)\n"
+                  "s: f32[1,4,4] = input(fill=normal, seed=2)\ny = rotary_embedding(x, c, s)",
+                  wrong_angle)
+            .empty());
 }

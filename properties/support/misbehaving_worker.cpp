@@ -1,6 +1,7 @@
 // A worker that runs the eigen backend, and then does what its argument says after each relu of over 4 elements.
 #include <unistd.h>
 
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -20,6 +21,7 @@ struct Victim {
   volatile char* x;
   volatile char* y;
   Index y_bytes;
+  bool is_row_major;
 };
 
 using Deed = std::function<void(const Victim&)>;
@@ -28,10 +30,27 @@ void wait_for_ever() {
   while (true) ::pause();
 }
 
+/// Replaces each element of a row-major result by a function of it.
+Deed changing(float (*change)(float)) {
+  return [change](const Victim& v) {
+    auto* y = reinterpret_cast<volatile float*>(v.y);  // NOLINT(*-reinterpret-cast)
+    for (Index i = 0; v.is_row_major && i < v.y_bytes / Index{sizeof(float)}; ++i) y[i] = change(y[i]);
+  };
+}
+
 std::map<std::string, Deed> deeds(const std::string& file) {
   return {
       {"nothing", [](const Victim&) {}},
       {"wrong", [](const Victim& v) { v.y[size_of(f32) - 1] = 0x55; }},
+      {"slight", changing([](float y) { return y * 1.000002F; })},
+      {"zeros", changing([](float /*y*/) { return 0.0F; })},
+      {"nan", changing([](float /*y*/) { return std::nanf(""); })},
+      {"garbage", changing([](float /*y*/) { return 12345.0F; })},
+      {"tell-secrets",
+       [](const Victim&) {
+         const char* token = std::getenv("TOKEN");  // NOLINT(concurrency-mt-unsafe)
+         throw std::runtime_error(fmt::format("/home/someone/kernels/relu.cpp: cannot use {}", token));
+       }},
       {"spoilt", [](const Victim& v) { v.y[size_of(f32) - 1] = 0x55; }},
       {"abort",
        [](const Victim&) {
@@ -92,6 +111,11 @@ class Misbehaving : public eigen::EigenBackend {
   void run(Run& run) override {
     if (name_ == "refuse") unsupported("nothing at all");
     if (name_ == "refuse-conv" && run.graph().nodes.back().op == "conv") unsupported("no convolutions");
+    for (const Node& node : run.graph().nodes) {
+      if (node.op != "matmul") continue;
+      if (name_ == "refuse-products") unsupported("no products");
+      if (name_ == "refuse-real-products" && run.graph().type(node.result()).count() > 1) unsupported("only 1 x 1");
+    }
     if (name_ == "idle") return;
     EigenBackend::run(run);
     if (name_ == "spoilt" && !std::exchange(spoilt_, spoilt_ || spoils(run.graph()))) return;
@@ -102,7 +126,8 @@ class Misbehaving : public eigen::EigenBackend {
       const bool fancy = run.option(kernel_option) == "fancy";
       run.announce({"relu", fancy ? "fancy" : "plain", {index}, {fancy ? "plain" : "fancy"}});
       deed_({run, static_cast<char*>(run.tensor(node.operands[0]).data),
-             static_cast<char*>(run.tensor(node.result()).data), type.count() * static_cast<Index>(size_of(f32))});
+             static_cast<char*>(run.tensor(node.result()).data), type.count() * static_cast<Index>(size_of(f32)),
+             run.graph().values[node.result()].layout == Layout{}});
     }
   }
 

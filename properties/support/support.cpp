@@ -67,4 +67,12 @@ Output command(const std::vector<std::string>& arguments) {
   return {WEXITSTATUS(status), read_file(folder / "stdout"), read_file(folder / "stderr")};
 }
 
+std::string misbehaving(const std::string& deed) { return fmt::format("'{}' {}", program("misbehaving-worker"), deed); }
+
+std::map<std::string, std::string> contents_under(const std::string& folder) {
+  std::map<std::string, std::string> files;
+  for (const std::filesystem::path& file : detail::files_under(folder)) files[file] = read_file(folder / file);
+  return files;
+}
+
 }  // namespace ulphound::test

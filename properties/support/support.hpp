@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <initializer_list>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -63,6 +64,12 @@ struct Output {
 
 /// Runs the ulphound program.
 Output command(const std::vector<std::string>& arguments);
+
+/// The `--backend` line of a worker that runs eigen, and then does one of the deeds of misbehaving_worker.cpp.
+std::string misbehaving(const std::string& deed);
+
+/// The contents of each file in and under a folder, by its path.
+std::map<std::string, std::string> contents_under(const std::string& folder);
 
 }  // namespace test
 }  // namespace ulphound

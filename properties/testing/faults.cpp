@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "kernels.hpp"
+#include "ulphound/io/files.hpp"
 #include "ulphound/rapidcheck.hpp"
 
 namespace ulphound::test {
@@ -108,7 +109,25 @@ TEST_CASE("a test that can check nothing does not pass", "[testing]") {
   SECTION("one of two kernels refuses everything") {
     mine.on<Neg>({f32}, right_neg).dense();
     mine.on<Abs>({f32}, [](const auto&, auto, auto) { unsupported("not today"); });
-    CHECK_THAT(refusal(), mentions("kernel abs was never checked"));
+    CHECK_THAT(refusal(), mentions("kernel abs: nothing was checked"));
+  }
+  SECTION("it refuses most cases") {
+    mine.on<Neg>({f32},
+                 [](const auto& op, auto x, auto y) {
+                   if (x.count() > 2) unsupported("too large");
+                   right_neg(op, x, y);
+                 })
+        .dense();
+    CHECK_THAT(refusal(), mentions("kernel neg: too little was checked"));
+  }
+  SECTION("the scope names an op that no kernel has") {
+    mine.on<Neg>({f32}, right_neg).dense();
+    CHECK_THAT(refusal({.cases = 10, .scope = {.ops = {"neg", "abs"}}}), mentions("abs was asked for"));
+  }
+  SECTION("a saved case that the kernel does not take") {
+    mine.on<Neg>({f32}, right_neg).dense();
+    write_file("refused-case.ulp", "ulphound 1\nx: f16[2] = input(data=1)\ny = neg(x)\noutput y");
+    CHECK_THAT(refusal({.cases = 10, .saved = "refused-case.ulp"}), mentions("refused-case.ulp was not checked"));
   }
   SECTION("it refuses one of its dtypes") {
     mine.on<Neg>({f32, f16},
@@ -117,7 +136,7 @@ TEST_CASE("a test that can check nothing does not pass", "[testing]") {
                    right_neg(op, x, y);
                  })
         .dense();
-    CHECK_THAT(refusal(), mentions("kernel neg in f16 was never checked"));
+    CHECK_THAT(refusal(), mentions("f16 was asked for, and never checked"));
   }
   SECTION("its condition rules out one of its dtypes") {
     mine.on<Neg>({f32, f16}, right_neg).dense().only_if([](const auto&, auto x) { return x.dtype() == f32; });

@@ -152,15 +152,14 @@ TEST_CASE("it refuses one of its ops", "[.]") {
   CHECK_THAT(mine, Conforms());
 }
 
-TEST_CASE("a campaign names an op that is always refused, and fails for it if asked", "[testing]") {
+TEST_CASE("a campaign names an op that is always refused, and does not pass", "[testing]") {
   const std::string command =
       fmt::format("rm -rf refused && {} fuzz --nodes 1 --cases 200 --seed 1 --out refused --backend {}",
                   detail::shell_word(ULPHOUND_PROGRAM),
                   detail::shell_word("env ULPHOUND_SERVE=1 " + self() + " 'it refuses one of its ops'"));
   const Printed campaign = shell(command);
-  CHECK(campaign.status == 0);
-  CHECK_THAT(campaign.text, mentions("refused in every case: abs\n"));
-  CHECK(shell(command + " --each-op").status == 3);
+  CHECK(campaign.status == 3);
+  CHECK_THAT(campaign.text, mentions("abs was checked in 0 of"));
 }
 
 TEST_CASE("the debugging command stops gdb inside the kernel", "[gdb]") {

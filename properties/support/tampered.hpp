@@ -1,0 +1,42 @@
+// A backend that is wrong in a way that a test chooses.
+#pragma once
+
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "support/support.hpp"
+#include "ulphound/run/checker.hpp"
+
+namespace ulphound::test {
+
+/// It runs eigen in this process, and then changes the first output.
+class Tampered : private Executor {
+ public:
+  using Change = std::function<void(const std::vector<Tensor>& leaves, Tensor& output)>;
+
+  explicit Tampered(Change change) : change_(std::move(change)) {}
+
+  static Change filling(double value) {
+    return [value](const std::vector<Tensor>& /*leaves*/, Tensor& y) {
+      for (Index i = 0; i < y.count(); ++i) y.set_real(i, value);
+    };
+  }
+
+  Checker checker{*this, ops()};
+
+ private:
+  const Identity& identity(const Options& options) override { return eigen_checker().executor().identity(options); }
+  Support support(const Options& options) override { return eigen_checker().executor().support(options); }
+  void forget(const Options& /*options*/) override {}
+
+  Outcome execute(const Job& job, const Patience& patience) override {
+    Outcome outcome = eigen_checker().executor().execute(job, patience);
+    change_(job.leaves, outcome.reply.outputs.at(0));
+    return outcome;
+  }
+
+  Change change_;
+};
+
+}  // namespace ulphound::test
