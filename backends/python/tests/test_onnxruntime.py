@@ -81,6 +81,13 @@ def test_a_clip_without_limits_may_stop_at_the_largest_float(backend):
     assert backend("onnxruntime").verdicts(cases) == ["inconclusive", "pass"]
 
 
+def test_roundings_that_the_contract_admits_are_no_fault(backend):
+    folded = "x: f16[1,1,1] = {}(data=10)\nw: f16[1,1,1] = constant(data=0.059784)\nt = conv(x, w)\n"
+    folded += "c: f16[1,1] = constant(data=2.3594)\ny: f32[1,1,1] = mul(t, c)\noutput y"
+    twice = "x: f64[] = input(data=1.0122070441702251)\ny: f16[] = cast(x)\noutput y"
+    assert backend("onnxruntime").verdicts([folded.format("input"), folded.format("constant"), twice]) == ["pass"] * 3
+
+
 def test_only_signed_weights_may_saturate(backend):
     case = "a: u8[1,2] = input(data=255)\nb: {}[2,1] = input(data=127)\ny = matmul_integer(a, b)\noutput y"
     assert backend("onnxruntime").verdicts([case.format("u8"), case.format("i8")]) == ["pass", "inconclusive"]

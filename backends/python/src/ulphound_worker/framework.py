@@ -20,6 +20,8 @@ class Framework(abc.ABC):
     options: ClassVar[Sequence[Option]] = ()
     layouts: ClassVar[Layouts] = Layouts()
     survives_errors: ClassVar[bool] = True
+    partial_ops: ClassVar[Sequence[str]] = ()
+    """Those that it takes in a few forms only. A campaign does not fall short if most of their cases are refused."""
 
     version: str
     contracts: Mapping[str, Contract] = {}

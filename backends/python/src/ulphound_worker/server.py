@@ -54,9 +54,10 @@ class Server:
             self._send(Message.welcome, (PROTOCOL, self._start(options, asks_for_build)))
         elif number == Message.support_query:
             blas_ops: list[str] = []
+            found = self._framework
             self._send(
                 Message.support,
-                (self._framework.signatures(), self._kind.layouts, blas_ops, self._framework.rewrites_graphs),
+                (found.signatures(), found.layouts, blas_ops, found.rewrites_graphs, list(found.partial_ops)),
             )
         else:
             raise ValueError(f"the harness sent message {number}, which only a worker sends")

@@ -33,6 +33,7 @@ class Mnn(NodeByNode):
         Option("precision", tuple(PRECISIONS), per_process=True),
     )
     contracts = CONTRACTS
+    partial_ops = ("average_pool", "max_pool", "prelu", "resize")
 
     def __init__(self, options: Options) -> None:
         import MNN
@@ -118,7 +119,7 @@ class Mnn(NodeByNode):
             if node.result.dtype in signature.result and all(map(frozenset.__contains__, slots, given)):
                 return
         require(node.result.dtype is F32, f"no {node.op} that gives {node.result.dtype.name}")
-        require(node.op not in ("div", "reduce_mean"), f"no {node.op} of integers but a truncated one")
+        require(node.op != "div", "no div of integers but a truncated one")
         script.add(f"{node.result} = {self.cast(node.result)}")
 
     def _check_gradient(self, node: Node) -> None:

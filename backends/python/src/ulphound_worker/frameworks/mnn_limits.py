@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 
 from ..graph import DType, Graph, Node, Value
-from ..identity import Budget, Contract, Overflow
+from ..identity import Budget, Contract
 from ..script import Script
 from ..table import require
 from ..window import Window
@@ -12,9 +12,6 @@ from .mnn_ops import HELD_AS
 
 # docs/mnn.md has the measurements and the sources.
 USUAL = Contract(
-    special_values=False,
-    float_overflow=Overflow.undefined,
-    integer_overflow=Overflow.undefined,
     integer_accumulator_bits=32,
     budgets={
         "exp": Budget(relative=6, growth=0.5),

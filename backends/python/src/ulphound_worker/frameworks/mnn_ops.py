@@ -178,7 +178,8 @@ def _resize(node: Node, x: Value, **stated: Any) -> str:
     return channel_blocked(x, "resize", scales[3], scales[2])
 
 
-@OPS.rule("reduce_sum reduce_mean reduce_max reduce_min reduce_prod", NUMBERS)
+@OPS.rule("reduce_mean", REALS)  # Of integers it is truncated, where a case's is rounded.
+@OPS.rule("reduce_sum reduce_max reduce_min reduce_prod", NUMBERS)
 def _reduce(node: Node, x: Value, axes: Sequence[int] = (), keepdims: int = 1, noop_with_empty_axes: int = 0) -> str:
     require(axes or not noop_with_empty_axes, "no reduction over no axes")
     return f"F.{node.op}({x}, {list(axes)}, {bool(keepdims)})"

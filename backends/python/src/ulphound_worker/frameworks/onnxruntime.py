@@ -68,13 +68,14 @@ def _folded(graph: Graph) -> set[Node]:
     fixed: set[Value | None] = {None}
     chains: dict[Value | None, list[Node]] = {}
     for node in graph.nodes:
-        varying = [each for each in node.operands if each not in fixed]
-        if node.op != "input" and not varying:
+        if node.op != "input" and fixed.issuperset(node.operands):
             fixed.update(node.results)
         if node.op == "conv" and node.result.dtype is DType.f16 and fixed.issuperset(node.operands[1:]):
             chains[node.result] = [node]
-        elif node.op in ("add", "mul", "batch_norm", "identity") and len(varying) == 1 and varying[0] in chains:
-            chains[node.result] = [*chains[varying[0]], node]
+        elif node.op in ("add", "mul", "batch_norm", "identity"):
+            for source in chains.keys() & node.operands:
+                if fixed.issuperset({*node.operands} - {source}):
+                    chains[node.result] = [*chains.get(node.result, ()), *chains[source], node]
     return {node for chain in chains.values() if len(chain) > 1 for node in chain}
 
 
@@ -194,6 +195,9 @@ class OnnxRuntime(Framework):
         schema = self._onnx.schemas()[node.op]
         # A real attribute is an f32 in ONNX, and the steps of a function are stored in its dtype.
         if DType.f64 in node.dtypes and schema.has_real_attributes:
+            passage |= {DType.f32}
+        # It rounds twice, by way of f32. ONNX does not say how a cast rounds.
+        if node.op == "cast" and node.dtypes == {DType.f64} and node.result.dtype is DType.f16:
             passage |= {DType.f32}
         return passage | (node.dtypes & SIXTEEN_BITS if schema.is_function else set())
 

@@ -93,7 +93,7 @@ class Torch(NodeByNode):
 
     def write(self, script: Script, graph: Graph, options: Options) -> None:
         program, compiles = Program(graph, self), options["mode"] == "compile"
-        self._channels_last: set[int] = set()
+        self._rerouted: set[int] = set()
         start = len(script.lines)
         program.write(script)
         lines = script.take_from(start)
@@ -140,14 +140,11 @@ class Torch(NodeByNode):
         script.add(f"{', '.join(map(str, node.results))} = {expression}", node)
 
     def observe(self, node: Node, variables: Mapping[str, Any]) -> None:
-        if node.op in ("group_norm", "group_norm_grad"):
-            from torch import _prims_common, contiguous_format
-
-            if _prims_common.suggest_memory_format(variables[str(node.operands[0])]) != contiguous_format:
-                self._channels_last.add(node.index)
+        if torch_contract.is_rerouted(node, variables):
+            self._rerouted.add(node.index)
 
     def contract_of(self, node: Node, graph: Graph, options: Options) -> str:
-        return torch_contract.name_for(node, graph, self._channels_last)
+        return torch_contract.name_for(node, graph, self._rerouted)
 
     def passes_through(self, node: Node, graph: Graph, made: DType | None) -> set[DType]:
         """The documented promotion counts, not the one seen: it is under test, and compiled code shows none."""

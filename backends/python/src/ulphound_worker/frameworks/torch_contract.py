@@ -1,6 +1,7 @@
 """What PyTorch's arithmetic may do beyond careful IEEE code. docs/torch.md gives the source of each clause."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +23,7 @@ PLAIN_BACKWARD = frozenset(
     | {"transpose", "reshape", "flatten", "squeeze", "unsqueeze", "expand", "concat", "split", "slice"}
 )
 # These store a 16-bit tensor between their steps.
-STEPWISE = frozenset({"reduce_log_sum_exp", "attention", "softmax_cross_entropy", "batch_norm"})
+STEPWISE = frozenset({"reduce_log_sum_exp", "attention", "softmax_cross_entropy"})
 # Abramowitz and Stegun's formula 7.1.26, whose error does not shrink with the result.
 VECTOR_ERF = {"erf": Budget(absolute=4)}
 
@@ -39,8 +40,10 @@ def contracts(options: Options) -> dict[str, Contract]:
     found |= {f"{name} one-pass".strip(): replace(each, one_pass_variance=True) for name, each in found.items()}
     found |= {f"{name} finite".strip(): replace(each, special_values=False) for name, each in found.items()}
     for dtype, rounding in ((DType.f16, 2 ** (23 - 11)), (DType.bf16, 2 ** (23 - 8))):
-        # Each exponential is rounded before it is divided by their sum.
-        found[f"{dtype.name} softmax"] = replace(usual, budgets={"softmax": Budget(relative=rounding)})
+        # Each exponential is rounded before it is divided by their sum. In f16 it may be subnormal, and 2^-25 off.
+        found[f"{dtype.name} softmax"] = replace(
+            usual, budgets={"softmax": Budget(rounding, 0.25 * (dtype is DType.f16))}
+        )
         # The sum is rounded, and so is its logarithm. Unlike a passage through 16 bits, this admits no overflow.
         found[f"{dtype.name} log_softmax"] = replace(usual, budgets={"log": Budget(rounding + 4, rounding)})
     return found | {"vector erf": replace(usual, budgets=VECTOR_ERF)}
@@ -62,12 +65,14 @@ def _narrow_terms(node: Node) -> int:
     return 0
 
 
-def _is_narrow(node: Node) -> bool:
+def _is_narrow(node: Node, rerouted: set[int]) -> bool:
     """Whether a 16-bit accumulator is granted."""
     if node.op in ("resize", "resize_grad"):
         return node.attributes.get("mode") == "linear"
     if node.op == "batch_norm":
-        return bool(node.attributes.get("training_mode"))
+        return bool(node.attributes.get("training_mode")) or node.index in rerouted
+    if node.op == "sigmoid_grad":
+        return DType.f16 in node.dtypes
     if node.op == "softmax_cross_entropy":
         # Its sum is a cascade, whose error grows too slowly to need a limit.
         return node.attributes.get("reduction") != "none"
@@ -89,8 +94,23 @@ def _treats_zero_otherwise(node: Node, is_backward: bool) -> bool:
     return node.op == "gemm" and is_backward and node.attributes.get("beta") == 0
 
 
-def name_for(node: Node, graph: Graph, channels_last: set[int]) -> str:
-    """A gradient answers for the ops that it goes through. `channels_last` has the group norms that got such images."""
+def is_rerouted(node: Node, variables: Mapping[str, Any]) -> bool:
+    """Whether its operands' layouts have sent a norm to a less exact kernel."""
+    import torch._prims_common
+
+    def layout_of(x: Any) -> Any:
+        return torch._prims_common.suggest_memory_format(x)
+
+    if node.op in ("group_norm", "group_norm_grad"):
+        return bool(layout_of(variables[str(node.operands[0])]) != torch.contiguous_format)
+    if node.op == "batch_norm":
+        operands = (variables[str(each)] for each in node.operands)
+        return not all(each.is_contiguous(memory_format=layout_of(each)) for each in operands)
+    return False
+
+
+def name_for(node: Node, graph: Graph, rerouted: set[int]) -> str:
+    """A gradient answers for the ops that it goes through. `rerouted` has the nodes for which `is_rerouted` held."""
     if (own := own_dtype(node)) in SIXTEEN_BITS:
         if node.op == "erf":
             return "vector erf"
@@ -101,11 +121,11 @@ def name_for(node: Node, graph: Graph, channels_last: set[int]) -> str:
     else:
         # To be differentiated again, these kernels give way to tensor arithmetic.
         is_unfused = node.op in ("mish_grad", "swish_grad") and any(each.op == "grad" for each in graph.nodes)
-        nodes, narrow = [node], [node] * (is_unfused or _is_narrow(node))
-    dtypes = {dtype for each in narrow for dtype in each.dtypes & SIXTEEN_BITS}
+        nodes, narrow = [node], [node] * (is_unfused or _is_narrow(node, rerouted))
+    dtypes = {dtype for each in narrow for dtype in {*each.dtypes, own_dtype(each)} & SIXTEEN_BITS}
     words = [f"{max(dtypes).name} steps"] if dtypes else []
     # The kernel for channels-last images sums x and x^2.
-    if any(each.index in channels_last for each in nodes):
+    if any(each.op.startswith("group_norm") and each.index in rerouted for each in nodes):
         words.append("one-pass")
     if any(_treats_zero_otherwise(each, node.op == "grad") for each in nodes):
         words.append("finite")
