@@ -1,0 +1,20 @@
+// The only file with all of ulphound in it, which is slow to compile.
+#include "check.hpp"
+
+#include <iostream>
+#include <string>
+#include <ulphound/check.hpp>
+
+#include "bindings.hpp"
+
+namespace planted {
+
+int check(std::string_view name, Op op, const Variant& variant) {
+  ulphound::Kernels kernels{std::string(name)};
+  add_kernel(kernels, op, variant);
+  const ulphound::Conformance result = ulphound::check(kernels);
+  std::cout << result.text;
+  return result.status;
+}
+
+}  // namespace planted
