@@ -19,6 +19,21 @@ RIGHT = [
     """x: i32[7] = input(fill=small)
     y = reduce_sum(x)
     output y""",
+    # A product of integers is rounded only as it is stored.
+    """x: u8[3] = input(data=[13,21,28])
+    y: bf16[1] = reduce_prod(x)
+    output y""",
+    # The maximum of one operand is that operand, even at NaN.
+    """x: f32[] = input(data=nan)
+    t = max(x)
+    y = grad(t, x)
+    output y""",
+    # A pool's gradient does not vary with its input, whose own slope is infinite here.
+    """x: f32[1,1,1] = input(data=0)
+    t = log(x)
+    u = average_pool_grad(t, x, kernel_shape=[1])
+    y = grad(u, x)
+    output y""",
     # Uneven pads, forward and transposed.
     """x: f32[1,2,5,4] = input(fill=small)
     w: f32[2,2,2,3] = input(fill=small, seed=1)

@@ -46,6 +46,7 @@ class Torch(NodeByNode):
     )
     layouts = Layouts(permuted=True, gaps=True, offsets=True, zero_strides=True)
     ops = torch_layers.ops
+    partial_ops = ("hard_sigmoid", "hard_sigmoid_grad")
 
     def __init__(self, options: Options) -> None:
         # A campaign has a worker on each core, so none should spin, or start a pool of compilers.

@@ -14,8 +14,6 @@ OPERAND_BITS = {"full": 0, "tf32": 11, "bf16": 8}
 
 # A bf16 sum of equal terms stops growing here. A kernel that makes a longer one in 16 bits has no excuse.
 LONGEST_NARROW_SUM = 256
-# These store a mean and a deviation in their operands' dtype, and go on from that.
-STORES_STATISTICS = frozenset({"instance_norm", "batch_norm_grad", "layer_norm_grad", "group_norm_grad"})
 # Autograd's formula for an op is tensor arithmetic, which rounds at each step. For these it is a single step.
 PLAIN_BACKWARD = frozenset(
     {"input", "constant", "param", "cast", "identity", "sync", "assign", "grad"}
@@ -69,14 +67,17 @@ def _is_narrow(node: Node, rerouted: set[int]) -> bool:
     """Whether a 16-bit accumulator is granted."""
     if node.op in ("resize", "resize_grad"):
         return node.attributes.get("mode") == "linear"
-    if node.op == "batch_norm":
+    if node.op in ("batch_norm", "batch_norm_grad"):
         return bool(node.attributes.get("training_mode")) or node.index in rerouted
     if node.op == "sigmoid_grad":
         return DType.f16 in node.dtypes
     if node.op == "softmax_cross_entropy":
         # Its sum is a cascade, whose error grows too slowly to need a limit.
         return node.attributes.get("reduction") != "none"
-    return node.op in STORES_STATISTICS or 1 < _narrow_terms(node) <= LONGEST_NARROW_SUM
+    if node.op == "layer_norm_grad":
+        # The gradients for the scale and the bias are running sums over the rows.
+        return len(node.results) > 1
+    return node.op == "instance_norm" or 1 < _narrow_terms(node) <= LONGEST_NARROW_SUM
 
 
 def _rounds_within(node: Node) -> str:
@@ -103,9 +104,11 @@ def is_rerouted(node: Node, variables: Mapping[str, Any]) -> bool:
 
     if node.op in ("group_norm", "group_norm_grad"):
         return bool(layout_of(variables[str(node.operands[0])]) != torch.contiguous_format)
-    if node.op == "batch_norm":
-        operands = (variables[str(each)] for each in node.operands)
-        return not all(each.is_contiguous(memory_format=layout_of(each)) for each in operands)
+    if node.op in ("batch_norm", "batch_norm_grad"):
+        x, *others = (variables[str(each)] for each in node.operands)
+        return not all(
+            each.is_contiguous(memory_format=layout_of(x if each.ndim > 1 else each)) for each in (x, *others)
+        )
     return False
 
 
@@ -122,7 +125,7 @@ def name_for(node: Node, graph: Graph, rerouted: set[int]) -> str:
         # To be differentiated again, these kernels give way to tensor arithmetic.
         is_unfused = node.op in ("mish_grad", "swish_grad") and any(each.op == "grad" for each in graph.nodes)
         nodes, narrow = [node], [node] * (is_unfused or _is_narrow(node, rerouted))
-    dtypes = {dtype for each in narrow for dtype in {*each.dtypes, own_dtype(each)} & SIXTEEN_BITS}
+    dtypes = {dtype for each in narrow for dtype in each.dtypes & SIXTEEN_BITS}
     words = [f"{max(dtypes).name} steps"] if dtypes else []
     # The kernel for channels-last images sums x and x^2.
     if any(each.op.startswith("group_norm") and each.index in rerouted for each in nodes):

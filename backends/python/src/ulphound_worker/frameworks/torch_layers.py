@@ -173,7 +173,8 @@ def _resize(
 
 @ops.rule("max_pool_grad average_pool_grad resize_grad", REAL, with_table=True)
 def _window_grad(table: OpTable, node: Node, x: Value, dy: Value, **_: Any) -> str:
-    return backward(table, node, dy, x)
+    # The result does not vary with x. Autograd would pass zeros back through it, which an infinite slope makes NaN.
+    return backward(table, node, dy, dataclasses.replace(x, name=f"{x}.detach()"))
 
 
 def _fitted(parameter: Value | None, shape: tuple[int, ...]) -> str:

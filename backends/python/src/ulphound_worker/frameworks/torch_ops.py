@@ -47,8 +47,11 @@ def own_dtype(node: Node) -> DType:
     operands = [each for each in node.operands if each is not None]
     if node.op == "grad":
         return operands[1].dtype
-    if node.op == "cast" or (node.op in _TOLD_THEIR_DTYPE and not operands[0].dtype.is_float):
+    if node.op == "cast":
         return node.result.dtype
+    if node.op in _TOLD_THEIR_DTYPE and not operands[0].dtype.is_float:
+        # Told a float dtype, it would round at each step.
+        return DType.i64 if node.result.dtype.is_float else node.result.dtype
     if node.op in ("arg_max", "arg_min"):
         return DType.i64
     if node.op in _COMPARISONS or node.op == "is_nan":
@@ -128,7 +131,9 @@ ops.add("pow", "torch.pow({0}, {1})", Takes(NUMBERS))
 @ops.rule("max min", MIXED)
 def _extremum(node: Node, *operands: Value) -> str:
     listed = ", ".join(map(str, operands))
-    if len(operands) != 2:
+    if len(operands) == 1:
+        return f"{listed}.clone()"
+    if len(operands) > 2:
         # Nested calls would share a tie's gradient unevenly.
         require(len(node.dtypes) == 1, f"no {node.op} of {len(operands)} operands that differ in dtype")
         return f"torch.stack(torch.broadcast_tensors({listed})).a{node.op}(0)"
@@ -212,7 +217,7 @@ def _reduce(node: Node, x: Value, axes: Sequence[int] = (), keepdims: int = 1, n
     dims = sorted(axis % x.rank for axis in axes) or list(range(x.rank))
     where = f"{dims or 0}, keepdim={bool(keepdims)}"
     # Left to itself, a sum or a product of integers is i64.
-    dtype = "" if x.dtype.is_float else f", dtype={spelled(node.result.dtype)}"
+    dtype = "" if x.dtype.is_float else f", dtype={spelled(own_dtype(node))}"
     match node.op.removeprefix("reduce_"):
         case "sum" | "mean" as name:
             return f"torch.{name}({x}, {where}{dtype})"
@@ -258,5 +263,5 @@ def _cum_sum(node: Node, x: Value, axis: int = 0, exclusive: int = 0, reverse: i
     terms = f"{x}{flip}"
     if exclusive and x.shape[axis]:
         terms = f"F.pad({terms}, {[0, 0] * (x.rank - 1 - axis % x.rank) + [1, -1]})"
-    dtype = "" if x.dtype.is_float else f", dtype={spelled(node.result.dtype)}"
+    dtype = "" if x.dtype.is_float else f", dtype={spelled(own_dtype(node))}"
     return f"torch.cumsum({terms}, {axis}{dtype}){flip}"

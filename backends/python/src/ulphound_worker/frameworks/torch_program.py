@@ -124,6 +124,7 @@ class Program:
     def _write_assignment(self, script: Script, node: Node) -> None:
         target, home = node.operands[0], self._homes[node.result]
         assert home is not None
+        require(node.result.dtype is home.dtype, "no update that changes a dtype")
         if home.strides is not None:
             shared = any(stride == 0 and extent > 1 for extent, stride in zip(home.shape, home.strides, strict=True))
             require(not shared, "no writing to a tensor whose elements share memory")
