@@ -50,6 +50,11 @@ def check_values(graph: Graph) -> None:
         require(0 not in value.shape, "no empty tensors")
         if value.dtype is DType.i64 and value.data is not None:
             require((value.data.astype("int32") == value.data).all(), "no integers past 32 bits")
+    for node in graph.nodes:
+        if node.op == "max_pool" and node.operands[0]:
+            window = Window.of(node, node.operands[0].shape[2:])
+            sizes = zip(window.begins + window.ends, window.kernel * 2, strict=True)
+            require(all(pad < size for pad, size in sizes), "no maximum of a window that is all padding")
 
 
 def may_use_winograd(conv: Node) -> bool:
