@@ -20,3 +20,5 @@ if(benchmark_FOUND)
   add_dependencies(ulphound_benchmarks my-benchmarks)
 endif()
 gather_benchmarks()
+
+add_subdirectory(planted)

@@ -41,7 +41,7 @@ inline std::vector<Case> load_seeds(const std::vector<std::string>& files_or_fol
   for (const std::string& given : files_or_folders) {
     for (const std::string& file : seed_files(given)) {
       if (is_model_file(file)) {
-        detail::mutation::lighten(seeds.emplace_back(load_model(file, arguments).which).graph, 1);
+        detail::mutation::forget_weights(seeds.emplace_back(load_model(file, arguments).which).graph);
       } else {
         std::ranges::move(detail::CaseFile(file, ops()).cases, std::back_inserter(seeds));
       }

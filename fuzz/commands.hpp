@@ -64,6 +64,7 @@ struct FuzzArguments : WorkerArguments, BitwiseArguments {
   ModelArguments model;
   std::string tier = "ordinary";
   bool no_stale_caches = false;
+  double effort = 1;
 };
 
 struct ExportArguments {

@@ -7,6 +7,7 @@
 #include "trial_flags.hpp"
 #include "ulphound/run/case_file.hpp"
 #include "ulphound/run/export/bundle.hpp"
+#include "ulphound/run/probing.hpp"
 
 namespace ulphound::cli {
 namespace {
@@ -19,10 +20,11 @@ struct ExportedCase {
 };
 
 ExportedCase first_failure(const std::vector<Case>& cases, const Checker& checker) {
-  ExportedCase found{{}, cases.front(), checker.replay(cases.front())};
+  ExportedCase found{{}, cases.front(), {}};
+  found.result = examine(found.which, checker);
   for (std::size_t i = 1; i < cases.size() && !found.result.is_fault(); ++i) {
     found.earlier.push_back(std::exchange(found.which, cases[i]));
-    found.result = checker.replay(found.which, true);
+    found.result = examine(found.which, checker, true);
   }
   return found;
 }

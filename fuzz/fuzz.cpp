@@ -1,5 +1,4 @@
 // ulphound fuzz
-#include <malloc.h>
 
 #include <filesystem>
 #include <random>
@@ -93,11 +92,14 @@ Json recorded_settings(const FuzzArguments& arguments, const CampaignSettings& s
   if (!arguments.baseline.empty()) recorded["baseline"] = arguments.baseline;
   if (!arguments.around.empty()) recorded["around"] = arguments.around;
   if (settings.trials.tier != Tier::ordinary) recorded["tier"] = arguments.tier;
+  if (arguments.effort != 1) recorded["effort"] = arguments.effort;
   if (!settings.trials.stale_caches) recorded["stale_caches"] = false;
   return Json::parse(detail::json_text(recorded));
 }
 
 CaseSource case_source(const FuzzArguments& arguments, GeneratorSettings settings) {
+  // A trial of another tier makes its own sizes.
+  settings.effort = arguments.tier == "ordinary" ? arguments.effort : 0;
   if (arguments.around.empty()) return Generator(ops(), std::move(settings));
   return Mutator(ops(), std::move(settings), load_seeds(arguments.around, arguments.model));
 }
@@ -112,38 +114,50 @@ std::function<std::unique_ptr<Executor>()> connector(const std::string& backend,
   return [worker] { return std::make_unique<Isolated>(worker); };
 }
 
+std::string report_of(const Finding& finding, const std::filesystem::path& file, const FuzzArguments& arguments) {
+  return describe(finding, ops()) + replay_line(file.string(), arguments.backend, arguments.against);
+}
+
 /// Puts the results of another build under earlier/, and starts again. Only the findings that fail on this build too
 /// are carried over, as a short run might not meet them again.
-Progress start_again(const detail::CampaignFolder& folder, const Checker& checker) {
+Progress start_again(const detail::CampaignFolder& folder, const Checker& checker, const FuzzArguments& arguments) {
   const detail::CampaignPaths& paths = folder.paths();
   const std::filesystem::path earlier = folder.keep_as_earlier();
   Progress progress;
-  std::vector<std::string> gone;
-  for (Family family : folder.state().progress.families) {
-    if (family.first_case < 0 || !exists(paths.case_file(family))) continue;
-    const detail::CaseFile file(paths.case_file(family), ops());
+  std::vector<Finding> findings;
+  for (const Family& old : folder.state().progress.families) {
+    if (old.first_case < 0 || !exists(paths.case_file(old))) continue;
+    const detail::CaseFile file(paths.case_file(old), ops());
     const Result result =
-        retry_recorded(file.cases, parse_record(file.bytes, paths.case_file(family).string()), checker).result;
+        retry_recorded(file.cases, parse_record(file.bytes, paths.case_file(old).string()), checker).result;
     if (result.is_fault()) {
-      const double excess = family.explanation.severity.is_gross() ? 0 : family.explanation.severity.excess;
-      family.explanation =
-          explain(file.cases.back(), result, checker.after({file.cases.begin(), file.cases.end() - 1}));
-      family.explanation.severity.excess = std::max(family.explanation.severity.excess, excess);
-      family.verdict = result.verdict;
-      family.headline = headline(result, checker.identity().title());
+      Finding finding =
+          investigate_after({file.cases.begin(), file.cases.end() - 1}, file.cases.back(), result, checker);
+      finding.files = repro_files(finding, checker, arguments.backend);
+      Family family = family_of(finding, old.first_case);
       family.hits = 1;
-      progress.families.push_back(std::move(family));
-    } else {
-      gone.push_back(family.id);
+      const std::size_t before = progress.families.size();
+      if (progress.admit(std::move(family)).first == before) findings.push_back(std::move(finding));
     }
     checker.start_afresh();
   }
-  folder.save(progress);
-  for (const std::string& id : gone)
-    detail::CampaignFolder::remove_copied(paths.finding(id), detail::CampaignPaths{earlier}.finding(id));
+  detail::CampaignFolder::remove_copied(paths.root / "findings", earlier / "findings");
+  for (std::size_t i = 0; i < findings.size(); ++i)
+    folder.save(findings[i], progress, ops(), report_of(findings[i], paths.case_file(progress.families[i]), arguments));
   note("{} held results of another build, which are now in {}; {} still {}", paths.root.string(), earlier.string(),
        detail::counted(std::ssize(progress.families), "finding"), progress.families.size() == 1 ? "fails" : "fail");
   return progress;
+}
+
+/// A backend can change in ways that no digest shows, as by a variable of the environment or a file that it loads late.
+/// So a campaign that has met no fault runs its first cases again before it counts them as today's.
+bool still_passes(const Progress& progress, const CaseSource& generate, const CampaignSettings& settings,
+                  const Checker& checker) {
+  const Index sample = progress.outcomes().fault > 0 ? 0 : std::min<Index>(progress.next, 100);
+  return std::ranges::none_of(first_integers(sample), [&](Index turn) {
+    const Index index = turn * settings.shards + settings.shard;
+    return checker.check_one(generate(settings.seed, index), detail::placement_of(index)).is_fault();
+  });
 }
 
 /// Runs the campaign, and shows and files what it finds. `hooks` has only those that connect.
@@ -154,9 +168,7 @@ Progress run_into(const detail::CampaignFolder& folder, const FuzzArguments& arg
     finding.files = repro_files(finding, checker, arguments.backend);
   };
   hooks.found = [&](const Finding& finding, const Progress& now) {
-    const std::string report =
-        describe(finding, ops()) +
-        replay_line(folder.paths().case_file(now.families.back()).string(), arguments.backend, arguments.against);
+    const std::string report = report_of(finding, folder.paths().case_file(now.families.back()), arguments);
     // It is shown even if it cannot be written.
     const auto show = [&] {
       status.clear();
@@ -186,9 +198,6 @@ Progress run_into(const detail::CampaignFolder& folder, const FuzzArguments& arg
 }  // namespace
 
 Status fuzz(const FuzzArguments& arguments) {
-  // Left to itself, glibc raises this after the first large case, and each job then keeps that case's memory for good.
-  ::mallopt(M_MMAP_THRESHOLD, 2 << 20);   // NOLINT(concurrency-mt-unsafe): no other thread runs yet.
-  ::mallopt(M_TRIM_THRESHOLD, 16 << 20);  // NOLINT(concurrency-mt-unsafe)
   const Scope scope = scope_of(arguments);
   CampaignSettings settings = settings_of(arguments);
   require(!arguments.backend.empty(), "--backend is empty");
@@ -216,7 +225,8 @@ Status fuzz(const FuzzArguments& arguments) {
                                                       : std::filesystem::path(arguments.out));
   settings.seed = arguments.seed.value_or(folder.recorded_seed().value_or(std::random_device()()));
   const Json recorded = recorded_settings(arguments, settings, scope, identity, generate);
-  Progress progress = folder.begin(recorded) ? folder.state().progress : start_again(folder, checker);
+  const bool resumes = folder.begin(recorded) && still_passes(folder.state().progress, generate, settings, checker);
+  Progress progress = resumes ? folder.state().progress : start_again(folder, checker, arguments);
   request.trials = detail::trials_in(recorded);
   progress.request = std::move(request);
   // It stands until the run ends by itself, so that one that is killed, or is still going, passes nowhere.

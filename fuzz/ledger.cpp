@@ -77,6 +77,7 @@ Status ledger(const LedgerArguments& arguments) {
   if (count(LedgerState::broken) > 0) return fault;
   if (!found.entries.empty() && count(LedgerState::not_run) == 0) return no_fault;
   if (count(LedgerState::not_run) == std::ssize(found.entries)) fmt::print(stderr, "nothing was checked\n");
+  if (found.entries.empty()) return not_checked;
   fmt::print(stderr, "{} of {} did not run: replay the ledger on the backend and the machine that its files record\n",
              count(LedgerState::not_run), detail::counted(std::ssize(found.entries), "file"));
   return not_checked;

@@ -1,4 +1,6 @@
 // The command line of the ulphound program.
+#include <malloc.h>
+
 #include <CLI/CLI.hpp>
 #include <cstdio>
 #include <exception>
@@ -64,6 +66,10 @@ CLI::App* add_fuzz(CLI::App& app, FuzzArguments& arguments) {
   add_list(*command, "--ops", arguments.ops, "Draw only these ops");
   add_list(*command, "--dtypes", arguments.dtypes, "Draw only these dtypes");
   command->add_option("--nodes", arguments.nodes, "Ops in a graph: N or MIN..MAX; 1..30, or 1 with --tier");
+  command->add_option("--effort", arguments.effort, "Scales how many cases are large; 0 for none")
+      ->envname("ULPHOUND_EFFORT")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
   command->add_option("--jobs", arguments.jobs, "Cases at a time; one for each core if not given")
       ->transform(whole_number(1, 1024));
   command->add_option("--shard", arguments.shard, "I/N: take the cases whose index is I modulo N");
@@ -272,6 +278,9 @@ int dispatch(int argc, char** argv) {
 }  // namespace ulphound::cli
 
 int main(int argc, char** argv) {
+  // The oracle makes and frees megabytes for each node. glibc would hand them back, and fault them in again, each time.
+  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);  // NOLINT(concurrency-mt-unsafe): no other thread runs yet.
+  ::mallopt(M_TRIM_THRESHOLD, 64 << 20);  // NOLINT(concurrency-mt-unsafe)
   try {
     const int status = ulphound::cli::dispatch(argc, argv);
     if (std::fflush(stdout) != 0) ulphound::reject("cannot write to stdout: {}", ulphound::detail::last_error());

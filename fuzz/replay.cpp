@@ -7,6 +7,7 @@
 #include "trial_flags.hpp"
 #include "ulphound/run/case_file.hpp"
 #include "ulphound/run/folder.hpp"
+#include "ulphound/run/probing.hpp"
 #include "ulphound/run/sequence.hpp"
 
 namespace ulphound::cli {
@@ -59,9 +60,9 @@ void note_ignored_options(const Row& row, const Checker& checker) {
 }
 
 /// A backend does not say which option it refuses, but it lists the values that it knows.
-Result replay_case(const Row& row, const Checker& checker) {
+Result replay_case(Row& row, const Checker& checker) {
   try {
-    return checker.replay(row.which, row.number > 1);
+    return examine(row.which, checker, row.number > 1);
   } catch (const InputError& error) {
     for (const auto& [name, place] : row.option_places) {
       const OptionSpec* spec = checker.identity().option(name);
@@ -110,6 +111,7 @@ void print_result(const Row& row, const Result& result, const std::string& diagn
     if (result.verdict == Verdict::pass || result.verdict == Verdict::inconclusive)
       text += fmt::format(" ({} exact, {} tight, {} wide); {}", tally.exact, tally.tight, tally.wide,
                           error_text(result.error));
+    if (result.probes > 0) text += fmt::format("; no fault on {}", detail::counted(result.probes, "probe"));
     if (!result.trials.empty()) text += fmt::format("; trials: {}", fmt::join(result.trials, ", "));
     text += result.verdict == Verdict::pass ? "\n" : fmt::format(": {}\n", result.message);
   }
@@ -157,10 +159,13 @@ Status run(const RunArguments& arguments) {
     for (Row& row : rows)
       ask_for_same(row.model ? row.model->which : row.which, bitwise_properties(arguments, checker));
     titles.push_back(checker.identity().title());
+    const std::vector<Case> given = map_each(rows, std::mem_fn(&Row::which));
     for (Row& row : rows)
       row.shortfalls.push_back(shortfall_of(row, row.results.emplace_back(replay(row, checker)), checker));
     // A diagnosis runs cases of its own, which must not come between those of a file.
     for (Row& row : rows) row.diagnoses.push_back(diagnose(row.which, row.results.back(), checker));
+    // A probe that failed has taken the place of its case.
+    for (std::size_t i = 0; i < rows.size(); ++i) rows[i].which = given[i];
   }
 
   const bool tabled = backends.size() > 1 && !arguments.json;

@@ -18,10 +18,11 @@ bool is_benchmarks_file(const std::filesystem::path& path) {
   return !std::filesystem::is_directory(path, ignored) && detail::has_extension(path, ".json");
 }
 
-/// A name that the user did not give may be that of a file of their own. Ours name ulphound near their start.
+/// A name that the user did not give may be that of a file of their own. Ours have one of these near their start.
 void require_no_strangers_file(const std::string& output) {
   if (std::error_code absent; !std::filesystem::is_regular_file(output, absent)) return;
-  require(read_file(output).find("ulphound") < 1024,
+  const std::string text = read_file(output);
+  require(std::min(text.find("<title>ulphound: "), text.find("<testsuites name=\"ulphound\"")) < 1024,
           "cannot write {}: it is no report of ulphound's; name another with --html or --junit", output);
 }
 
@@ -47,7 +48,10 @@ Status report(const ReportArguments& arguments) {
       junit = first / "junit.xml";
     }
   }
-  require(html != junit, "--html and --junit both name {}", html);
+  std::error_code unknown;
+  require(fs::weakly_canonical(fs::absolute(html, unknown), unknown) !=
+              fs::weakly_canonical(fs::absolute(junit, unknown), unknown),
+          "--html and --junit both name {}", html);
   std::vector<reporting::CampaignRecord> campaigns;
   std::vector<reporting::BenchmarksRecord> benchmarks;
   std::vector<std::string> unreadable;

@@ -69,7 +69,10 @@ void note_slow_start(const std::string& backend, Seconds limit) {
 
 WorkerSettings worker_settings(const std::string& backend, const WorkerArguments& arguments) {
   WorkerSettings settings{split_words(backend), static_cast<std::size_t>(arguments.memory_limit_mib) << 20};
-  for (const std::string& word : settings.command) detail::Inputs::add(word);
+  for (const std::string& word : settings.command) {
+    detail::Inputs::add(word);
+    detail::Inputs::add(word + ".py");  // As `python -m` names it.
+  }
   std::string& program = settings.command.front();
   std::vector<std::string> names;
   for (const BuiltIn& built_in : built_in_backends) {

@@ -36,7 +36,7 @@ std::string counts_text(const Progress& progress) {
     text += fmt::format("bounds on the elements checked: {:.1f}% exact, {:.1f}% tight, {:.1f}% wide\n",
                         percent(tally.exact), percent(tally.tight), percent(tally.wide));
   }
-  if (progress.verdicts[Verdict::pass] > 0) text += fmt::format("among the passes: {}\n", error_text(progress.error));
+  text += covered_text(progress);
   if (!progress.retries.seen().empty())
     text += fmt::format("the inconclusive cases on other data: {}\n", verdicts_text(progress.retries));
   std::vector<std::string> trials;

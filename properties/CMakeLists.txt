@@ -105,8 +105,11 @@ endif()
 add_test(NAME unit/fp8 COMMAND ulphound-properties "[fp8]")
 set_tests_properties(unit/fp8 PROPERTIES SKIP_RETURN_CODE 77)
 
+# Most campaigns here test the plumbing, which small cases do as well. Those that need large ones ask for them.
+get_directory_property(tests TESTS)
+set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT ULPHOUND_EFFORT=0)
+
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
-  get_directory_property(tests TESTS)
   set_tests_properties(${tests} PROPERTIES TIMEOUT 3600)
 endif()
 

@@ -35,6 +35,7 @@ Identity EigenBackend::start(const Options& /*options*/) {
   identity.name = "eigen";
   identity.version = eigen_version();
   identity.options = Style::options();
+  identity.takes_vast_strides = true;
   return identity;
 }
 

@@ -75,6 +75,22 @@ class Call {
     }
   }
 
+  /// Some places of an operand's last axis. A real model's weights are too large to unpack whole.
+  template <class T>
+  Array<T> columns(std::size_t slot, Index first, Index count) const {
+    if (count == shape(slot).back()) return operand<T>(slot);
+    TensorView part = run_.tensor(node_.operands[slot]);
+    part.data = static_cast<std::byte*>(part.data) +
+                first * part.layout.strides.back() * static_cast<Index>(size_of(part.type.dtype));
+    part.type.shape.back() = count;
+    return load<std::conditional_t<std::is_unsigned_v<T>, Integer, T>>(part).template cast<T>();
+  }
+
+  bool has_columns(std::size_t slot) const {
+    return shape(slot).size() > 1 && !registers_.contains(node_.operands[slot]) &&
+           !run_.graph().values[node_.operands[slot]].layout.is_blocked();
+  }
+
   /// An operand, repeated to the shape of the result.
   template <class T>
   Array<T> broadcast(std::size_t slot) const {

@@ -139,7 +139,9 @@ Array<T> resized(const Resize& op, Array<T> x, Shape shape) {
     shape[axis] = how.count;
     const auto place = [&](Index o) {
       const auto shift = static_cast<float>(how.shift);
-      const float at = (static_cast<float>(o) + shift) * static_cast<float>(how.numerator / how.denominator) - shift;
+      // A ratio that was rounded first would move a sample off a tie.
+      const auto scaled = static_cast<float>((static_cast<double>(o) + how.shift) * how.numerator / how.denominator);
+      const float at = scaled - shift;
       return std::clamp(at + static_cast<float>(how.offset), 0.0F, static_cast<float>(before[axis] - 1));
     };
     const auto neighbours = [&](const auto& choose) {

@@ -14,20 +14,27 @@ void matmul_in(const Call& call) {
   const Ints a_at = broadcast_positions(a.batch, batch);
   const Ints b_at = broadcast_positions(b.batch, batch);
   const Array<T> left = call.operand<T>(0);
-  const Array<T> right = call.operand<T>(1);
   Array<T> y = Array<T>::Zero(call.result().count());
-  for (Index i = 0; i < std::ssize(a_at) && y.size() > 0 && a.columns > 0; ++i) {
-    const Eigen::Map<const Matrix<T>> p(&left[a_at[i] * a.rows * a.columns], a.rows, a.columns);
-    const Eigen::Map<const Matrix<T>> q(&right[b_at[i] * b.rows * b.columns], b.rows, b.columns);
-    Eigen::Map<Matrix<T>> out(&y[i * a.rows * b.columns], a.rows, b.columns);
-    if constexpr (std::is_integral_v<T>) {
-      out = p.lazyProduct(q);
-    } else if (call.style().is_plain()) {
-      out.noalias() = p * q;
-    } else {
-      for (Index k = 0; k < out.size(); ++k) {
-        out(k) = call.style().sum(a.columns, T{0},
-                                  [&](Index j) { return std::pair(p(k / b.columns, j), q(j, k % b.columns)); });
+  const bool in_panels = call.has_columns(1) && element_count(call.shape(1)) > 1 << 20;
+  const Index panel = in_panels ? 64 : b.columns;
+  for (Index first = 0; first < b.columns && y.size() > 0 && a.columns > 0; first += panel) {
+    const Index columns = std::min(panel, b.columns - first);
+    const Array<T> right = in_panels ? call.columns<T>(1, first, columns) : call.operand<T>(1);
+    for (Index i = 0; i < std::ssize(a_at); ++i) {
+      const Eigen::Map<const Matrix<T>> p(&left[a_at[i] * a.rows * a.columns], a.rows, a.columns);
+      const Eigen::Map<const Matrix<T>> q(&right[b_at[i] * b.rows * columns], b.rows, columns);
+      auto out = Eigen::Map<Matrix<T>>(&y[i * a.rows * b.columns], a.rows, b.columns).middleCols(first, columns);
+      if constexpr (std::is_integral_v<T>) {
+        out = p.lazyProduct(q);
+      } else if (call.style().is_plain()) {
+        out.noalias() = p * q;
+      } else {
+        for (Index k = 0; k < out.size(); ++k) {
+          const Index row = k / columns;
+          const Index column = k % columns;
+          out(row, column) =
+              call.style().sum(a.columns, T{0}, [&](Index j) { return std::pair(p(row, j), q(j, column)); });
+        }
       }
     }
   }

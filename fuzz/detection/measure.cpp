@@ -23,7 +23,9 @@ WorkerSettings worker_with(const std::string& argument) {
 Progress default_campaign(std::uint64_t seed, Index cases, bool invalid, const CampaignHooks& hooks) {
   const Generator generate = [&] {
     Isolated scout(worker_with(""));
-    return Generator(ops(), settings_for(scout, invalid ? Scope{.max_nodes = 1} : Scope{}));
+    GeneratorSettings settings = settings_for(scout, invalid ? Scope{.max_nodes = 1} : Scope{});
+    settings.effort = invalid ? 0 : 1;
+    return Generator(ops(), settings);
   }();
   CampaignSettings settings{.seed = seed, .cases = cases};
   if (invalid) settings.trials.tier = Tier::invalid;

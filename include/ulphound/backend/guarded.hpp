@@ -28,7 +28,7 @@ class Mapping {
   explicit Mapping(std::size_t size, std::size_t guard = usual_guard)
       : size_(size),
         guard_(guard),
-        base_(::mmap(nullptr, size + 2 * guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
+        base_(::mmap(nullptr, size + 2 * guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)) {
     if (base_ != MAP_FAILED && ::mprotect(pages().data(), size, PROT_READ | PROT_WRITE) == 0) return;
     if (base_ != MAP_FAILED) ::munmap(base_, size_ + 2 * guard);
     throw std::bad_alloc();
@@ -80,7 +80,9 @@ struct GuardedBuffer {
 /// Hands out guarded buffers, and keeps their mappings for later runs: mapping costs more than a small kernel.
 class BufferPool {
  public:
-  GuardedBuffer& acquire(std::string name, std::size_t size, Placement placement, std::byte poison) {
+  /// Of a `sparse` buffer only the first and the last page are poisoned, so the others take no memory until touched.
+  GuardedBuffer& acquire(std::string name, std::size_t size, Placement placement, std::byte poison,
+                         bool sparse = false) {
     static const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
     const bool is_guarded = live_.size() < most_guarded;
     const std::size_t margin = is_guarded ? 0 : 256;
@@ -90,7 +92,8 @@ class BufferPool {
     auto mapping =
         spare ? std::move(spare.mapped()) : std::make_unique<Mapping>(mapped, is_guarded ? Mapping::usual_guard : 0);
     const std::span<std::byte> pages = mapping->pages();
-    std::memset(pages.data(), std::to_integer<int>(poison), pages.size());
+    if (sparse) std::ranges::fill(pages.last(page), poison);
+    std::memset(pages.data(), std::to_integer<int>(poison), sparse ? page : pages.size());
     const std::span<std::byte> bytes =
         pages.subspan(placement == Placement::end ? mapped - margin - size : margin, size);
     return live_.emplace_back(GuardedBuffer{std::move(name), std::move(mapping), bytes, poison});

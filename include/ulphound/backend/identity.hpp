@@ -35,6 +35,8 @@ struct Identity {
   bool only_compiles = false;
   /// A digest of the code that the worker runs. The worker fills it in when the harness asks.
   std::string build{};
+  /// It takes tensors whose strides span gigabytes, and touches nothing of their buffers but the elements.
+  bool takes_vast_strides = false;
 
   const OptionSpec* option(std::string_view wanted) const {
     const auto found = std::ranges::find(options, wanted, &OptionSpec::name);

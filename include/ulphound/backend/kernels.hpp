@@ -44,7 +44,7 @@ class Kernels : public Backend {
   const OpTable& own_ops() const { return own_ops_; }
 
   Identity start(const Options& /*options*/) override {
-    Identity identity{.name = name_, .contract = contract};
+    Identity identity{.name = name_, .contract = contract, .takes_vast_strides = true};
     for (const detail::KernelRecord& kernel : kernels_) identity.whole_ops.push_back(kernel.op());
     return identity;
   }

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -36,6 +37,24 @@ struct Placed {
   GuardedBuffer* buffer = nullptr;
   Ints offsets;  ///< Of each element. Empty where they are row-major from the buffer's start.
 
+  /// The slots that are watched for stray writes: all of the buffer's, or in a vast one those near an element.
+  void for_each_watched_slot(const auto& visit) const {
+    const auto slots = static_cast<Index>(buffer->bytes.size() / size_of(value->type.dtype));
+    const Index margin = is_vast(value->type.shape, value->layout) ? 64 : slots;
+    Ints sorted = margin == slots ? Ints{0} : offsets;
+    std::ranges::sort(sorted);
+    Index next = 0;
+    for (const Index offset : sorted) {
+      for (next = std::max(next, offset - margin); next < std::min(offset + margin, slots); ++next) visit(next);
+    }
+  }
+
+  void poison_watched_slots() const {
+    const std::size_t size = size_of(value->type.dtype);
+    for_each_watched_slot(
+        [&](Index slot) { std::ranges::fill(buffer->bytes.subspan(slot * size, size), buffer->poison); });
+  }
+
   /// Writes the elements, and zeros in the padding of blocks.
   void put(const Tensor& tensor) const {
     const auto& [name, type, layout] = *value;
@@ -51,6 +70,11 @@ struct Placed {
   /// The bytes of row-major elements.
   std::span<std::byte> dense_bytes() const {
     return buffer->bytes.first(value->type.count() * size_of(value->type.dtype));
+  }
+
+  bool holds(const Tensor& tensor) const {
+    if (!offsets.empty()) return lifted() == tensor;
+    return tensor.bytes.empty() || std::memcmp(buffer->bytes.data(), tensor.bytes.data(), tensor.bytes.size()) == 0;
   }
 
   Tensor lifted() const {
@@ -69,26 +93,31 @@ struct Placed {
     const std::span<std::byte> bytes = buffer->bytes;
     const std::size_t size = size_of(type.dtype);
     if (!layout.is_explicit() && bytes.size() == elements.bytes.size()) return std::nullopt;
-    std::vector<char> used(bytes.size() / size);
+    const bool is_sparse = is_vast(type.shape, layout);
+    const std::set<Index> scattered(offsets.begin(), is_sparse ? offsets.end() : offsets.begin());
+    std::vector<char> used(is_sparse ? 0 : bytes.size() / size);
     if (offsets.empty()) std::fill_n(used.begin(), elements.count(), 1);
-    for (const Index offset : offsets) used[offset] = 1;
+    for (std::size_t i = 0; !is_sparse && i < offsets.size(); ++i) used[offsets[i]] = 1;
     const Index stored = storage_size(type.shape, layout);
     const bool may_pad_with_nan = layout.is_blocked() && !is_all_finite(elements);
     std::uint64_t untouched = 0;
     std::memset(&untouched, std::to_integer<int>(buffer->poison), size);
     Tensor one({type.dtype, {}});
-    for (Index slot = 0; slot < std::ssize(used); ++slot) {
-      if (used[slot] != 0) continue;
-      const bool is_padding = layout.is_blocked() && slot >= layout.offset && slot < stored;
+    std::optional<std::string> found;
+    for_each_watched_slot([&](Index slot) {
+      if (found || (is_sparse ? scattered.contains(slot) : used[slot] != 0)) return;
+      const bool is_padding = value->layout.is_blocked() && slot >= value->layout.offset && slot < stored;
       std::uint64_t pattern = 0;
       copy_element(&pattern, &bytes[slot * size], size);
-      if (pattern == (is_padding ? 0 : untouched)) continue;
-      if (!is_padding) return harm::written_gap(name, slot);
+      if (pattern == (is_padding ? 0 : untouched)) return;
       one.set_bits(0, pattern);
-      if (one.real(0) != 0 && !(may_pad_with_nan && std::isnan(one.real(0))))
-        return harm::dirty_padding(name, element_text(one, 0));
-    }
-    return std::nullopt;
+      if (!is_padding) {
+        found = harm::written_gap(value->name, slot);
+      } else if (one.real(0) != 0 && !(may_pad_with_nan && std::isnan(one.real(0)))) {
+        found = harm::dirty_padding(value->name, element_text(one, 0));
+      }
+    });
+    return found;
   }
 };
 

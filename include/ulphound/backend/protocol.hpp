@@ -69,13 +69,14 @@ ULPHOUND_RECORD(Contract, r.accumulator, r.accumulator_truncates, r.operand_prec
                 r.passes_through, r.skips_casts, r.regroups);
 ULPHOUND_RECORD(OptionSpec, r.name, r.values, r.per_process);
 ULPHOUND_RECORD(Identity, r.name, r.version, r.options, r.contract, r.kernel_contracts, r.unavailable, r.whole_ops,
-                r.takes_huge_tensors, r.slowest_rate, r.compile_seconds, r.survives_errors, r.only_compiles, r.build);
+                r.takes_huge_tensors, r.slowest_rate, r.compile_seconds, r.survives_errors, r.only_compiles, r.build,
+                r.takes_vast_strides);
 ULPHOUND_RECORD(Signature, r.op, r.operands, r.result);
 ULPHOUND_RECORD(LayoutSupport, r.permuted, r.gaps, r.offsets, r.zero_strides, r.negative_strides, r.blocked, r.any);
 ULPHOUND_RECORD(Hello, r.protocol, r.options, r.asks_for_build);
 ULPHOUND_RECORD(Welcome, r.protocol, r.identity);
 ULPHOUND_RECORD(SupportQuery, );
-ULPHOUND_RECORD(Support, r.signatures, r.layouts, r.blas_ops, r.rewrites_graphs);
+ULPHOUND_RECORD(Support, r.signatures, r.layouts, r.blas_ops, r.rewrites_graphs, r.partial_ops);
 ULPHOUND_RECORD(TimingSettings, r.samples, r.sample_seconds, r.cold);
 ULPHOUND_RECORD(Timing, r.seconds, r.creation_seconds, r.includes_setup, r.executions);
 ULPHOUND_RECORD(Job, r.graph, r.options, r.leaves, r.placement, r.has_history, r.repeats, r.samples, r.transcribes,
@@ -96,13 +97,17 @@ constexpr std::uint64_t index_in(const std::variant<Ts...>* /*variant*/) {
   return index;
 }
 
-/// The mark, the message's number, and its record.
+/// The mark, the message's number, and its record. If it `borrows`, the body must outlive the result.
 template <class Body>
-std::string frame_of(const Body& body) {
-  Encoder encoder{std::string(frame_mark)};
+Encoder encoded(const Body& body, bool borrows) {
+  Encoder encoder;
+  encoder.bytes = frame_mark;
+  if (borrows) encoder.borrowed.emplace();
   encoder(index_in<Body>(static_cast<const Message*>(nullptr)), body);
-  return std::move(encoder.bytes);
+  return encoder;
 }
+
+std::string frame_of(const auto& body) { return encoded(body, false).bytes; }
 
 /// Takes the first whole message out of the bytes received so far. What is no message goes to `skipped`.
 /// A message that claims more than `largest` bytes is refused at once, and not waited for.
@@ -119,10 +124,14 @@ inline std::optional<Message> take_message(std::string& received, std::string* s
   std::uint64_t size = 0;
   Decoder(std::string_view(received).substr(header - 8))(size);
   if (size > largest) throw ProtocolError(fmt::format("a message claims a size of {} bytes", size));
+  // A large message is not copied as it grows, and its room is given back. The first MiB shows that it is really
+  // coming.
+  if (received.size() > 1 << 20 && size < std::uint64_t{1} << 33) received.reserve(header + size + (1 << 17));
   if (received.size() - header < size) return std::nullopt;
   Message message;
   Decoder(std::string_view(received).substr(frame_mark.size(), 16 + size))(message);
   received.erase(0, header + size);
+  if (size > 1 << 24) received.shrink_to_fit();
   return message;
 }
 

@@ -151,8 +151,9 @@ class Run {
     if (is_huge()) return finish_huge();
     std::map<ValueId, Tensor> results;
     for (const auto& [id, placed] : placed_) {
-      const Tensor& values = results[id] = placed.lifted();
-      if (leaves_[id] != nullptr && values != *leaves_[id]) return changed(*placed.buffer);
+      if (leaves_[id] != nullptr && !placed.holds(*leaves_[id])) return changed(*placed.buffer);
+      const Tensor& values =
+          leaves_[id] != nullptr && !uses_.is_output(id) ? *leaves_[id] : results[id] = placed.lifted();
       if (auto harm = placed.harm_between(values)) return harmed(*placed.buffer, *harm);
     }
     Reply reply;
@@ -191,10 +192,10 @@ class Run {
     return reply;
   }
 
-  detail::GuardedBuffer& acquire(std::string name, std::size_t size, std::byte poison) {
-    if (!is_timed()) return pool_.acquire(std::move(name), size, job_.placement, poison);
+  detail::GuardedBuffer& acquire(std::string name, std::size_t size, std::byte poison, bool sparse = false) {
+    if (!is_timed()) return pool_.acquire(std::move(name), size, job_.placement, poison, sparse);
     const std::size_t gap = detail::stagger(pool_.live().size());
-    detail::GuardedBuffer& made = pool_.acquire(std::move(name), gap + size, Placement::front, poison);
+    detail::GuardedBuffer& made = pool_.acquire(std::move(name), gap + size, Placement::front, poison, sparse);
     made.bytes = made.bytes.subspan(gap);
     return made;
   }
@@ -204,8 +205,10 @@ class Run {
     const auto& [name, type, layout] = value;
     const std::size_t size = size_of(type.dtype);
     const std::size_t bytes = std::max(storage_size(type.shape, layout) * size, layout.offset * size + bytes_from_data);
-    detail::Placed placed{&value, &acquire(name, bytes, detail::poison_for(type.dtype, job_.placement)),
-                          is_huge() || layout == Layout{} ? Ints() : element_offsets(type.shape, layout)};
+    detail::Placed placed{
+        &value, &acquire(name, bytes, detail::poison_for(type.dtype, job_.placement), is_vast(type.shape, layout)),
+        is_huge() || layout == Layout{} ? Ints() : element_offsets(type.shape, layout)};
+    if (is_vast(type.shape, layout)) placed.poison_watched_slots();
     if (leaves_[id] == nullptr) return placed;
     if (is_huge()) {
       detail::fill_by_repeating(placed.dense_bytes(), leaves_[id]->bytes);

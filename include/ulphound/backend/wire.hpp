@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstring>
 #include <map>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -38,6 +39,20 @@ inline constexpr T last_member = T{};
 class Encoder {
  public:
   std::string bytes;
+  /// If set, a large tensor is not copied. It is listed here, with the place in `bytes` where it belongs.
+  std::optional<std::vector<std::pair<std::size_t, std::string_view>>> borrowed{};
+
+  /// All that was encoded, in order. They refer to this object, and to the tensors.
+  std::vector<std::string_view> pieces() const {
+    std::vector<std::string_view> all;
+    std::size_t done = 0;
+    for (const auto& [place, tensor] : borrowed.value_or(decltype(borrowed)::value_type())) {
+      all.insert(all.end(), {std::string_view(bytes).substr(done, place - done), tensor});
+      done = place;
+    }
+    all.push_back(std::string_view(bytes).substr(done));
+    return all;
+  }
 
   template <class... Fields>
   void operator()(const Fields&... fields) {
@@ -59,7 +74,13 @@ class Encoder {
   void append(const void* data, std::size_t size) { bytes.append(static_cast<const char*>(data), size); }
 
   void put(const std::string& text) { put_bytes(text); }
-  void put(const std::vector<std::byte>& data) { put_bytes(data); }
+  void put(const std::vector<std::byte>& data) {
+    if (!borrowed || data.size() < std::size_t{1} << 16) return put_bytes(data);
+    put(data.size());
+    borrowed->emplace_back(
+        bytes.size(), std::string_view(static_cast<const char*>(static_cast<const void*>(data.data())), data.size()));
+    borrowed_size_ += data.size();
+  }
   void put_bytes(const auto& data) {
     put(data.size());
     if (!data.empty()) append(data.data(), data.size());
@@ -87,11 +108,14 @@ class Encoder {
     requires(!Scalar<T>)
   void put(const T& record) {
     const std::size_t start = bytes.size();
+    const std::size_t borrowed_before = borrowed_size_;
     put(std::uint64_t{0});
     Record<T>::fields(record, *this);
-    const std::uint64_t size = bytes.size() - start - sizeof size;
+    const std::uint64_t size = bytes.size() - start - sizeof size + borrowed_size_ - borrowed_before;
     std::memcpy(&bytes[start], &size, sizeof size);
   }
+
+  std::size_t borrowed_size_ = 0;
 };
 
 class Decoder {

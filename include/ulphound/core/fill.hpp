@@ -1,7 +1,8 @@
 // Named, seeded data. The values are part of case format 1: to change a fill, add one with a new name.
 //
 // An element depends on the seed and its coordinates alone, so a tensor keeps its surviving values when it shrinks.
-// Only `ramp` and the planted value of `special` depend on the shape. No step rounds differently between machines.
+// Only `ramp`, and what a fill plants at chosen places, depend on the shape. No step rounds differently between
+// machines.
 #pragma once
 
 #include <algorithm>
@@ -11,8 +12,7 @@
 #include <string>
 #include <string_view>
 
-#include "ulphound/core/random.hpp"
-#include "ulphound/core/tensor.hpp"
+#include "ulphound/core/planting.hpp"
 
 namespace ulphound {
 
@@ -28,6 +28,10 @@ struct Fill {
     full,      ///< The whole range of an integer, edges favoured; for floats, half of the exponent range.
     special,   ///< `normal` with one NaN, infinity, -0 or subnormal.
     index,     ///< Integers from 0 up to, and not including, `scale`.
+    domain,    ///< Every exponent and edge of a float. A share `density` of the elements is NaN or infinite.
+    masked,    ///< `normal` where a mask over the last two axes is open, and else `offset`, or -inf if that is 0.
+    needles,   ///< `normal`, with a few elements of about `scale` on each line along `axis`, often its ends.
+    census,    ///< 1 at every (1 / density)th place of each line along `axis`, else 0. Each line starts one further on.
   };
 
   Kind kind = Kind::small;
@@ -36,12 +40,14 @@ struct Fill {
   double offset = 0;
   Index bits = 12;
   double density = 0.125;
+  Index axis = -1;  ///< Counted from the back, so that it outlasts the loss of a leading axis.
 
   bool operator==(const Fill&) const = default;
 };
 
-inline constexpr std::array<std::string_view, 10> fill_names{"ramp",   "unit",   "small", "wide",    "positive",
-                                                             "normal", "sparse", "full",  "special", "index"};
+inline constexpr auto fill_names =
+    std::to_array<std::string_view>({"ramp", "unit", "small", "wide", "positive", "normal", "sparse", "full", "special",
+                                     "index", "domain", "masked", "needles", "census"});
 
 inline std::string_view name_of(Fill::Kind kind) { return fill_names[static_cast<std::size_t>(kind)]; }
 
@@ -55,7 +61,7 @@ inline Fill::Kind parse_fill(std::string_view name) {
 namespace detail {
 
 /// The sum of four uniform draws, which never leaves +-3.5.
-inline double bell(Random& random) {
+[[gnu::always_inline]] inline double bell(Random& random) {
   std::int64_t sum = 0;
   for (int i = 0; i < 4; ++i) sum += static_cast<std::int64_t>(random.next()) / 8;
   return static_cast<double>(sum) * (0x1p-60 * 0.8660254037844386);
@@ -71,7 +77,22 @@ inline std::int64_t full_range_integer(Random& random, DType dtype) {
   return static_cast<std::int64_t>(random.chance(0.5) ? near : 0 - near);
 }
 
-inline double base_value(const Fill& fill, DType dtype, Index position, Random& random) {
+/// A size anywhere in a format's range. Most lie where functions bend, saturate or overflow: from 2^-8 to 2^8.
+inline double any_size(Random& random, const FloatFormat& format) {
+  const int least = format.min_exponent - format.precision + 1;
+  const auto with_exponent = [&](int low, int high) {
+    const auto exponent = static_cast<int>(random.between(low, high));
+    return std::min(std::ldexp(1 + random.fraction(), exponent), format.max);
+  };
+  const std::int64_t sort = random.between(0, 9);
+  if (sort < 5) return with_exponent(-8, 7);
+  if (sort < 8) return with_exponent(least, std::ilogb(format.max));
+  if (sort < 9) return static_cast<double>(random.between(0, 12)) / 2;
+  return random.pick({0.0, 0.0, std::ldexp(1.0, least), format.min_normal(), format.max, 1 + format.epsilon(),
+                      1 - format.epsilon() / 2});
+}
+
+[[gnu::always_inline]] inline double base_value(const Fill& fill, DType dtype, Index position, Random& random) {
   const bool real = is_float(dtype);
   const bool negative = random.chance(0.5);
   if (dtype == boolean) return static_cast<double>(fill.kind == Fill::Kind::ramp ? position % 3 != 2 : negative);
@@ -90,6 +111,9 @@ inline double base_value(const Fill& fill, DType dtype, Index position, Random& 
       const auto exponent = static_cast<int>(random.between(-reach, reach));
       return sign * std::ldexp(1 + random.fraction(), exponent);
     }
+    case Fill::Kind::domain:
+      if (random.chance(fill.density)) return random.chance(0.5) ? not_a_number : sign * infinity;
+      return sign * any_size(random, format_of(dtype));
     default: {
       if (fill.kind == Fill::Kind::sparse && !random.chance(fill.density)) return 0;
       const double value = bell(random) * (real ? 1 : 16);
@@ -98,33 +122,54 @@ inline double base_value(const Fill& fill, DType dtype, Index position, Random& 
   }
 }
 
-inline void plant_special(Tensor& tensor, std::uint64_t seed) {
-  if (!is_float(tensor.type.dtype) || tensor.count() == 0) return;
-  Random random(seed);
-  const double subnormal = format_of(tensor.type.dtype).min_normal() / 2;
-  const double value = random.pick({not_a_number, not_a_number, infinity, -infinity, -0.0, subnormal});
-  const Index last = tensor.count() - 1;
-  tensor.set_real(random.chance(0.5) ? last : random.between(0, last), value);
+/// Gives each element the value that its coordinates draw.
+[[gnu::always_inline]] inline void draw_elements(Tensor& tensor, const Fill fill, DType dtype) {
+  const Shape& shape = tensor.type.shape;
+  const auto key_of = [&](Index axis, Index i) { return i == 0 ? 0 : mix(std::ssize(shape) - axis, i); };
+  const Shape outer(shape.begin(), shape.end() - (shape.empty() ? 0 : 1));
+  const auto columns =
+      tabulated(shape.empty() ? 1 : shape.back(), [&](Index i) { return key_of(std::ssize(outer), i); });
+  const bool spans_integers = !is_float(dtype) && (fill.kind == Fill::Kind::full || fill.kind == Fill::Kind::domain);
+  std::byte* const bytes = tensor.bytes.data();
+  Index i = 0;
+  for (const std::uint64_t row : sum_over_axes(outer, scramble(fill.seed), key_of)) {
+    for (const std::uint64_t column : columns) {
+      Random random(row + column);
+      if (spans_integers) {
+        tensor.set_integer(i, full_range_integer(random, dtype));
+      } else if (fill.kind == Fill::Kind::index) {
+        tensor.set_real(i, std::floor(random.fraction() * fill.scale) + fill.offset);
+      } else {
+        const double drawn = base_value(fill, dtype, i, random);
+        const double value = fill.scale == 1 ? drawn + fill.offset : std::fma(drawn, fill.scale, fill.offset);
+        const std::uint64_t bits = is_float(dtype) ? format_of(dtype).encode(value) : 0;
+        is_float(dtype) ? copy_element(bytes + i * size_of(dtype), &bits, size_of(dtype)) : tensor.set_real(i, value);
+      }
+      ++i;
+    }
+  }
 }
 
 }  // namespace detail
 
-inline Tensor make_tensor(const Type& type, const Fill& fill) {
-  const auto keys = sum_over_axes(type.shape, scramble(fill.seed),
-                                  [&](Index axis, Index i) { return i == 0 ? 0 : mix(type.rank() - axis, i); });
+inline Tensor make_tensor(const Type& type, Fill fill) {
+  using enum Fill::Kind;
   Tensor tensor(type);
-  for (Index i = 0; i < std::ssize(keys); ++i) {
-    Random random(keys[i]);
-    if (fill.kind == Fill::Kind::full && !is_float(type.dtype)) {
-      tensor.set_integer(i, detail::full_range_integer(random, type.dtype));
-    } else if (fill.kind == Fill::Kind::index) {
-      tensor.set_real(i, std::floor(random.fraction() * fill.scale) + fill.offset);
-    } else {
-      const double value = detail::base_value(fill, type.dtype, i, random);
-      tensor.set_real(i, fill.scale == 1 ? value + fill.offset : std::fma(value, fill.scale, fill.offset));
-    }
+  if (tensor.count() == 0) return tensor;
+  const Fill given = fill;
+  if (fill.kind == masked) fill.offset = 0;
+  if (fill.kind == needles) fill.scale = 1;
+  // With the dtype a constant in the loop, it is twice as quick.
+  if (fill.kind != census) {
+    type.dtype == f32    ? detail::draw_elements(tensor, fill, f32)
+    : type.dtype == bf16 ? detail::draw_elements(tensor, fill, bf16)
+                         : detail::draw_elements(tensor, fill, type.dtype);
   }
-  if (fill.kind == Fill::Kind::special) detail::plant_special(tensor, fill.seed);
+  if (fill.kind == special) detail::plant_special(tensor, fill.seed);
+  if (fill.kind == masked)
+    detail::plant_mask(tensor, fill.seed, given.offset == 0 ? -infinity : given.offset, fill.density);
+  if (fill.kind == needles) detail::plant_needles(tensor, fill.seed, fill.axis, given.scale);
+  if (fill.kind == census) detail::plant_census(tensor, fill.seed, fill.axis, fill.density);
   return tensor;
 }
 

@@ -57,7 +57,7 @@ struct FloatFormat {
   }
 
   /// The bits of the number nearest to x. Overflow gives infinity, or NaN where the format has none.
-  std::uint64_t encode(double x) const {
+  [[gnu::always_inline]] std::uint64_t encode(double x) const {
     if (bits == 64) return std::bit_cast<std::uint64_t>(std::isnan(x) ? not_a_number : x);
     const std::uint64_t nan = has_infinity ? top_exponent() | (hidden_bit() >> 1) : sign_bit() - 1;
     if (std::isnan(x)) return nan;

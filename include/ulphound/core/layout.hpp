@@ -161,8 +161,18 @@ inline bool overlaps_itself(const Shape& shape, const Layout& layout) {
   return std::ranges::adjacent_find(offsets) != offsets.end();
 }
 
+/// A tensor of up to this many elements may have vast strides, which reach past 2^32 elements.
+inline constexpr Index max_scattered_elements = Index{1} << 16;
+
+/// Whether a few elements lie so far apart that their buffer is nearly all address space, and hardly any memory.
+inline bool is_vast(const Shape& shape, const Layout& layout) {
+  return layout.is_strided() && element_count(shape) <= max_scattered_elements &&
+         storage_size(shape, layout) > max_bounded_elements;
+}
+
 inline void check_layout(const Shape& shape, const Layout& layout) {
-  constexpr Index limit = 4 * max_elements;
+  const Index limit =
+      layout.is_strided() && element_count(shape) <= max_scattered_elements ? 8 * max_elements : max_elements;
   require(layout.offset >= 0 && layout.offset <= limit, "the offset must be between 0 and {}", limit);
   require(layout.kind != Layout::Kind::any || layout.offset == 0, "a layout of [any] has no offset");
   if (layout.is_strided()) {

@@ -36,7 +36,7 @@ class Random {
 
   /// In [0, 1).
   [[gnu::always_inline]] double fraction() { return static_cast<double>(next() >> 11) * 0x1p-53; }
-  bool chance(double probability) { return fraction() < probability; }
+  [[gnu::always_inline]] bool chance(double probability) { return fraction() < probability; }
 
   /// From low to high, both included.
   std::int64_t between(std::int64_t low, std::int64_t high) {

@@ -19,14 +19,15 @@ using Ints = std::vector<Index>;
 using Shape = Ints;
 
 inline constexpr Index max_rank = 12;
-inline constexpr Index max_elements = Index{1} << 28;
+inline constexpr Index max_elements = Index{1} << 30;
+/// For a tensor that the oracle holds whole, at tens of bytes for each element. Only a product's weights escape that.
+inline constexpr Index max_bounded_elements = Index{1} << 28;
 
-/// It wraps for a shape far over the limits. The generator now and then proposes one, which is turned down later, and
-/// any other answer would change the cases that a stored campaign's seed draws.
+/// It saturates for a shape far over the limits.
 inline Index element_count(std::span<const Index> shape) {
-  std::uint64_t count = 1;
-  for (const Index extent : shape) count *= static_cast<std::uint64_t>(extent);
-  return static_cast<Index>(count);
+  Index count = 1;
+  for (const Index extent : shape) count = __builtin_mul_overflow(count, extent, &count) ? INT64_MAX : count;
+  return count;
 }
 
 struct Type {

@@ -66,16 +66,17 @@ struct Tensor {
   template <class Visit>
   void for_each_real(const Visit& visit) const {
     const Index elements = count();
-    if (type.dtype != f32) {
-      for (Index i = 0; i < elements; ++i) visit(i, real(i));
-      return;
-    }
-    const std::byte* data = bytes.data();
-    for (Index i = 0; i < elements; ++i) {
-      std::uint32_t pattern = 0;
-      std::memcpy(&pattern, data + 4 * i, 4);
-      visit(i, format_of(f32).decode(pattern));
-    }
+    const auto decode_all = [&]<DType dtype>() {
+      const std::byte* data = bytes.data();
+      for (Index i = 0; i < elements; ++i) {
+        std::uint32_t pattern = 0;
+        std::memcpy(&pattern, data + size_of(dtype) * i, size_of(dtype));
+        visit(i, format_of(dtype).decode(pattern));
+      }
+    };
+    if (type.dtype == f32) return decode_all.template operator()<f32>();
+    if (type.dtype == bf16) return decode_all.template operator()<bf16>();
+    for (Index i = 0; i < elements; ++i) visit(i, real(i));
   }
 
   /// Stores the nearest value of the dtype. Integers saturate, and take NaN as 0.
@@ -103,6 +104,19 @@ inline Tensor take(const Tensor& from, const Ints& positions, Shape shape) {
   Tensor taken({from.type.dtype, std::move(shape)});
   for (Index i = 0; i < std::ssize(positions); ++i) taken.set_bits(i, from.bits(positions[i]));
   return taken;
+}
+
+inline Tensor one_number(DType dtype, double value) {
+  Tensor one({dtype, {}});
+  one.set_real(0, value);
+  return one;
+}
+
+/// A tensor of one element, repeated to a shape.
+inline Tensor repeated(const Tensor& one, Shape shape) {
+  Tensor all({one.type.dtype, std::move(shape)});
+  for (Index i = 0, count = all.count(); i < count; ++i) all.set_bits(i, one.bits(0));
+  return all;
 }
 
 /// A short decimal that reads back as the same number of a float dtype.

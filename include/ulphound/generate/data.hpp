@@ -22,6 +22,7 @@ struct LeafUse {
   bool all_integer = false;  ///< So are the op's other operands.
   Requirement requirement;
   std::optional<Index> indexed_extent;  ///< If it holds indices.
+  bool elementwise = false;
 };
 
 inline bool has_only_integers(const Graph& graph, const Node& node) {
@@ -38,7 +39,8 @@ inline LeafUse use_of(const Graph& graph, const Node& reader, std::size_t slot, 
           .terms = inferred.terms,
           .all_integer = has_only_integers(graph, reader),
           .requirement = requirement,
-          .indexed_extent = holds_indices ? std::optional(inferred.indexing->extent) : std::nullopt};
+          .indexed_extent = holds_indices ? std::optional(inferred.indexing->extent) : std::nullopt,
+          .elementwise = ops.at(reader.op).traits.elementwise};
 }
 
 /// Of 20 bits, so that it is short in a case file.
@@ -48,6 +50,22 @@ inline std::uint64_t draw_fill_seed(Random& random) { return random.next() >> 44
 inline Fill index_fill(std::uint64_t seed, Index extent, bool negative = false) {
   const auto span = static_cast<double>(extent);
   return {Fill::Kind::index, seed, negative ? 2 * span : span, negative ? -span : 0};
+}
+
+/// Leaves the floats of each leaf 1 to 3 significant bits. Quotients are then often exact, and so hit the ties of a
+/// rounding, which no fill does where an op asks for a scale.
+inline void coarsen(Graph& graph, Random& random) {
+  for (Node& node : graph.nodes) {
+    if (!node.is_leaf() || !is_float(graph.type(node.result()).dtype)) continue;
+    Tensor tensor = leaf_tensor(graph.values[node.result()], node.data);
+    FloatFormat coarse = format_of(f32);
+    coarse.precision = random.pick({1, 1, 2, 3});
+    for (Index i = 0; i < tensor.count(); ++i) {
+      if (std::isnormal(static_cast<float>(tensor.real(i))))
+        tensor.set_real(i, coarse.round(tensor.real(i), Rounding::toward_zero));
+    }
+    node.data = std::move(tensor);
+  }
 }
 
 class DataPlan {
@@ -60,7 +78,7 @@ class DataPlan {
     theme_ = themes[tame ? random.weighted({1, 0, 3}) : random.weighted({22, 8, 44, 8, 12, 6})];
     if (tame) return;
     if (random.chance(0.3)) scale_ = random.pick({0x1p-7, 0x1p-3, 4.0, 32.0});
-    if (random.chance(0.15)) offset_ = random.pick({-100.0, 3.0, 100.0, 1000.0});
+    if (random.chance(0.15)) offset_ = random.pick({-100.0, 3.0, 100.0, 1000.0, -1000.0, 10000.0});
   }
 
   Fill draw_fill(Draw& draw, const LeafUse& use) const {
@@ -71,10 +89,23 @@ class DataPlan {
       fixed->seed = seed;
       return *fixed;
     }
+    // What one element holds reaches no other, so these ops can meet every value at once.
+    const bool keeps_apart = is_float(use.dtype) && (use.elementwise || use.growth == Growth::selects);
+    if (draw.focus() == Focus::whole_domain && keeps_apart)
+      return {.kind = Fill::Kind::domain,
+              .seed = seed,
+              .density = draw.has_special_values && draw.uses("NaNs") ? 0.125 : 0};
     if (use.requirement.positive)
       return {Fill::Kind::positive, seed, is_float(use.dtype) ? draw.random.pick({1.0, 1.0, 0.125, 8.0}) : 1};
     if (draw.focus() == Focus::special_values && is_float(use.dtype) && draw.random.chance(use.slot == 0 ? 0.9 : 0.25))
       return {Fill::Kind::special, seed};
+    if (is_float(use.dtype) && use.slot == 0 &&
+        (draw.focus() == Focus::whole_domain || (draw.focus() == Focus::large && draw.uses("outliers", 0.15)))) {
+      const FloatFormat& format = format_of(use.dtype);
+      const double scale = draw.random.pick({0x1p-50, 0x1p-20, 0x1p-10, 0x1p6, 0x1p8, 0x1p11, 0x1p24, 0x1p50});
+      return {Fill::Kind::normal, seed,
+              std::clamp(scale, format.min_normal(), power_of_two(std::ilogb(format.max) - 2))};
+    }
     return themed_fill(draw, use, seed);
   }
 

@@ -44,6 +44,8 @@ inline Estimate estimate_of(const Fill& fill, DType dtype) {
   if (fill.kind == full) {
     size = real ? std::ldexp(0.5, -format_of(dtype).min_exponent / 4) : static_cast<double>(max_of(dtype)) / 2;
   }
+  if (fill.kind == masked) return {std::max(fill.scale, 1.0)};
+  if (fill.kind == domain) return {16};
   const bool whole = fill.kind == unit || fill.kind == small || fill.kind == wide;
   return {times(size, fill.scale) + std::fabs(fill.offset),
           0,

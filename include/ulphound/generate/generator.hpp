@@ -2,13 +2,17 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "ulphound/generate/growth.hpp"
 #include "ulphound/generate/layouts.hpp"
 #include "ulphound/generate/loading.hpp"
+#include "ulphound/generate/longhand.hpp"
+#include "ulphound/generate/probes.hpp"
 #include "ulphound/generate/training.hpp"
 
 namespace ulphound {
@@ -24,9 +28,14 @@ class Generator {
     require(!scope.dtypes.empty(), "there is no dtype to draw from");
     require(scope.min_nodes >= 1 && scope.min_nodes <= scope.max_nodes && scope.max_nodes <= max_generated_nodes,
             "the number of nodes must be a range within 1..{}", max_generated_nodes);
+    require(settings_.effort >= 0, "the effort cannot be {}", settings_.effort);
     const Support everything = detail::support_for_everything(ops);
     wild_ = {{{}, everything}, detail::make_menu(ops, everything, scope)};
     require(!wild_.menu.entries.empty(), "none of these ops can be drawn by itself");
+    if (scope.ops.empty()) {
+      patterns_ = wild_.menu;
+      std::erase_if(patterns_.entries, [](const detail::MenuEntry& each) { return each.op->longhand == nullptr; });
+    }
     for (const Profile& profile : settings_.profiles) {
       detail::Menu menu = detail::make_menu(ops, profile.support, scope);
       if (!menu.entries.empty() && (menu.has_kernels() || !scope.ops.empty()))
@@ -34,33 +43,55 @@ class Generator {
     }
   }
 
-  Case operator()(std::uint64_t seed) const {
+  /// A small case.
+  Case operator()(std::uint64_t seed) const { return within(0, seed); }
+
+  /// Case `index` of the campaign with this seed.
+  Case operator()(std::uint64_t seed, Index index) const {
+    return within(budget_of(index), mix(seed, static_cast<std::uint64_t>(index)));
+  }
+
+  /// The rung of the ladder that a case stands on, or 0. Among many ops, the small cases have more to find.
+  Index budget_of(Index index) const {
+    const bool has_many_ops = (sources_.empty() ? wild_ : sources_.front()).menu.entries.size() > 16;
+    const Index budget = detail::rung_of(index, settings_.effort / (has_many_ops ? 4 : 1));
+    return settings_.scope.min_nodes > 2 ? 0 : std::min(budget, settings_.largest_budget);
+  }
+
+  /// A large case that costs about `budget`, or a small one for 0.
+  Case within(Index budget, std::uint64_t seed) const {
     Random random(seed);
     const Source& source = draw_source(random);
     const Scope& scope = settings_.scope;
-    const bool trains = random.chance(training_share());
+    const bool trains = random.chance(training_share()) && (budget == 0 || training_share() == 1);
+    const Index few = trains ? random.between(1, 3) : 1 + static_cast<Index>(random.chance(0.25));
     const Index nodes =
-        trains ? std::clamp(random.between(1, 3), scope.min_nodes, scope.max_nodes) : draw_node_count(random);
-    const Focus focus = trains ? Focus::training : draw_focus(random, nodes);
-    const Index budget = draw_budget(random, focus, nodes);
+        trains || budget > 0 ? std::clamp(few, scope.min_nodes, scope.max_nodes) : draw_node_count(random);
+    const Focus focus = trains ? Focus::training : budget > 0 ? Focus::large : draw_focus(random, nodes);
+    if (focus != Focus::large) budget = draw_budget(random, focus, nodes);
     Draw draw(random.next(), budget, focus);
+    draw.has_special_values = settings_.special_values;
     if (settings_.frugal && random.chance(0.6)) draw.insist_on("mixed dtypes");
-    Case drawn{detail::Grower(*ops_, source.menu, scope.dtypes, draw).grow(nodes), source.profile.options};
+    std::optional<Graph> pattern = focus == Focus::general ? draw_pattern(source.menu, draw) : std::nullopt;
+    Case drawn{pattern ? *std::move(pattern) : detail::Grower(*ops_, source.menu, scope.dtypes, draw).grow(nodes),
+               source.profile.options};
     if (trains) detail::add_training(drawn.graph, *ops_, source.menu, scope, draw);
-    if (!trains && loads(source.menu) && random.chance(settings_.frugal ? 0.25 : 0.03))
+    if (focus == Focus::large && random.chance(0.4)) probe(drawn.graph, random);
+    if (!trains && !pattern && focus != Focus::large && loads(source.menu) &&
+        random.chance(settings_.frugal ? 0.25 : 0.03))
       detail::load_parameters(drawn.graph, *ops_, source.menu, scope, random);
-    detail::LayoutPlan(draw, source.profile.support).apply(drawn.graph, *ops_);
+    detail::LayoutPlan layouts(draw, source.profile.support);
+    layouts.apply(drawn.graph, *ops_);
+    if (settings_.vast_strides && focus == Focus::general && nodes == 1 && random.chance(0.05))
+      layouts.scatter_one(drawn.graph);
+    if (focus == Focus::general && !pattern && nodes == 1 && budget <= 1024 && random.chance(0.15))
+      detail::coarsen(drawn.graph, random);
     name_values(drawn.graph);
     for (const OptionSpec& option : settings_.options) {
       if (option.values.size() < 2 || !random.chance(0.3)) continue;
       drawn.options[option.name] = option.values[random.between(1, std::ssize(option.values) - 1)];
     }
     return drawn;
-  }
-
-  /// Case `index` of the campaign with this seed.
-  Case operator()(std::uint64_t seed, Index index) const {
-    return (*this)(mix(seed, static_cast<std::uint64_t>(index)));
   }
 
  private:
@@ -73,6 +104,31 @@ class Generator {
   const Source& draw_source(Random& random) const {
     if (sources_.empty() || random.chance(0.005)) return wild_;
     return sources_[random.chance(0.2) ? 0 : random.between(0, std::ssize(sources_) - 1)];
+  }
+
+  /// Now and then, an op in longhand, if the backend has all that it is written with.
+  std::optional<Graph> draw_pattern(const detail::Menu& menu, Draw& draw) const {
+    const Scope& scope = settings_.scope;
+    const DTypeSet dtypes = scope.dtypes & real_dtypes;
+    if (patterns_.entries.empty() || dtypes.empty() || !draw.random.chance(menu.rewrites_graphs ? 0.06 : 0.02))
+      return std::nullopt;
+    const Graph single = detail::Grower(*ops_, draw.random.chance(0.7) ? patterns_ : wild_.menu, dtypes, draw).grow(1);
+    std::optional<Graph> graph = detail::written_out(single, *ops_, draw.random);
+    const auto is_in_scope = [&](const Value& value) {
+      return (scope.dtypes | detail::auxiliary_dtypes).has(value.type.dtype);
+    };
+    const bool fits = graph && graph->op_count() >= scope.min_nodes && graph->op_count() <= scope.max_nodes &&
+                      std::ranges::all_of(graph->values, is_in_scope) && menu.covers(*graph, *ops_);
+    return fits ? graph : std::nullopt;
+  }
+
+  /// Gives the first node one of its probes.
+  void probe(Graph& graph, Random& random) const {
+    const auto first = std::ranges::find_if_not(graph.nodes, &Node::is_leaf);
+    const std::vector<Probe> probes = detail::probes_of(graph, *first, *ops_, 64);
+    if (probes.empty()) return;
+    const Probe chosen = random.pick(probes);
+    detail::apply_probe(graph, first - graph.nodes.begin(), chosen, *ops_, detail::draw_fill_seed(random));
   }
 
   double training_share() const {
@@ -89,7 +145,9 @@ class Generator {
 
   /// A long axis is costly, and bounds do not follow an infinity far.
   Focus draw_focus(Random& random, Index nodes) const {
-    return nodes > 2 ? Focus::general : static_cast<Focus>(random.weighted({92, 3, settings_.special_values ? 5 : 0}));
+    if (nodes > 2) return Focus::general;
+    constexpr std::array focuses{Focus::general, Focus::long_axis, Focus::special_values, Focus::whole_domain};
+    return focuses[random.weighted({88, 3, settings_.special_values ? 5 : 0, nodes == 1 ? 12 : 0})];
   }
 
   static Index draw_budget(Random& random, Focus focus, Index nodes) {
@@ -110,6 +168,7 @@ class Generator {
   const OpTable* ops_;
   GeneratorSettings settings_;
   Source wild_;
+  detail::Menu patterns_;  ///< The ops that have a longhand.
   std::vector<Source> sources_;
 };
 

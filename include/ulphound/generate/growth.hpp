@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <optional>
 #include <utility>
@@ -9,6 +10,7 @@
 
 #include "ulphound/generate/data.hpp"
 #include "ulphound/generate/estimate.hpp"
+#include "ulphound/generate/ladder.hpp"
 #include "ulphound/generate/patterns.hpp"
 #include "ulphound/graph/infer.hpp"
 
@@ -93,6 +95,7 @@ class Grower {
     if (!add_operands(*proposal, subject, choice, node)) return false;
 
     Inferred inferred = infer_node(graph_, node, ops_);
+    if (draw_.focus() == Focus::large && !is_on_its_rung(cost_of(graph_, node, op, inferred), inferred)) return false;
     inferred.types.resize(proposal->results);
     const auto is_own_leaf = [&](ValueId id) { return id >= first_new && std::ranges::count(node.operands, id) == 1; };
     if (inferred.types[0].count() > 4 * draw_.budget() ||
@@ -109,7 +112,7 @@ class Grower {
     for (const bool expose : {false, true}) {
       if (!expose && !random_.chance(hiding_)) continue;
       const Estimate estimate = estimate_of(op.traits.growth, operand_estimates(node, expose), inferred.terms);
-      if (choosy_ && (!estimate.is_clear() || !fits(estimate, *dtype) || overflows(node, estimate, *dtype))) continue;
+      if (choosy_ && !is_judgeable(node, op, estimate, *dtype)) continue;
       commit(std::move(node), inferred.types, {estimate, false, op.traits.converts}, expose);
       return true;
     }
@@ -146,6 +149,21 @@ class Grower {
   DType partner_of(DType dtype, const Traits& traits) {
     if (!traits.is_product() || (dtype != u8 && dtype != i8) || !random_.chance(0.5)) return dtype;
     return dtype == u8 ? i8 : u8;
+  }
+
+  /// The first node takes most of the budget. One that gathers nothing has no more to show past a million elements.
+  bool is_on_its_rung(double cost, const Inferred& inferred) const {
+    const auto budget =
+        static_cast<double>(inferred.terms > 1 ? draw_.budget() : std::min<Index>(draw_.budget(), 1 << 22));
+    return cost <= budget && (cost > budget / 4 || !choosy_ || graph_.op_count() > 0);
+  }
+
+  /// A large node that turns out `inconclusive` runs again on probe data. One that meets its whole domain has elements
+  /// that nothing can be said of, and the others are judged all the same.
+  bool is_judgeable(const Node& node, const Op& op, const Estimate& estimate, DType dtype) const {
+    if (draw_.focus() == Focus::whole_domain && op.traits.elementwise && is_float(dtype)) return true;
+    const bool has_probes = draw_.focus() == Focus::large && graph_.op_count() == 0 && std::isfinite(estimate.noise);
+    return (estimate.is_clear() || has_probes) && fits(estimate, dtype) && !overflows(node, estimate, dtype);
   }
 
   /// A long axis is mostly the one that the op gathers along, if it gathers.

@@ -50,6 +50,17 @@ class LayoutPlan {
     }
   }
 
+  /// Moves the slices of one tensor so far apart that its last lies past element 2^31 or 2^32.
+  void scatter_one(Graph& graph) {
+    Value& value = graph.values[random_.between(0, std::ssize(graph.values) - 1)];
+    const Shape& shape = value.type.shape;
+    const bool is_plain = !value.layout.is_explicit() && shape.size() > 1 && shape[0] > 1;
+    if (!support_.gaps || !is_plain || value.type.count() == 0 || value.type.count() > max_scattered_elements) return;
+    Ints strides = row_major_strides(shape);
+    strides[0] += (Index{1} << random_.pick({31, 31, 32})) / (shape[0] - 1) / 64 * 64 + 64;
+    value.layout = Layout::strided(strides);
+  }
+
  private:
   enum class Theme : std::uint8_t { row_major, channels_last, blocked, any };
 
@@ -99,7 +110,7 @@ class LayoutPlan {
       const Index extent = shape[level.axis];
       if (support_.gaps && draw_.now("gaps", 0.5, &level == recipe.axes.data() ? 0.15 : 0.4)) level.gap = draw_gap();
       if (support_.gaps && extent == 1 && draw_.now("strides on unit axes", 0.4)) {
-        level.gap = random_.pick<Index>({-max_elements, 1, 2, element_count(shape)});
+        level.gap = random_.pick<Index>({-max_bounded_elements, 1, 2, element_count(shape)});
       }
       level.reversed = support_.negative_strides && extent > 1 && draw_.now("negative strides", 0.2, 0.4);
       level.repeated = support_.zero_strides && read_only && draw_.now("zero strides", 0.12, 0.35);

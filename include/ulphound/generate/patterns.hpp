@@ -18,11 +18,15 @@ inline const MenuEntry& draw_entry(const Menu& menu, Draw& draw, const Op* befor
   const bool evenly = draw.uses("rare ops", draw.focus() == Focus::special_values ? 0.8
                                             : draw.focus() == Focus::long_axis    ? 0.5
                                                                                   : 0.1);
+  // Models follow a norm with a product or a rotary embedding, and libraries fuse the two.
+  const bool after_norm = before != nullptr && before->traits.growth == Growth::standardises && draw.now("norm first");
   std::vector<int> weights;
   for (const MenuEntry& entry : menu.entries) {
     const Traits& traits = entry.op->traits;
     int weight = evenly ? 20 + traits.weight / 4 : traits.weight;
     if (epilogue && traits.elementwise) weight *= 20;
+    if (draw.focus() == Focus::whole_domain && traits.elementwise) weight = 100;
+    if (after_norm && traits.is_product()) weight = 4000;
     if (after_prologue && !traits.elementwise && !traits.moves) weight *= 10;
     if (prologues && !after_prologue && traits.moves) weight = 2000;
     if (twins && traits.kind == before->traits.kind && traits.growth == before->traits.growth) weight = 2000;

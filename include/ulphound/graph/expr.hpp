@@ -58,6 +58,9 @@ class Expr {
     return constant(dtype() == f64 ? f64 : f32, shape, {value});
   }
 
+  /// A number in this value's own dtype, as a model has it.
+  Expr alike(double value) const { return constant(dtype(), {}, {value}); }
+
   Expr indices(const Ints& list, const Shape& shape) const { return constant(i64, shape, {list.begin(), list.end()}); }
   Expr indices(const Ints& list) const { return indices(list, {std::ssize(list)}); }
 

@@ -161,8 +161,9 @@ struct Case {
 inline Tensor leaf_tensor(const Value& leaf, const Data& data) {
   const Shape& shape = leaf.type.shape;
   const auto* literal = std::get_if<Tensor>(&data);
-  Tensor tensor = literal == nullptr ? make_tensor(leaf.type, std::get<Fill>(data))
-                                     : take(*literal, broadcast_positions(literal->type.shape, shape), shape);
+  Tensor tensor = literal == nullptr             ? make_tensor(leaf.type, std::get<Fill>(data))
+                  : literal->type.shape == shape ? *literal
+                                                 : repeated(*literal, shape);
   if (!overlaps_itself(shape, leaf.layout)) return tensor;
   std::unordered_map<Index, Index> first_at;
   Ints firsts = element_offsets(shape, leaf.layout);

@@ -25,6 +25,7 @@ struct Demand {
   double steps = 0;
 
   void add(const Graph& graph, const Node& node, const OpTable& ops) {
+    if (!node.is_leaf()) check_bounded(graph, node, ops.at(node.op));
     Index made = 0;
     for (const ValueId id : node.results) made += graph.type(id).count();
     *this += {1, made, node.is_leaf() ? static_cast<double>(made) : infer_node(graph, node, ops).work()};
@@ -46,6 +47,17 @@ struct Demand {
   void check_as_file() const { check("the file", max_file_nodes, max_file_steps); }
 
  private:
+  static void check_bounded(const Graph& graph, const Node& node, const Op& op) {
+    if (op.expand != nullptr || op.restride != nullptr) return;
+    Ints whole = node.operands;
+    if (op.traits.by_columns) whole[1] = omitted;
+    whole.insert(whole.end(), node.results.begin(), node.results.end());
+    for (const ValueId id : whole) {
+      if (id != omitted && graph.type(id).count() > max_bounded_elements)
+        reject("{}: {} is over the limit of {} elements", node.op, to_string(graph.shape(id)), max_bounded_elements);
+    }
+  }
+
   void check(std::string_view whole, Index most_nodes, Index most_steps) const {
     require(nodes <= most_nodes, "{} is over the limit of {} nodes", whole, most_nodes);
     const auto limit = static_cast<double>(most_steps);

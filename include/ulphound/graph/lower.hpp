@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <optional>
 #include <set>
@@ -85,7 +86,7 @@ class Lowering : public Builder {
 
   ValueId gradient(ValueId y, ValueId x) override {
     // If x has been assigned to since, y was made from what it held before.
-    while (overwritten_.contains(x) && graph_.producer(x) > graph_.producer(y)) x = overwritten_.at(x);
+    while (overwritten_.contains(x) && makers_[x] > makers_[y]) x = overwritten_.at(x);
     const Expr found = adjoint(y, x);
     return (found ? found : Expr(*this, x).constant(type(x).dtype, Shape(type(x).shape), {0})).id();
   }
@@ -102,6 +103,8 @@ class Lowering : public Builder {
       demand_->add(graph_, node, ops_);
       demand_->check_as_case("with its composite ops written out, the case");
     }
+    makers_.resize(graph_.values.size());
+    for (const ValueId id : node.results) makers_[id] = std::ssize(graph_.nodes);
     graph_.nodes.push_back(std::move(node));
     lowered_.origins.push_back(origin_);
   }
@@ -122,61 +125,62 @@ class Lowering : public Builder {
     for (const ValueId id : node.operands) in.operands.emplace_back(*this, id);
     for (const ValueId id : node.results) in.results.push_back(type(id));
     const ValueId first_new = std::ssize(graph_.values);
-    const std::size_t first_node = graph_.nodes.size();
     const std::vector<Expr> made = op->expand(node.attributes, in);
     for (std::size_t i = 0; i < node.results.size(); ++i) {
       const bool once = std::ranges::count(made, made[i].id(), &Expr::id) == 1;
       bind(made[i].id(), node.results[i], once && made[i].id() >= first_new && !adjoint_ids_.contains(made[i].id()));
     }
-    if (op->gradient != nullptr && node.results.size() == 1)
-      shortcuts_.push_back({std::move(node), first_node, graph_.nodes.size()});
+    if (op->gradient != nullptr && node.results.size() == 1) shortcuts_[node.result()] = Node(node);
   }
 
   /// Makes `result` hold a value. A node that was made just for this stores straight into it, as a kernel would.
   void bind(ValueId value, ValueId result, bool is_new) {
-    const auto makes_it = [&](const Node& node) { return contains(node.results, value); };
-    const auto maker =
-        is_new ? std::find_if(graph_.nodes.rbegin(), graph_.nodes.rend(), makes_it).base() - 1 : graph_.nodes.end();
+    const auto maker = graph_.nodes.begin() + makers_[value];
     const auto reads_it = [&](const Node& node) { return contains(node.operands, value); };
     const bool movable = is_new && !maker->is_leaf() && std::none_of(maker, graph_.nodes.end(), reads_it) &&
                          !ops_.at(maker->op).traits.converts;
     if (movable && is_float(type(value).dtype) == is_float(type(result).dtype)) {
       std::ranges::replace(maker->results, value, result);
-      const auto made_at = static_cast<std::size_t>(maker - graph_.nodes.begin());
-      for (auto each = shortcuts_.rbegin(); each != shortcuts_.rend() && each->end > made_at; ++each)
-        std::ranges::replace(each->node.results, value, result);
+      makers_[result] = makers_[value];
+      if (auto shortcut = shortcuts_.extract(value)) {
+        shortcut.key() = shortcut.mapped().results[0] = result;
+        shortcuts_.insert(std::move(shortcut));
+      }
     } else {
       push({"identity", {value}, {result}, {}, {}});
     }
   }
 
-  /// The nodes to differentiate: where a composite op has a gradient of its own, it stands in for its expansion.
-  std::vector<Node> differentiable_nodes() const {
-    // Of those that begin at one node, the outermost was finished last.
-    std::map<std::size_t, const Shortcut*> beginning_at;
-    for (const Shortcut& shortcut : shortcuts_) beginning_at[shortcut.begin] = &shortcut;
-    std::vector<Node> nodes;
-    for (std::size_t i = 0; i < graph_.nodes.size();) {
-      const Shortcut* outermost = beginning_at.contains(i) ? beginning_at.at(i) : nullptr;
-      const Node& node = outermost == nullptr ? graph_.nodes[i] : outermost->node;
+  /// The nodes that lead from x to y, in order. A composite op with a gradient of its own stands in for its expansion.
+  /// `follows` gets the values among them that depend on x.
+  std::vector<Node> nodes_between(ValueId x, ValueId y, std::set<ValueId>& follows) const {
+    std::map<Index, const Node*> upstream;
+    for (Ints open{y}; !open.empty();) {
+      const ValueId id = open.back();
+      open.pop_back();
+      const auto shortcut = shortcuts_.find(id);
+      const Node& node = shortcut == shortcuts_.end() ? graph_.nodes[makers_[id]] : shortcut->second;
       // An update starts a new history, as in a framework.
-      if (!node.is_leaf() && !overwritten_.contains(node.result())) nodes.push_back(node);
-      i = outermost == nullptr ? i + 1 : outermost->end;
+      if (makers_[id] <= makers_[x] || node.is_leaf() || overwritten_.contains(node.result())) continue;
+      if (upstream.emplace(makers_[id], &node).second)
+        std::ranges::copy_if(node.operands, std::back_inserter(open), [](ValueId each) { return each != omitted; });
+    }
+    std::vector<Node> nodes;
+    for (const auto& [place, node] : upstream) {
+      if (std::ranges::none_of(node->operands, [&](ValueId id) { return follows.contains(id); })) continue;
+      std::ranges::copy_if(node->results, std::inserter(follows, follows.end()),
+                           [&](ValueId id) { return is_float(type(id).dtype); });
+      nodes.push_back(*node);
     }
     return nodes;
   }
 
   /// Reverse mode, for the values between x and y. Several gradients of one y share their work.
   Expr adjoint(ValueId y, ValueId x) {
-    const std::vector<Node> nodes = differentiable_nodes();
-    std::vector<bool> follows(graph_.values.size());
-    follows[x] = true;
-    for (const Node& node : nodes) {
-      const bool reached = std::ranges::any_of(node.operands, [&](ValueId id) { return id != omitted && follows[id]; });
-      for (const ValueId id : node.results) follows[id] = follows[id] || (reached && is_float(type(id).dtype));
-    }
+    std::set<ValueId> follows{x};
+    const std::vector<Node> nodes = nodes_between(x, y, follows);
     std::map<ValueId, Expr>& finished = adjoints_[y];
-    if (follows[y] && !finished.contains(y))
+    if (follows.contains(y) && !finished.contains(y))
       finished[y] = Expr(*this, y).constant(type(y).dtype, Shape(type(y).shape), {1});
     std::map<ValueId, Expr> sums;
     const auto total = [&](ValueId id) {
@@ -187,7 +191,7 @@ class Lowering : public Builder {
     for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
       for (std::size_t slot = 0; slot < node->operands.size(); ++slot) {
         const ValueId id = node->operands[slot];
-        if (id == omitted || !follows[id] || finished.contains(id)) continue;
+        if (id == omitted || !follows.contains(id) || finished.contains(id)) continue;
         for (std::size_t result = 0; result < node->results.size(); ++result) {
           const Expr part = contribution(*node, slot, result, total(node->results[result]));
           if (!part) continue;
@@ -222,13 +226,6 @@ class Lowering : public Builder {
     return sum;
   }
 
-  /// A composite node with a gradient of its own, and the range of nodes that it became.
-  struct Shortcut {
-    Node node;
-    std::size_t begin;
-    std::size_t end;
-  };
-
   const OpTable& ops_;
   const std::vector<std::string>& whole_;
   Demand* demand_;
@@ -241,7 +238,8 @@ class Lowering : public Builder {
   int backward_depth_ = 0;
   std::map<ValueId, ValueId> overwritten_;     ///< For the result of each assignment, the value that it replaced.
   std::map<ValueId, ValueId> first_versions_;  ///< And the value that the first of its assignments replaced.
-  std::vector<Shortcut> shortcuts_;            ///< In the order in which they end.
+  Ints makers_;                                ///< For each value, the index of its node.
+  std::map<ValueId, Node> shortcuts_;          ///< By its result, each composite node with a gradient of its own.
   std::map<ValueId, std::map<ValueId, Expr>> adjoints_;
   std::set<ValueId> adjoint_ids_;
 };

@@ -3,12 +3,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "ulphound/core/contract.hpp"
 #include "ulphound/graph/operands.hpp"
 #include "ulphound/graph/proposal.hpp"
 
@@ -60,10 +62,16 @@ struct Traits {
   bool gives_weights = false;
   /// It only rearranges elements, so a graph optimiser may fold it into the op that follows.
   bool moves = false;
+  /// Each column of its result depends on that column of its second operand, and on no other. The oracle can then bound
+  /// a few columns at a time.
+  bool by_columns = false;
 
   /// It multiplies across elements, as a convolution or a matmul does.
   constexpr bool is_product() const { return growth == Growth::multiplies && !elementwise; }
 };
+
+/// Data for some of a node's operands, by slot, under which a fault that random data would drown stands out.
+using Probe = std::map<std::size_t, Data>;
 
 struct Op {
   std::string name;
@@ -85,6 +93,15 @@ struct Op {
   std::vector<Expr> (*expand)(const Attributes&, const Expansion&) = nullptr;
   /// The gradient for one operand, written with other ops. A composite op without one is expanded first.
   Expr (*gradient)(const Attributes&, const Backward&) = nullptr;
+
+  /// For an op that may be a view: the strides of its result in the memory of its operand, if there are any.
+  std::optional<Ints> (*restride)(const Attributes&, const Shape& from, const Ints& strides, const Shape& to) = nullptr;
+  /// For a composite op whose spec allows more rounding than its expansion shows: the contract to bound that under.
+  Contract (*loosen)(Contract, const Operands&) = nullptr;
+  /// In place of those that generate/probes.hpp gives by the op's growth. The first must show any lost term.
+  std::vector<Probe> (*probes)(const Attributes&, Operands&) = nullptr;
+  /// The op as people write it by hand, in one of the ways that optimisers look for. It may be empty.
+  Expr (*longhand)(const Attributes&, const Expansion&, Random&) = nullptr;
 
   const AttributeSpec* attribute(std::string_view wanted) const {
     const auto found = std::ranges::find(attributes, wanted, &AttributeSpec::name);

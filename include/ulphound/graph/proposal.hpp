@@ -50,6 +50,8 @@ enum class Focus : std::uint8_t {
   general,
   long_axis,       ///< One extent of each new node may fill much of the budget, and the others are tiny.
   special_values,  ///< Most float leaves hold one.
+  large,           ///< Its extents are those of real kernels' tiles, and of real models.
+  whole_domain,    ///< Its floats are tiny, huge, negative or zero, whatever the op is usually given.
   training,        ///< It will be differentiated, so nothing should saturate or be constant.
 };
 
@@ -62,6 +64,8 @@ class Draw {
 
   /// The shape of the value that the new node must read, if the graph is growing from one.
   std::optional<Shape> subject;
+
+  bool has_special_values = true;  ///< The backend's contract says what becomes of NaN and infinity.
 
   /// About the most elements that a tensor may have.
   Index budget() const { return budget_; }
@@ -82,6 +86,10 @@ class Draw {
 
   /// An extent of at least 1: mostly small, else beside a multiple of a vector's width.
   Index positive_extent() {
+    if (focus_ == Focus::large) {
+      const auto sort = random.weighted({3, 3, 14});
+      return sort == 0 ? 1 : sort == 1 ? random.between(2, 33) : long_extent();
+    }
     if (focus_ == Focus::long_axis) {
       if (!random.chance(0.3)) return random.between(1, 2);
       const Index threshold = budget_ / random.pick<Index>({4, 4, 4, 8, 16});
@@ -95,12 +103,29 @@ class Draw {
     return random.between(1, now("odd sizes", 0.4, 0.4) ? 40 : 6);
   }
 
-  Index extent() { return now("empty axes", 0.03, 0.25) ? 0 : positive_extent(); }
+  /// A few of the tiles that kernels use, with or without a tail.
+  Index tiled_extent() {
+    const Index tile = random.pick<Index>({32, 64, 64, 128, 128, 256});
+    return with_tail(tile * random.pick<Index>({1, 1, 1, 2, 2, 3, 4}));
+  }
+
+  /// That, or about an extent of a real model: a width, a context or a vocabulary.
+  Index long_extent() {
+    if (random.chance(0.55)) return tiled_extent();
+    return with_tail(
+        random.pick<Index>({768,   1024,  1024,  2048,  2048,  3072,  4096,  4096,  5120,   8192,   8192,
+                            11008, 14336, 16384, 32000, 32768, 32768, 50257, 65536, 128256, 151936, 262144}));
+  }
+
+  Index extent() { return focus_ != Focus::large && now("empty axes", 0.03, 0.25) ? 0 : positive_extent(); }
 
   /// A shape within the budget.
   Shape shape(Index rank) {
     Shape drawn(rank);
     for (Index& each : drawn) each = extent();
+    for (Index axis = 0; focus_ == Focus::large && axis < rank - 2; ++axis) {
+      if (random.chance(0.85)) drawn[axis] = random.between(1, 4);
+    }
     return within_budget(std::move(drawn));
   }
 
@@ -119,7 +144,8 @@ class Draw {
       const Index rank = std::ssize(*subject);
       return rank >= lowest_rank && rank <= highest_rank ? subject : std::nullopt;
     }
-    const auto rank = static_cast<Index>(random.weighted({1, 3, 6, 6, 9, 4, 1}));
+    const auto rank = static_cast<Index>(focus_ == Focus::large ? random.weighted({0, 1, 9, 3, 2})
+                                                                : random.weighted({1, 3, 6, 6, 9, 4, 1}));
     return shape(std::clamp(rank, lowest_rank, highest_rank));
   }
 
@@ -140,7 +166,8 @@ class Draw {
 
   /// Any axis of a shape that has one; mostly the long one, if there is one.
   Index axis_of(const Shape& shape) {
-    if (focus_ == Focus::long_axis && random.chance(0.7)) return std::ranges::max_element(shape) - shape.begin();
+    if ((focus_ == Focus::long_axis || focus_ == Focus::large) && random.chance(0.7))
+      return std::ranges::max_element(shape) - shape.begin();
     return random.between(0, std::ssize(shape) - 1);
   }
 
@@ -148,6 +175,11 @@ class Draw {
   Index spelling_of(Index axis, Index rank) { return random.chance(0.25) ? axis - rank : axis; }
 
  private:
+  Index with_tail(Index extent) {
+    if (uses("whole tiles", 0.3) || random.chance(0.25)) return extent;
+    return extent + random.pick<Index>({-1, 1, 1, 8, 16, 32, random.between(2, 63), random.between(2, 63)});
+  }
+
   std::uint64_t swarm_;
   Index budget_;
   Focus focus_;

@@ -19,6 +19,8 @@ namespace ulphound {
 ///     static Expr expand(const OpType&, const Expansion&);        // in place of `reference`
 ///     static Expr gradient(const OpType&, const Backward&);       // optional
 ///     static OpType respell(OpType, const Operands&);             // optional
+///
+/// `restride`, `loosen`, `probes` and `longhand` are optional too. They are as in `Op`, but take the typed op.
 template <class OpType>
 struct Rule;
 
@@ -81,6 +83,22 @@ Op make_op() {
   if constexpr (requires { &Rule<OpType>::respell; }) {
     op.respell = [](const Attributes& attributes, const Operands& in) {
       return attributes_of(Rule<OpType>::respell(attributes_as<OpType>(attributes), in));
+    };
+  }
+  if constexpr (requires { &Rule<OpType>::restride; }) {
+    op.restride = [](const Attributes& attributes, const Shape& from, const Ints& strides, const Shape& to) {
+      return Rule<OpType>::restride(attributes_as<OpType>(attributes), from, strides, to);
+    };
+  }
+  if constexpr (requires { &Rule<OpType>::loosen; }) op.loosen = &Rule<OpType>::loosen;
+  if constexpr (requires { &Rule<OpType>::probes; }) {
+    op.probes = [](const Attributes& attributes, Operands& in) {
+      return Rule<OpType>::probes(attributes_as<OpType>(attributes), in);
+    };
+  }
+  if constexpr (requires { &Rule<OpType>::longhand; }) {
+    op.longhand = [](const Attributes& attributes, const Expansion& in, Random& random) {
+      return Rule<OpType>::longhand(attributes_as<OpType>(attributes), in, random);
     };
   }
   return op;

@@ -48,6 +48,8 @@ struct Support {
   std::vector<std::string> blas_ops;
   /// It has a graph optimiser, so it matters which op follows which.
   bool rewrites_graphs = false;
+  /// Ops that it has in only a few forms, such as a pool of two axes alone. Refusing most of them is then no shortfall.
+  std::vector<std::string> partial_ops{};
   bool operator==(const Support&) const = default;
 };
 

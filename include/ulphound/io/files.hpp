@@ -150,6 +150,9 @@ inline void require_output(const std::filesystem::path& path, std::initializer_l
   require_writable(path);
   require(!detail::Inputs::has(path), "cannot write {}: it is an input of this command, and would be lost",
           path.string());
+  struct stat facts{};
+  require(::stat(path.c_str(), &facts) != 0 || !S_ISREG(facts.st_mode) || (facts.st_mode & S_IXUSR) == 0,
+          "cannot write {}: it is a program, and would be lost", path.string());
   for (const std::string_view other :
        {".ulp", ".onnx", ".npy", ".json", ".html", ".xml", ".md", ".py", ".cpp", ".cu"}) {
     require(!detail::has_extension(path, other) || detail::contains(extensions, other),
@@ -190,9 +193,15 @@ inline void add_file(const std::filesystem::path& path, std::string_view content
   if (std::error_code absent; !exists(symlink_status(path, absent))) write_file(path, contents);
 }
 
-/// Copies each file that `to` lacks.
+/// Copies each file that `to` lacks, with its mode.
 inline void add_files(const std::filesystem::path& from, const std::filesystem::path& to) {
-  for (const std::filesystem::path& file : detail::files_under(from)) add_file(to / file, read_file(from / file));
+  namespace fs = std::filesystem;
+  for (const fs::path& file : detail::files_under(from)) {
+    std::error_code ignored;
+    if (exists(symlink_status(to / file, ignored))) continue;
+    write_file(to / file, read_file(from / file));
+    fs::permissions(to / file, fs::status(from / file).permissions(), ignored);
+  }
 }
 
 inline std::vector<Case> load_cases(const std::filesystem::path& path, const OpTable& ops) {

@@ -205,8 +205,12 @@ inline Data parse_data(Lexer& in, const Value& leaf) {
     } else if (key.is("density")) {
       fill.density = parse_real(in);
       if (!(fill.density >= 0 && fill.density <= 1)) in.fail(key, "density must be between 0 and 1");
+    } else if (key.is("axis")) {
+      fill.axis = parse_integer(in);
+      if (fill.axis < -max_rank || fill.axis >= 0) in.fail(key, "a fill's axis counts from the back: -1 is the last");
     } else {
-      in.fail(key, unknown_name("argument", key.text, {"data", "fill", "seed", "scale", "offset", "bits", "density"}));
+      in.fail(key, unknown_name("argument", key.text,
+                                {"data", "fill", "seed", "scale", "offset", "bits", "density", "axis"}));
     }
   });
   if (literal && given.size() > 1) in.fail(start, "data stands alone: it cannot go with a fill or its settings");

@@ -154,8 +154,10 @@ class CaseParser {
         in_.fail(result.at, fmt::format("'{}' is defined already", result.at.text));
       }
     }
-    demand_.add(graph(), node, ops_);
-    in_.at(op, [&] { demand_.check_as_case("the case"); });
+    in_.at(op, [&] {
+      demand_.add(graph(), node, ops_);
+      demand_.check_as_case("the case");
+    });
     graph().nodes.push_back(std::move(node));
     op_tokens_.push_back(op);
   }

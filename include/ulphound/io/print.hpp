@@ -51,6 +51,7 @@ inline std::string fill_text(const Fill& fill) {
   if (fill.offset != usual.offset) text += fmt::format(", offset={}", fill.offset);
   if (fill.bits != usual.bits) text += fmt::format(", bits={}", fill.bits);
   if (fill.density != usual.density) text += fmt::format(", density={}", fill.density);
+  if (fill.axis != usual.axis) text += fmt::format(", axis={}", fill.axis);
   return text;
 }
 

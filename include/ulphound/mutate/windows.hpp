@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -25,6 +26,21 @@ inline void lighten(Graph& graph, Index most) {
     Fill fill = fill_like(*literal);
     fill.seed = static_cast<std::uint64_t>(node.result());
     node.data = fill;
+  }
+}
+
+/// A model with none of its own numbers, but for the small whole ones that say where and how many.
+inline void forget_weights(Graph& graph) {
+  lighten(graph, 1);
+  for (Node& node : graph.nodes) {
+    auto* literal = std::get_if<Tensor>(&node.data);
+    for (Index i = 0; literal != nullptr && i < literal->count(); ++i) {
+      // A scale keeps about its size. An i32 may be a quantised bias or an index, and 0 and 1 suit nearly any axis.
+      if (is_float(literal->type.dtype) && std::isnormal(literal->real(i)) &&
+          literal->real(i) != std::trunc(literal->real(i)))
+        literal->set_real(i, std::copysign(std::ldexp(1.0, std::ilogb(literal->real(i))), literal->real(i)));
+      if (literal->type.dtype == i32 && literal->count() > 1) literal->set_integer(i, literal->integer(i) > 0 ? 1 : 0);
+    }
   }
 }
 

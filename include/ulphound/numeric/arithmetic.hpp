@@ -59,6 +59,9 @@ class Arithmetic {
     return (contract_.operand_precision != 0 || contract_.operands_through_f16) && format_.bits != 64;
   }
 
+  /// Whether a product takes each finite number of a dtype as it is.
+  bool reads_exactly(DType dtype) const { return is_plain_ && !narrows() && format_of(dtype).bits <= format_.bits; }
+
   /// A factor of a dot product, which may first be rounded, either way, to fewer bits.
   Interval narrowed(Interval x) const {
     const bool halved = contract_.operands_through_f16;

@@ -14,7 +14,7 @@ namespace ulphound {
 
 /// One element of a sum that a kernel may still be accumulating when a later addend arrives.
 struct PartialSum {
-  double magnitude = 0;  ///< S, the sum of the terms' absolute values.
+  double magnitude = 0;  ///< What no partial sum exceeds: S, the sum of the terms' absolute values, or less.
   double terms = 0;      ///< n, how many are not zero.
   double quantum = 0;    ///< A power of two that divides every term; 0 if a term is uncertain.
   double allowed = 0;    ///< The rounding error that the element's interval already includes.
@@ -25,6 +25,9 @@ struct Bound {
   std::vector<PartialSum> open_sum;  ///< Empty, unless the value is a sum that is still open.
   bool is_given = false;             ///< It holds a leaf's own bits, so each zero has the sign that it shows.
   bool is_rounded = false;  ///< It holds integers that reals were rounded to, so a step between two is a rounding.
+
+  /// It holds a leaf whose signs were drawn fairly, and independently of all that it will be multiplied by.
+  bool has_random_signs = false;
 
   Bound() = default;
   Bound(Reals reals) : values(std::move(reals)) {}     // NOLINT(*-explicit-*): a rule returns its intervals.

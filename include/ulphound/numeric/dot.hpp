@@ -5,6 +5,10 @@
 //   P = sum |a| rb + ra (|b| + rb)      how far the uncertainty of the factors can move it
 //   S = sum (|a| + ra)(|b| + rb)        what the rounding error is proportional to
 // Each is one call of the op's own bilinear map, so an op need only say which products it sums.
+//
+// If the harness drew the signs of one factor, each partial sum is a random walk, in any order that ignores the data.
+// By Hoeffding's inequality it passes 8 times the root of the sum of its terms' squares with a chance of under 3e-14.
+// That root then stands in for S, and for the other factor's part of P. Nothing is assumed of the rounding errors.
 #pragma once
 
 #include <algorithm>
@@ -47,6 +51,7 @@ struct Factor {
   double quantum = infinity;  ///< Divides every element that is certain.
   bool has_zeros = false;
   bool all_finite = true;
+  bool has_random_signs = false;
 
   /// `read` gives the interval that an item stands for.
   template <class Item, class Read>
@@ -96,17 +101,40 @@ struct Moments {
 
   Moments(const Bilinear& map, const Factor& a, const Factor& b)
       : middle(map.apply(a.middle, b.middle)), magnitude(map.apply(a.size, b.size)) {
-    if (!a.radius.empty()) spread_ = map.apply(a.radius, b.size);
-    if (b.radius.empty()) return;
-    Doubles more = map.apply(map_each(a.middle, [](double x) { return std::fabs(x); }), b.radius);
-    spread_ = spread_.empty() ? std::move(more) : map_each(spread_, more, std::plus());
+    // A shorter walk is no nearer than S.
+    const bool walks = (a.has_random_signs || b.has_random_signs) && map.terms >= 128;
+    if (walks) walk_ = walk(map, a.size, b.size);
+    const auto add_spread = [&](const Doubles& left, const Doubles& right, bool has_random_signs) {
+      Doubles more = map.apply(left, right);
+      if (walks && has_random_signs) more = map_each(more, walk(map, left, right), std::ranges::min);
+      spread_ = spread_.empty() ? std::move(more) : map_each(spread_, more, std::plus());
+    };
+    if (!a.radius.empty()) add_spread(a.radius, b.size, b.has_random_signs && b.radius.empty());
+    if (!b.radius.empty())
+      add_spread(map_each(a.middle, [](double x) { return std::fabs(x); }), b.radius,
+                 a.has_random_signs && a.radius.empty());
   }
 
   /// P
   double spread(std::size_t i) const { return spread_.empty() ? 0 : spread_[i]; }
 
+  /// What no partial sum exceeds. S / n more makes g(n) times this cover the rounding of the products themselves.
+  double reach(std::size_t i, double terms) const {
+    // A sum that ends far out was no walk, as when a caller has replaced the data of a fill.
+    if (walk_.empty() || !(std::fabs(middle[i]) <= walk_[i] * 0.75)) return magnitude[i];
+    return std::min(magnitude[i], walk_[i] + 8 * magnitude[i] / std::max(terms, 1.0));
+  }
+
  private:
+  /// Where the squares leave the range of a double, it is infinite.
+  static Doubles walk(const Bilinear& map, const Doubles& left, const Doubles& right) {
+    const auto square = [](double x) { return x * x; };
+    return map_each(map.apply(map_each(left, square), map_each(right, square)),
+                    [](double sum) { return sum > 0x1p-900 ? 8 * std::sqrt(sum) : infinity; });
+  }
+
   Doubles spread_;
+  Doubles walk_;
 };
 
 /// Replaces the elements that a NaN, an infinity or an undecided factor reaches.
@@ -203,13 +231,16 @@ Bound dot_of_factors(const Bilinear& map, Factor a, Factor b, const Arithmetic& 
   for (std::size_t i = 0; i < y.size(); ++i) {
     PartialSum sum{moments.magnitude[i], terms.empty() ? static_cast<double>(map.terms) : terms[i],
                    moments.spread(i) == 0 ? a.quantum * b.quantum : 0, 0};
+    if (!arithmetic.is_exact(sum) && sum.magnitude <= arithmetic.format().max)
+      sum.magnitude = moments.reach(i, sum.terms);
     if (const double n = sum.terms; n != gammas.terms)
       gammas = {n, arithmetic.gamma(n), reference.gamma(n), 1 + reference.gamma(n + 8)};
     sum.allowed = arithmetic.error_of(sum, gammas.theirs);
     // The reference has rounding errors too: in m, and in P and S themselves.
     const double radius = moments.spread(i) + sum.allowed + reference.error_of(sum, gammas.ours);
-    y[i] = widened(finite_or_undecided(Interval::point(moments.middle[i])), radius * gammas.slack)
-               .with_scale(scale_of_sum(moments.middle[i], scales.empty() ? sum.magnitude : scales[i], sum.terms));
+    y[i] =
+        widened(finite_or_undecided(Interval::point(moments.middle[i])), radius * gammas.slack)
+            .with_scale(scale_of_sum(moments.middle[i], scales.empty() ? moments.magnitude[i] : scales[i], sum.terms));
     sums[i] = sum;
   }
   if (!a.all_finite || !b.all_finite) follow_specials(map, specials(0), specials(1), y);

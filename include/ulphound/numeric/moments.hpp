@@ -64,6 +64,14 @@ inline Statistics statistics_of(const Reals& x, bool centered, double epsilon, c
   found.inverse_deviation = total.lo >= arithmetic.format().min_normal()
                                 ? Interval{(1 - slack) / std::sqrt(total.hi), (1 + slack) / std::sqrt(total.lo)}
                                 : Interval::undecided();
+  // A framework may keep the two in a narrower dtype, as it saves them for the backward pass, and round them
+  // up to four times on the way.
+  for (const DType dtype : (arithmetic.contract().passes_through & DTypeSet{f16, bf16}).members()) {
+    for (Interval* kept : {&found.mean, &found.inverse_deviation}) {
+      if (kept->is_finite() && kept->magnitude() > 0)
+        *kept = widened(*kept, 2 * format_of(dtype).spacing(kept->magnitude()));
+    }
+  }
   return found;
 }
 

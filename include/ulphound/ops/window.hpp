@@ -49,7 +49,8 @@ struct Window {
   void check_cost(Index channels) const {
     double cells = static_cast<double>(std::max<Index>(channels, 1)) * static_cast<double>(taps());
     for (const WindowAxis& axis : axes) cells *= static_cast<double>(axis.output);
-    require(cells <= max_elements, "its windows read {:.3g} elements, over the limit of {}", cells, max_elements);
+    require(cells <= max_bounded_elements, "its windows read {:.3g} elements, over the limit of {}", cells,
+            max_bounded_elements);
   }
 };
 

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
+#include <vector>
 
 #include "ulphound/core/tensor.hpp"
 #include "ulphound/numeric/bound.hpp"
@@ -15,6 +17,8 @@ struct Tally {
   Index exact = 0;  ///< These have one legal value.
   Index tight = 0;
   Index wide = 0;  ///< These could be far off and still be legal, so they are not judged.
+  /// The largest half-width of a tight element, as a share of its size.
+  double coarsest = 0;
 
   Index total() const { return exact + tight + wide; }
 
@@ -22,6 +26,7 @@ struct Tally {
     exact += other.exact;
     tight += other.tight;
     wide += other.wide;
+    coarsest = std::max(coarsest, other.coarsest);
     return *this;
   }
 };
@@ -33,8 +38,8 @@ struct ErrorStats {
 
   double ulps = 0;   ///< From the middle of the bound, in steps of the output's dtype.
   double share = 0;  ///< Of what the bound allows. It is over 1 for a wrong element, and for no other.
-  /// How far outside the bound, beyond one step of a float, as a share of the element's size or of 1 if that is more.
-  /// It tells a fault of rounding from garbage, whatever the dtype.
+  /// How far outside the bound, beyond one step of a float, as a share of the element's size, or of the output's
+  /// largest up to 1 if that is more. It tells a fault of rounding from garbage, whatever the dtype.
   double excess = 0;
 
   ErrorStats& operator|=(const ErrorStats& other) {
@@ -67,6 +72,12 @@ class Accuracy {
     return x.hi - x.lo <= size_of_element(x) / 16 + rounding;
   }
 
+  /// Of an element that is tight.
+  double coarseness(Index i) const {
+    const Interval x = bound_.interval(i);
+    return (x.hi - x.lo) / 2 / std::max(size_of_element(x), x.hi - x.lo);
+  }
+
   ErrorStats error_of(const Tensor& actual, Index i) const {
     constexpr double unbounded = ErrorStats::unbounded;
     const Interval x = bound_.interval(i);
@@ -78,16 +89,16 @@ class Accuracy {
     const double radius = x.hi / 2 - x.lo / 2;
     // Past 2^53, two integers may be one double.
     const double distance = std::max(std::fabs(y - x.middle()), is_right || is_float(dtype_) ? 0 : radius + 1);
-    // A bound that holds zero fixes no digit of the element, whose own steps could then be as small as any.
-    const double ulp =
-        step_at(x.contains(0) ? std::max(size_of_element(x), x.is_point() ? std::fabs(y) : 0) : x.middle());
+    // Where terms cancel, the element's own steps could be as small as any.
+    const double ulp = step_at(std::max(size_of_element(x), x.magnitude() == 0 ? std::fabs(y) : std::fabs(x.middle())));
     // Every real within half a step of the bound's end is stored as that end.
     const double allowed = radius + step_at(std::min({std::fabs(x.lo), std::fabs(x.hi), std::fabs(y)})) / 2;
     const double beyond = is_right ? 0 : distance - radius - (is_float(dtype_) ? step_at(x.magnitude()) : 0);
     const double share = distance == 0 ? 0 : distance / allowed;
     return {std::min(distance / ulp, unbounded),
             is_right ? std::min(share, 1.0) : std::clamp(share, std::nextafter(1.0, 2.0), unbounded),
-            std::clamp(beyond / std::max(size_of_element(x), 1.0), 0.0, unbounded)};
+            std::clamp(is_right ? 0 : beyond / std::max(size_of_element(x), std::min(sizes().largest, 1.0)), 0.0,
+                       unbounded)};
   }
 
  private:
@@ -96,34 +107,36 @@ class Accuracy {
   /// The width of a function's bound where its result underflows.
   double underflow() const { return 8 * format_of(promote(dtype_, f32)).min_normal(); }
 
-  /// The size of the element's own terms. Its neighbours never add to that. They only limit it: where the terms cancel
-  /// throughout an output, a bound that is tight beside them would admit zeros for all of it.
+  /// The size of the element's own terms. Its neighbours never add to that. Their median only limits it: where the
+  /// terms cancel in most of an output, a bound that is tight beside them would admit zeros for all of those.
   double size_of_element(Interval x) const {
     const double own = std::fabs(x.middle());
-    return x.size() <= own ? x.size() : std::min(x.size(), std::max(own, root_mean_square()));
+    return x.size() <= own ? x.size() : std::min(x.size(), std::max(own, 2 * sizes().median));
   }
 
-  double root_mean_square() const {
-    if (rms_ >= 0) return rms_;
-    double largest = 0;
-    Index count = 0;
-    const auto for_each_size = [&](const auto& visit) {
-      for (Index i = 0; i < bound_.size(); ++i) {
-        if (const Interval x = bound_.interval(i); x.is_finite() && x.middle() != 0) visit(std::fabs(x.middle()));
-      }
-    };
-    for_each_size([&](double size) { largest = std::max(largest, size); });
-    double squares = 0;
-    for_each_size([&](double size) {
-      squares += (size / largest) * (size / largest);
-      ++count;
-    });
-    return rms_ = count == 0 ? 0 : largest * std::sqrt(squares / static_cast<double>(count));
+  /// Of the elements that are not zero, or of a sample of them.
+  struct Sizes {
+    double median = 0;
+    double largest = 1;
+  };
+
+  const Sizes& sizes() const {
+    if (sizes_) return *sizes_;
+    std::vector<double> found;
+    // An odd step does not keep to a few columns.
+    for (Index i = 0, step = bound_.size() / 4096 * 2 + 1; i < bound_.size(); i += step) {
+      if (const Interval x = bound_.interval(i); x.is_finite() && x.middle() != 0)
+        found.push_back(std::fabs(x.middle()));
+    }
+    if (found.empty()) return sizes_.emplace();
+    const auto middle = found.begin() + std::ssize(found) / 2;
+    std::ranges::nth_element(found, middle);
+    return sizes_.emplace(Sizes{*middle, std::ranges::max(found)});
   }
 
   const Bound& bound_;
   DType dtype_;
-  mutable double rms_ = -1;  ///< Of the elements that are not zero. It is worked out when first needed.
+  mutable std::optional<Sizes> sizes_;  ///< They are worked out when first needed.
 };
 
 }  // namespace detail

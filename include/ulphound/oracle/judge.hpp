@@ -65,6 +65,7 @@ inline void judge_output(const Graph& graph, ValueId id, const Bound& bound, con
       ++tally.exact;
     } else if (accuracy.is_tight(i)) {
       ++tally.tight;
+      tally.coarsest = std::max(tally.coarsest, accuracy.coarseness(i));
     } else if (tally.wide++ == 0) {
       first_wide = i;
     }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <utility>
 #include <vector>
@@ -11,6 +13,7 @@
 #include "ulphound/graph/lower.hpp"
 #include "ulphound/numeric/evaluation.hpp"
 #include "ulphound/numeric/store.hpp"
+#include "ulphound/oracle/leaf_view.hpp"
 #include "ulphound/oracle/passage.hpp"
 
 namespace ulphound {
@@ -22,62 +25,130 @@ using ContractOf = std::function<const Contract&(Index node)>;
 /// which must lie inside the bound and outlive the call to `interpret`, or null for them to go on from the bound.
 using Inspector = std::function<const Tensor*(ValueId, const Bound& stored)>;
 
+/// A hidden value that only rearranges a large leaf need never be made, unless the inspector must see it.
+enum class Showing : std::uint8_t { outputs, every_value };
+
 namespace detail {
 
 /// For a graph with no composite op.
-inline void interpret_lowered(const Graph& graph, const OpTable& ops, const std::vector<Tensor>& leaves,
-                              const ContractOf& contract_of, const Inspector& inspect) {
-  const Uses uses(graph);
-  std::vector<Bound> seen(graph.values.size());
-  const auto release_operands = [&](Index index) {
-    for (const ValueId id : graph.nodes[index].operands) {
-      if (id != omitted && uses.last_reader(id) == index) seen[id] = {};
+class Interpreter {
+ public:
+  Interpreter(const Graph& graph, const OpTable& ops, const ContractOf& contract_of, const Inspector& inspect,
+              Showing showing)
+      : graph_(graph),
+        ops_(ops),
+        contract_of_(contract_of),
+        inspect_(inspect),
+        showing_(showing),
+        uses_(graph),
+        seen_(graph.values.size()) {}
+
+  void run(const std::vector<const Tensor*>& leaves) {
+    auto leaf = leaves.begin();
+    for (Index index = 0; index < std::ssize(graph_.nodes); ++index) {
+      const Node& node = graph_.nodes[index];
+      if (node.is_leaf()) {
+        take_leaf(node, **leaf++);
+      } else if (graph_.makes_nothing(node)) {
+        for (const ValueId id : node.results) inspect_(id, seen_[id] = exact_bound(Tensor(graph_.type(id))));
+      } else if (!take_view(node, contract_of_(index))) {
+        evaluate(node, contract_of_(index));
+      }
+      for (const ValueId id : node.operands) {
+        if (id != omitted && uses_.last_reader(id) == index) seen_[id] = {};
+      }
     }
-  };
-  auto leaf = leaves.begin();
-  for (Index index = 0; index < std::ssize(graph.nodes); ++index) {
-    const Node& node = graph.nodes[index];
-    if (node.is_leaf()) {
-      seen[node.result()] = exact_bound(*leaf++);
-      seen[node.result()].is_given = true;
-      if (uses.is_output(node.result())) inspect(node.result(), seen[node.result()]);
-      continue;
+  }
+
+ private:
+  static constexpr Index least_viewed_elements = 512;
+
+  void take_leaf(const Node& node, const Tensor& tensor) {
+    const ValueId id = node.result();
+    if (tensor.count() >= least_viewed_elements) {
+      views_[id] = {&tensor, graph_.shape(id), row_major_strides(graph_.shape(id)),
+                    has_random_signs(graph_, node, uses_)};
+    } else {
+      seen_[id] = exact_bound(tensor);
+      seen_[id].is_given = true;
     }
-    if (graph.makes_nothing(node)) {
-      for (const ValueId id : node.results) inspect(id, seen[id] = exact_bound(Tensor(graph.type(id))));
-      release_operands(index);
-      continue;
-    }
-    const Op& op = ops.at(node.op);
+    if (uses_.is_output(id)) inspect_(id, bound_of(id));
+  }
+
+  bool take_view(const Node& node, const Contract& contract) {
+    const ValueId id = node.result();
+    const auto source = views_.find(node.operands[0]);
+    if (source == views_.end() || showing_ == Showing::every_value || uses_.is_output(id) ||
+        !contract.passes_through.empty())
+      return false;
+    std::optional<LeafView> view = source->second.through(node, ops_.at(node.op), graph_.type(id));
+    if (!view) return false;
+    view->has_random_signs = view->has_random_signs && uses_.count(id) == 1;
+    views_[id] = *std::move(view);
+    return true;
+  }
+
+  const Bound& bound_of(ValueId id) {
+    if (const auto view = views_.extract(id)) seen_[id] = view.mapped().whole();
+    return seen_[id];
+  }
+
+  void evaluate(const Node& node, const Contract& contract) {
+    const Op& op = ops_.at(node.op);
     const auto operand = [&](ValueId id) {
-      return id == omitted ? Evaluation::Operand{} : Evaluation::Operand{&graph.type(id), &seen[id]};
+      return id == omitted ? Evaluation::Operand{} : Evaluation::Operand{&graph_.type(id), &bound_of(id)};
     };
-    Passage passage(contract_of(index), op);
-    const Evaluation in(passage.operands(map_each(node.operands, operand)), graph.type(node.result()),
-                        contract_of(index), node.results.size());
+    Passage passage(contract, op);
+    if (op.traits.by_columns && contract.passes_through.empty()) {
+      const Evaluation::Operand first = operand(node.operands[0]);
+      if (const auto view = views_.find(node.operands[1]); view != views_.end() && view->second.shape.size() > 1) {
+        const Type& second = graph_.type(node.operands[1]);
+        const Type& result = graph_.type(node.result());
+        return settle(node.result(), bound_by_columns(node, op, view->second, first, second.dtype, result, contract),
+                      op, Evaluation({first, {&second, nullptr}}, result, contract));
+      }
+    }
+    const Evaluation in(passage.operands(map_each(node.operands, operand)), graph_.type(node.result()), contract,
+                        node.results.size());
     std::vector<Bound> computed = op.reference(node.attributes, in);
     for (std::size_t i = 0; i < node.results.size(); ++i) {
       const ValueId id = node.results[i];
-      computed[i] = passage.result(passage.regrouped(std::move(computed[i]), in), graph.type(id).dtype);
-      const Store store(in.arithmetic(), graph.type(id).dtype, op.traits.converts);
-      Bound stored = store.stored(computed[i]);
-      const Tensor* actual = inspect(id, stored);
-      if (uses.count(id) == 0) continue;
-      if (op.traits.converts && !(in.contract().skips_casts && is_float(in.dtype(0)))) {
-        seen[id] = actual == nullptr ? std::move(stored) : exact_bound(*actual);
-      } else {
-        seen[id] = actual == nullptr ? store.hidden(std::move(computed[i]), std::move(stored))
-                                     : store.anchored(computed[i], *actual);
-      }
+      settle(id, passage.result(passage.regrouped(std::move(computed[i]), in), graph_.type(id).dtype), op, in);
     }
-    release_operands(index);
   }
-}
+
+  /// Stores a result, shows it, and keeps what its readers may see.
+  void settle(ValueId id, Bound computed, const Op& op, const Evaluation& in) {
+    const Store store(in.arithmetic(), graph_.type(id).dtype, op.traits.converts);
+    Bound stored = store.stored(computed);
+    const Tensor* actual = inspect_(id, stored);
+    if (uses_.count(id) == 0) return;
+    if (op.traits.converts && !(in.contract().skips_casts && is_float(in.dtype(0)))) {
+      seen_[id] = actual == nullptr ? std::move(stored) : exact_bound(*actual);
+    } else {
+      seen_[id] =
+          actual == nullptr ? store.hidden(std::move(computed), std::move(stored)) : store.anchored(computed, *actual);
+    }
+    // An op that hands on its operand's bound must not hand on what holds only for a leaf with one reader.
+    seen_[id].has_random_signs = seen_[id].is_given = false;
+  }
+
+  const Graph& graph_;
+  const OpTable& ops_;
+  const ContractOf& contract_of_;
+  const Inspector& inspect_;
+  Showing showing_;
+  Uses uses_;
+  std::vector<Bound> seen_;
+  std::map<ValueId, LeafView> views_;  ///< The values that are not in `seen_` yet.
+};
 
 /// A composite op is bounded by way of its expansion, under the contract of its node.
 inline void interpret_expanded(const Graph& graph, const OpTable& ops, const std::vector<Tensor>& leaves,
-                               const ContractOf& contract_of, const Inspector& inspect) {
-  if (!has_composites(graph, ops)) return interpret_lowered(graph, ops, leaves, contract_of, inspect);
+                               const ContractOf& contract_of, const Inspector& inspect, Showing showing) {
+  const auto address = [](const Tensor& tensor) { return &tensor; };
+  if (!has_composites(graph, ops))
+    return Interpreter(graph, ops, contract_of, inspect, showing).run(map_each(leaves, address));
   const Lowered plain = lowered(graph, ops);
   const Index known = std::ssize(graph.values);
   // An output that was assigned to is read back in its last state, which is another value of the expansion.
@@ -88,19 +159,31 @@ inline void interpret_expanded(const Graph& graph, const OpTable& ops, const std
     read_back_as.emplace(plain.graph.outputs[i], graph.outputs[i]);
     overwritten.insert(graph.outputs[i]);
   }
-  std::vector<Tensor> all_leaves;
+  std::deque<Tensor> constants;
+  std::vector<const Tensor*> all_leaves;
   auto given = leaves.begin();
   for (const Node& node : plain.graph.nodes) {
     if (!node.is_leaf()) continue;
-    all_leaves.push_back(node.result() < known ? *given++ : leaf_tensor(plain.graph.values[node.result()], node.data));
+    all_leaves.push_back(node.result() < known
+                             ? &*given++
+                             : &constants.emplace_back(leaf_tensor(plain.graph.values[node.result()], node.data)));
   }
-  interpret_lowered(
-      plain.graph, ops, all_leaves, [&](Index node) -> const Contract& { return contract_of(plain.origins[node]); },
-      [&](ValueId id, const Bound& stored) -> const Tensor* {
-        if (overwritten.contains(id)) return nullptr;
-        for (auto [each, end] = read_back_as.equal_range(id); each != end; ++each) inspect(each->second, stored);
-        return id < known ? inspect(id, stored) : nullptr;
-      });
+  std::map<Index, Contract> loosened;
+  for (Index index = 0; index < std::ssize(graph.nodes); ++index) {
+    const Node& node = graph.nodes[index];
+    if (const auto loosen = node.is_leaf() ? nullptr : ops.at(node.op).loosen)
+      loosened[index] = loosen(contract_of(index), Operands(graph, node));
+  }
+  const ContractOf contract_of_part = [&](Index part) -> const Contract& {
+    const auto found = loosened.find(plain.origins[part]);
+    return found == loosened.end() ? contract_of(plain.origins[part]) : found->second;
+  };
+  const Inspector inspect_part = [&](ValueId id, const Bound& stored) -> const Tensor* {
+    if (overwritten.contains(id)) return nullptr;
+    for (auto [each, end] = read_back_as.equal_range(id); each != end; ++each) inspect(each->second, stored);
+    return id < known ? inspect(id, stored) : nullptr;
+  };
+  Interpreter(plain.graph, ops, contract_of_part, inspect_part, showing).run(all_leaves);
 }
 
 /// The contract without the clauses that only give up precision.
@@ -119,7 +202,7 @@ inline bool is_unbounded(Interval x) { return !x.is_finite() && !x.is_point(); }
 /// A narrow accumulator can make a bound so wide that it holds infinity and NaN. But it excuses only lost digits: an
 /// element of an output must be finite if its node, at full precision, could make nothing else of the same operands.
 inline void interpret(const Graph& graph, const OpTable& ops, const std::vector<Tensor>& leaves,
-                      const ContractOf& contract_of, const Inspector& inspect) {
+                      const ContractOf& contract_of, const Inspector& inspect, Showing showing = Showing::outputs) {
   const Uses uses(graph);
   std::vector<const Tensor*> anchors(graph.values.size());
   const auto kept_finite = [&](ValueId id, Reals bounds) {
@@ -135,14 +218,18 @@ inline void interpret(const Graph& graph, const OpTable& ops, const std::vector<
               bounds[i] = {std::max(bounds[i].lo, -max), std::min(bounds[i].hi, max)};
           }
           return anchors[each];
-        });
+        },
+        showing);
     return bounds;
   };
-  detail::interpret_expanded(graph, ops, leaves, contract_of, [&](ValueId id, const Bound& stored) {
-    const bool is_open = !stored.is_whole() && std::ranges::any_of(stored.reals(), detail::is_unbounded);
-    return anchors[id] =
-               is_open && uses.is_output(id) ? inspect(id, kept_finite(id, stored.reals())) : inspect(id, stored);
-  });
+  detail::interpret_expanded(
+      graph, ops, leaves, contract_of,
+      [&](ValueId id, const Bound& stored) {
+        const bool is_open = !stored.is_whole() && std::ranges::any_of(stored.reals(), detail::is_unbounded);
+        return anchors[id] =
+                   is_open && uses.is_output(id) ? inspect(id, kept_finite(id, stored.reals())) : inspect(id, stored);
+      },
+      showing);
 }
 
 /// For each value, a tensor that a backend keeping the contract may give.
@@ -152,7 +239,8 @@ inline std::vector<Tensor> reference_values(const Graph& graph, const OpTable& o
                                         [](const Tensor* leaf) { return leaf == nullptr ? Tensor() : *leaf; });
   interpret(
       graph, ops, leaves, [&](Index) -> const Contract& { return contract; },
-      [&](ValueId id, const Bound& stored) { return &(values[id] = representative(stored, graph.type(id))); });
+      [&](ValueId id, const Bound& stored) { return &(values[id] = representative(stored, graph.type(id))); },
+      Showing::every_value);
   return values;
 }
 

@@ -46,6 +46,22 @@ struct Rule<Sigmoid> : detail::ActivationRule<Sigmoid, Growth::squashes, 25> {
 
 template <>
 struct Rule<Gelu> : detail::ActivationRule<Gelu, Growth::gates, 30> {
+  static Expr longhand(const Gelu& op, const Expansion& in, Random& random) {
+    const Expr& x = in.operands[0];
+    Expr bent;
+    if (op.uses_tanh()) {
+      const Expr cube = random.chance(0.5) ? emit("pow", {x, x.alike(3)}) : x * x * x;
+      const Expr sum = x + cube * x.alike(0.044715);
+      bent = emit("tanh", {sum * x.alike(std::sqrt(2 / std::numbers::pi))});
+    } else {
+      bent =
+          emit("erf", {random.chance(0.7) ? x / x.alike(std::numbers::sqrt2) : x * x.alike(1 / std::numbers::sqrt2)});
+    }
+    const Expr gate = bent + x.alike(1);
+    const Expr half = x.alike(0.5);
+    return random.chance(0.5) ? x * gate * half : x * half * gate;
+  }
+
   /// For negative x the usual formulas cancel in 1 + erf, so their error follows |x|, not the result.
   static Bound reference(const Gelu& op, const Evaluation& in) {
     const Budget budget = in.budget(Gelu::name, {.per_input = 2});

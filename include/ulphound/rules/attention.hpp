@@ -1,13 +1,15 @@
 // Rules for attention and rotary embedding, which are written with other ops.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "ulphound/ops/attention.hpp"
 #include "ulphound/ops/window.hpp"
-#include "ulphound/rules/rule.hpp"
+#include "ulphound/rules/softmax.hpp"
 
 namespace ulphound {
 namespace detail {
@@ -27,6 +29,14 @@ inline Shape packed_heads(const Shape& x, std::size_t rank) { return rank == 4 ?
 
 /// [batch, heads, sequence, size], and the rank in which the op takes it.
 inline std::optional<std::pair<Shape, std::size_t>> draw_heads(Draw& draw) {
+  if (draw.focus() == Focus::large && !draw.subject) {
+    Random& random = draw.random;
+    const Shape x{random.pick<Index>({1, 1, 1, 2, 2, 3}),
+                  random.pick<Index>({1, 1, 1, 2, 2, 2, 3, 4, 4, 6, 7, 8, 12, 16, 32}),
+                  random.chance(0.3) ? 1 : draw.positive_extent(),
+                  random.pick<Index>({32, 40, 64, 64, 64, 72, 80, 96, 112, 128, 128, 128, 160, 192, 256, 256})};
+    return std::pair(x, random.chance(0.8) ? 4 : 3);
+  }
   const std::optional<Shape> x = draw.first_operand(3, 4);
   if (!x || element_count(*x) == 0) return std::nullopt;
   if (x->size() == 4) return std::pair(*x, 4);
@@ -51,25 +61,77 @@ struct Rule<Attention> {
     Attention op{random.chance(0.4), rank == 3 ? q[1] : 0, rank == 3 ? heads : 0};
     if (random.chance(0.25)) op.scale = random.pick({0.125, 0.25, 1.0});
     if (random.chance(0.1)) op.softcap = 2;
-    const Index keys = random.chance(0.5) ? q[2] : draw.positive_extent();
-    if (draw.focus() == Focus::training && std::min(keys, q[2]) == 1) return std::nullopt;
-    const Index size = random.chance(0.7) ? q[3] : draw.positive_extent();
-    const Index past = random.chance(0.3) ? draw.positive_extent() : 0;
+    const bool is_large = draw.focus() == Focus::large;
+    const auto sequence = [&] { return is_large ? draw.long_extent() : draw.positive_extent(); };
+    const bool has_cache = random.chance(0.3);
+    const Index past = has_cache && random.chance(0.9) ? sequence() : 0;
+    const Index keys = random.chance(has_cache ? 0.7 : is_large && q[2] < 32 ? 0 : 0.5) ? q[2] : sequence();
+    const Index size = random.chance(is_large ? 0.9 : 0.7) ? q[3]
+                       : is_large                          ? random.pick<Index>({64, 96, 128})
+                                                           : draw.positive_extent();
     Proposal proposal{attributes_of(op),
-                      {detail::packed_heads(q, rank),
-                       detail::packed_heads({q[0], heads, keys, q[3]}, rank),
-                       detail::packed_heads({q[0], heads, keys, size}, rank),
-                       {q[2], past + keys}}};
-    const Requirement like_q{.typed_like = 0, .fill = Fill{Fill::Kind::normal}};
-    proposal.requirements = {{0, {real_dtypes}}, {1, like_q}, {2, like_q}, {3, like_q}, {4, like_q}, {5, like_q}};
-    if (random.chance(0.3)) proposal.operands[3].insert(proposal.operands[3].begin(), {q[0], 1});
-    if (!op.is_causal && past + keys > 2 && random.chance(0.4))
-      proposal.requirements[3] = {.dtypes = {boolean}, .fill = Fill{Fill::Kind::ramp}};
-    if (random.chance(0.6)) proposal.omitted_slots = {3};
-    if (past == 0) return proposal;
+                      {detail::packed_heads(q, rank), detail::packed_heads({q[0], heads, keys, q[3]}, rank),
+                       detail::packed_heads({q[0], heads, keys, size}, rank), draw_mask_shape(random, q, past + keys)}};
+    draw_data(draw, proposal);
+    if (random.chance(0.5)) proposal.omitted_slots = {3};
+    if (!has_cache) return proposal;
     proposal.operands.insert(proposal.operands.end(), {{q[0], heads, past, q[3]}, {q[0], heads, past, size}});
     proposal.results = 3;
     return proposal;
+  }
+
+  /// With keys of 0, every key has one weight. Each column of a census then counts a few of them, so that one more or
+  /// less shows beside the rounding of the rest. Needles give a few keys nearly all the weight, and a constant value
+  /// makes each rounding of a narrow accumulator err the same way.
+  static std::vector<Probe> probes(const Attention& op, Operands& in) {
+    const Shape v = detail::by_heads(in, 2, op.kv_num_heads);
+    const Index keys = v[2] + (in.has(5) ? in[5].shape[2] : 0);
+    const double doubt = static_cast<double>(keys) * 0x1p-24 + 2 * rounding_of(in);
+    const auto counted = static_cast<Index>(std::clamp(0.5 / doubt, 8.0, 256.0));
+    const Index columns = std::max<Index>(v[0] * v[1] * v[3], 1);
+    const Index period = std::max((keys + counted - 1) / counted, std::min(columns, keys / 2 + 1));
+    const auto of_keys_and_values = [](const Data& k, const Data& values) {
+      return Probe{{1, k}, {2, values}, {4, k}, {5, values}};
+    };
+    const auto all = [&](std::size_t slot, double value) { return one_number(in[slot].dtype, value); };
+    std::vector<Probe> probes;
+    for (Index first = 0; first < std::min(period, 8 * columns); first += columns) {
+      const Fill census{.kind = Fill::Kind::census,
+                        .seed = static_cast<std::uint64_t>(first),
+                        .density = 1 / static_cast<double>(period),
+                        .axis = -2};
+      probes.push_back(of_keys_and_values(all(1, 0), census));
+    }
+    const double head = std::floor(std::sqrt(static_cast<double>(detail::by_heads(in, 0, op.q_num_heads)[3])));
+    probes.push_back(
+        of_keys_and_values(Fill{.kind = Fill::Kind::needles, .scale = 6 * head, .axis = -2}, Fill{Fill::Kind::normal}));
+    probes.back()[0] = Fill{Fill::Kind::normal};
+    probes.push_back(of_keys_and_values(all(1, 0), all(2, 1 + 11.0 / 64)));
+    return probes;
+  }
+
+  /// ONNX has the weights in the dtype of the operands. A fused kernel rounds them before it normalises, and may sum
+  /// the rounded ones: the softmax rule counts a relative budget twice for that. A subnormal weight has an absolute
+  /// error.
+  static Contract loosen(Contract contract, const Operands& in) {
+    const double half_ulp =
+        rounding_of(in) / format_of(in[0].dtype == f64 ? f64 : promote(contract.accumulator, f32)).epsilon();
+    if (rounding_of(in) == 0) return contract;
+    Budget& budget = contract.budgets.try_emplace(std::string(Softmax::name), Budget{.relative = 3}).first->second;
+    budget.relative = std::max(budget.relative, 3 + half_ulp);
+    if (in[0].dtype == f16 || in[2].dtype == f16)
+      budget.absolute = std::max(budget.absolute, half_ulp * format_of(f16).min_normal());
+    return contract;
+  }
+
+  static Expr longhand(const Attention& op, const Expansion& in, Random& random) {
+    if (in[0].rank() != 4 || in[0].shape()[1] != in[1].shape()[1] || in[4]) return {};
+    const double root = std::sqrt(static_cast<double>(in[0].shape()[3]));
+    const Expr keys = transposed(in[1]);
+    Expr scores = emit("matmul", {random.chance(0.3) ? in[0] * in[0].alike(1 / root) : in[0], keys});
+    scores = random.chance(0.5) ? scores / scores.alike(root) : scores * scores.alike(op.scale.value_or(1 / root));
+    if (in[3]) scores = in[3].dtype() == boolean ? where(in[3], scores, scores.alike(-10000)) : scores + in[3];
+    return emit("matmul", {emit("softmax", {scores}), in[2]});
   }
 
   static std::vector<Expr> expand(const Attention& op, const Expansion& in) {
@@ -82,11 +144,11 @@ struct Rule<Attention> {
     const Expr values = with_past(2);
     // The root's budget lets a kernel apply the scale to either factor, to both, or to their product.
     const Expr root = emit("sqrt", {q.number(op.scale.value_or(1 / std::sqrt(static_cast<double>(q.shape()[3]))))});
-    const Expr raw = emit("matmul", {q * root, transposed(for_each_head(keys, q) * root)});
+    const Expr raw = by_groups(q * (root * root), transposed(keys));
     const Expr capped = op.softcap > 0 ? emit("tanh", {raw / op.softcap}) * op.softcap : raw;
     const Expr masked = with_masks(op, capped, in);
     const Expr weights = in[3] ? masked_softmax(op, masked, in) : emit("softmax", {masked});
-    const Expr y = emit("matmul", {weights, as_wide_as(for_each_head(values, q), weights)});
+    const Expr y = by_groups(weights, as_wide_as(values, weights));
     const std::vector<Expr> stages{raw, capped, masked, weights};
     return {detail::join_heads(y, in.results[0].shape), keys, values, stages[op.qk_matmul_output_mode]};
   }
@@ -96,13 +158,55 @@ struct Rule<Attention> {
     return size_of(x.dtype()) >= size_of(other.dtype()) ? x : emit("identity", {x}, {}, other.dtype());
   }
 
-  /// Each group of query heads shares one head of x.
-  static Expr for_each_head(const Expr& x, const Expr& q) {
-    const Index heads = q.shape()[1];
-    if (x.shape()[1] == 1 || x.shape()[1] == heads) return x;
-    Ints sources = first_integers(heads);
-    for (Index& source : sources) source /= heads / x.shape()[1];
-    return gathered(x, 1, x.indices(sources));
+  /// x times y, where each group of the heads of x shares one head of y.
+  static Expr by_groups(const Expr& x, const Expr& y) {
+    const Shape shape = x.shape();
+    const Index groups = y.shape()[1];
+    const Expr product = emit("matmul", {reshaped(x, {shape[0], groups, shape[1] / groups * shape[2], shape[3]}), y});
+    return reshaped(product, {shape[0], shape[1], shape[2], y.shape()[3]});
+  }
+
+  /// The relative error of a weight in the narrower dtype of q and v, if that has 16 bits.
+  static double rounding_of(const Operands& in) {
+    const auto half_ulp = [](DType dtype) {
+      return dtype == f16 || dtype == bf16 ? format_of(dtype).epsilon() / 2 : 0;
+    };
+    return std::max(half_ulp(in[0].dtype), half_ulp(in[2].dtype));
+  }
+
+  /// One mask for all, one for each sequence or each head, or one row for each sequence's padding.
+  static Shape draw_mask_shape(Random& random, const Shape& q, Index keys) {
+    return random.pick<Shape>({{q[2], keys},
+                               {q[2], keys},
+                               {q[0], 1, q[2], keys},
+                               {q[0], q[1], q[2], keys},
+                               {q[0], q[1], q[2], keys},
+                               {1, q[1], q[2], keys},
+                               {q[0], 1, 1, keys}});
+  }
+
+  static void draw_data(Draw& draw, Proposal& proposal) {
+    Random& random = draw.random;
+    const Fill normal{Fill::Kind::normal};
+    Requirement keys{real_dtypes, false, random.chance(0.85) ? std::optional<std::size_t>(0) : std::nullopt, normal};
+    Requirement queries{real_dtypes};
+    if (!draw.subject && draw.focus() != Focus::training) {
+      // Flat, ordinary and peaked rows. Opposite offsets make every score of a row very negative, and equal ones large.
+      queries.fill = Fill{.kind = Fill::Kind::normal, .scale = random.pick({0.0625, 1.0, 1.0, 1.0, 4.0, 8.0, 32.0})};
+      if (random.chance(0.2)) {
+        queries.fill = Fill{.kind = Fill::Kind::normal, .scale = 0.25, .offset = random.pick({4.0, 16.0, 64.0, 128.0})};
+        keys.fill =
+            Fill{.kind = Fill::Kind::normal, .scale = 0.25, .offset = queries.fill->offset * random.pick({-1, -1, 1})};
+      }
+    }
+    const bool is_boolean = random.chance(0.35);
+    Requirement mask{
+        .typed_like = 0,
+        .fill = random.chance(0.25) && !is_boolean ? normal : detail::draw_mask(draw, random.pick({0.0, 0.0, 1.0}))};
+    if (is_boolean) mask = {.dtypes = {boolean}, .fill = mask.fill};
+    const Requirement values{.typed_like = 1, .fill = normal};
+    proposal.requirements = {{0, queries}, {1, keys}, {2, values}, {3, mask}, {4, {.typed_like = 1, .fill = keys.fill}},
+                             {5, values}};
   }
 
   /// A query that the masks leave no key has weights of 0. Its scores are replaced too, to keep NaN out of a gradient.

@@ -123,7 +123,9 @@ struct Rule<Mod> : detail::BinaryRule<Growth::divides, 6> {
     proposal->attributes = attributes_of(Mod{{}, draw.random.chance(0.5)});
     // Where the quotient is uncertain, the remainder is anything.
     proposal->requirements[0].fill = Fill{draw.random.pick({Fill::Kind::normal, Fill::Kind::wide}), 0, 4};
-    proposal->requirements[1].fill = Fill{Fill::Kind::small};
+    proposal->requirements[1].fill = draw.random.pick<Fill>(
+        {{Fill::Kind::small}, {Fill::Kind::positive}, {.kind = Fill::Kind::wide, .bits = draw.random.between(3, 30)}});
+    if (draw.random.chance(0.3)) proposal->requirements[0].fill = Fill{Fill::Kind::full};
     return proposal;
   }
 

@@ -26,8 +26,14 @@ inline Bound contraction(const Bilinear& map, const Evaluation& in) {
       return map_each(in.reals(slot), [&](Interval x) { return arithmetic.narrowed(x); });
     };
     const auto factor = [&](std::size_t slot) {
-      return in.bound(slot).is_whole() ? Factor(intervals(slot), std::identity())
-                                       : Factor(in.bound(slot).reals(), read);
+      const Bound& bound = in.bound(slot);
+      // Weights are most of the elements, and mostly need no rounding.
+      const bool is_read_exactly = bound.is_given && arithmetic.reads_exactly(in.dtype(slot));
+      Factor made = bound.is_whole()  ? Factor(intervals(slot), std::identity())
+                    : is_read_exactly ? Factor(bound.reals(), std::identity())
+                                      : Factor(bound.reals(), read);
+      made.has_random_signs = bound.has_random_signs;
+      return made;
     };
     return dot_of_factors(map, factor(0), factor(1), arithmetic, intervals);
   }

@@ -12,7 +12,7 @@ namespace ulphound {
 
 template <>
 struct Rule<Matmul> {
-  static constexpr Traits traits{"matmul", 260, Growth::multiplies};
+  static constexpr Traits traits{.kind = "matmul", .weight = 260, .growth = Growth::multiplies, .by_columns = true};
 
   static std::optional<Proposal> propose(Draw& draw) {
     const bool vectors = draw.now("vector operands", 0.08);

@@ -35,6 +35,11 @@ struct Rule<Transpose> {
     return Proposal{attributes_of(op), {*x}};
   }
 
+  static std::optional<Ints> restride(const Transpose& op, const Shape& from, const Ints& strides,
+                                      const Shape& /*to*/) {
+    return take(strides, op.permutation(std::ssize(from)));
+  }
+
   static Bound reference(const Transpose& op, const Evaluation& in) {
     const Ints strides = take(row_major_strides(in.shape(0)), op.permutation(in.result().rank()));
     return take(in.bound(0), strided_positions(in.result().shape, strides));
@@ -65,6 +70,10 @@ struct Rule<Reshape> {
     if (count == 0) any_extent() = 0;
     if (count > 1 && draw.random.chance(0.25)) any_extent() = -1;
     return Proposal{attributes_of(Reshape{shape, count == 0}), {*x}};
+  }
+
+  static std::optional<Ints> restride(const Reshape& /*op*/, const Shape& from, const Ints& strides, const Shape& to) {
+    return strides == row_major_strides(from) ? std::optional(row_major_strides(to)) : std::nullopt;
   }
 
   static Bound reference(const Reshape& /*op*/, const Evaluation& in) { return in.bound(0); }

@@ -127,6 +127,17 @@ struct NormRule {
   }
 };
 
+/// x over its root mean square, times a scale and plus a bias, as an exporter that lacks the op writes it.
+inline Expr longhand_norm(const Normalize& core, const Expansion& in, Random& random) {
+  const Expr x = core.centered ? in[0] - reduced(ReduceMean::name, in[0], core.axes) : in[0];
+  const Expr squares = random.chance(0.7) ? emit("pow", {x, x.alike(2)}) : x * x;
+  const Expr variance = reduced(ReduceMean::name, squares, core.axes);
+  const Expr deviation = emit("sqrt", {variance + x.alike(core.epsilon)});
+  const Expr y = random.chance(0.7) ? x / deviation : x * inverse(deviation);
+  const Expr scaled = random.chance(0.7) ? y * in[1] : in[1] * y;
+  return in[2] ? scaled + in[2] : scaled;
+}
+
 /// The gradient of a norm by way of its backward op.
 template <class OpType>
 Expr norm_gradient(const OpType& op, const Backward& in) {
@@ -174,6 +185,9 @@ struct Rule<Normalize> {
 
 template <>
 struct Rule<LayerNorm> : detail::NormRule<LayerNorm, 35> {
+  static Expr longhand(const LayerNorm& op, const Expansion& in, Random& random) {
+    return detail::longhand_norm(op.core(in[0].rank()), in, random);
+  }
   static Expr gradient(const LayerNorm& op, const Backward& in) { return detail::norm_gradient(op, in); }
 };
 
@@ -190,7 +204,11 @@ struct Rule<InstanceNorm> : detail::NormRule<InstanceNorm, 8> {
 };
 
 template <>
-struct Rule<RmsNorm> : detail::NormRule<RmsNorm, 15> {};
+struct Rule<RmsNorm> : detail::NormRule<RmsNorm, 15> {
+  static Expr longhand(const RmsNorm& op, const Expansion& in, Random& random) {
+    return detail::longhand_norm(op.core(in[0].rank(), false), in, random);
+  }
+};
 
 template <>
 struct Rule<BatchNorm> {

@@ -86,7 +86,7 @@ inline std::optional<Proposal> propose_quantization(Draw& draw) {
     op.axis = draw.spelling_of(axis, std::ssize(x));
     parameter = {x[axis]};
     if (draw.random.chance(0.25)) {
-      op.block_size = draw.random.pick<Index>({2, 4, 16, 32});
+      op.block_size = draw.random.pick<Index>({2, 4, 16, 32, 32, 64, 128, 256});
       parameter = x;
       parameter[axis] = (x[axis] + op.block_size - 1) / op.block_size;
     }

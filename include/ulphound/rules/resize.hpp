@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "ulphound/ops/resize.hpp"
@@ -143,6 +144,11 @@ struct Rule<Resize> {
       const Index extent = (*x)[axis];
       op.sizes[axis] = random.pick({extent, 2 * extent, 3 * extent, (extent + 1) / 2, random.between(1, extent + 4),
                                     random.between(1, extent + 4)});
+    }
+    if (random.chance(0.3)) {
+      op.scales.assign(std::exchange(op.sizes, {}).size(), 1);
+      for (std::size_t axis = 2; axis < x->size(); ++axis)
+        op.scales[axis] = random.pick({1.0, 2.0, 2.0, 3.0, 0.5, 1.5, 0.75});
     }
     if (random.chance(0.4))
       op.coordinate_transformation_mode = random.pick({"asymmetric", "align_corners", "pytorch_half_pixel"});

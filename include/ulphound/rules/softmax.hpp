@@ -63,6 +63,24 @@ inline Reals softmax_line(const Reals& x, const Budget& budget, const Arithmetic
   return y;
 }
 
+/// A mask over scores of this size. Frameworks close a place with -inf, or with a large finite number.
+inline Fill draw_mask(Draw& draw, double scale) {
+  const bool is_infinite = draw.has_special_values && draw.focus() != Focus::training && draw.random.chance(0.8);
+  return {.kind = Fill::Kind::masked,
+          .scale = scale,
+          .offset = is_infinite ? 0.0 : -10000,
+          .density = is_infinite && draw.random.chance(0.3) ? 0.25 : 0};
+}
+
+/// Flat, peaked, masked, very negative or very large rows.
+inline Fill draw_scores(Draw& draw) {
+  const double scale = draw.random.pick({0.0625, 1.0, 1.0, 8.0, 32.0, 128.0});
+  if (draw.random.chance(0.5)) return draw_mask(draw, scale);
+  return {.kind = Fill::Kind::normal,
+          .scale = scale,
+          .offset = draw.random.pick({0.0, -120.0, -1000.0, -60000.0, 100.0, 20000.0})};
+}
+
 template <int weight, Growth growth>
 struct AlongAxisRule {
   static constexpr Traits traits{"softmax", weight, growth};
@@ -75,7 +93,10 @@ struct AlongAxisRule {
     // Along an axis of size 1 the result is constant: a logarithm or a gradient of 0, which no bound is tight beside.
     const bool must_vary = growth != Growth::normalises || draw.focus() == Focus::training;
     if (must_vary && Lines::along(op.axis, *x).length == 1) return std::nullopt;
-    return Proposal{attributes_of(op), {*x}};
+    Proposal proposal{attributes_of(op), {*x}};
+    if (weight > 0 && !draw.subject && draw.focus() != Focus::training && draw.random.chance(0.4))
+      proposal.requirements[0] = {.dtypes = real_dtypes, .fill = draw_scores(draw)};
+    return proposal;
   }
 };
 
@@ -102,6 +123,11 @@ struct Rule<Softmax> : detail::AlongAxisRule<70, Growth::normalises> {
     const Budget budget = in.budget(Softmax::name, {.relative = 3});
     return detail::map_lines(in.reals(0), Lines::along(op.axis, in.shape(0)),
                              [&](const Reals& line) { return detail::softmax_line(line, budget, in.arithmetic()); });
+  }
+
+  static Expr longhand(const Softmax& op, const Expansion& in, Random& /*random*/) {
+    const Expr powers = emit("exp", {in[0] - reduced("reduce_max", in[0], {op.axis})});
+    return powers / reduced("reduce_sum", powers, {op.axis});
   }
 
   static Expr gradient(const Softmax& op, const Backward& in) {

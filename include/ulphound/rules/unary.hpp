@@ -87,6 +87,10 @@ Reals waves(const Evaluation& in, const Budget& budget, double first_peak, const
 
 template <>
 struct Rule<Copy> : detail::UnaryRule<Growth::selects> {
+  static std::optional<Ints> restride(const Copy& /*op*/, const Shape& /*from*/, const Ints& strides,
+                                      const Shape& /*to*/) {
+    return strides;
+  }
   static Bound reference(const Copy& /*op*/, const Evaluation& in) { return in.bound(0); }
   static Expr gradient(const Copy& /*op*/, const Backward& in) { return in.dy; }
 };

@@ -33,7 +33,8 @@ inline bool is_regular(const Draw& draw) { return draw.uses("regular windows", 0
 
 inline WindowAxis draw_regular_axis(Draw& draw, Index input) {
   WindowAxis axis{.input = input};
-  if (!draw.uses("regular pointwise windows", 0.4)) axis.kernel = draw.random.pick<Index>({2, 3, 3, 3, 5, 7});
+  if (!draw.uses("regular pointwise windows", 0.4))
+    axis.kernel = draw.random.pick<Index>({2, 3, 3, 3, 3, 5, 7, 7, 11, 16, 31});
   if (draw.now("strides", 0.5, 0.8)) axis.stride = draw.random.pick<Index>({2, 2, 3, 4});
   while (input % axis.stride != 0) --axis.stride;
   if (draw.uses("pads")) axis.pad_begin = axis.pad_end = (axis.kernel - 1) / 2;
@@ -47,6 +48,12 @@ inline std::optional<Shape> draw_image(Draw& draw) {
     const bool fits = x.size() >= 3 && x.size() <= 5 && element_count(std::span(x).subspan(1)) > 0;
     return fits ? draw.subject : std::nullopt;
   }
+  if (draw.focus() == Focus::large && draw.random.chance(0.7)) {
+    Random& random = draw.random;
+    const Index side = random.pick<Index>({7, 13, 14, 16, 28, 32, 56, 64, 75, 112, 224});
+    return Shape{random.pick<Index>({1, 1, 2, 3, 8, 32}), random.chance(0.2) ? 3 : draw.tiled_extent(), side,
+                 random.chance(0.7) ? side : side + random.between(1, side)};
+  }
   Shape x(3 + draw.random.weighted({3, 5, 2}));
   for (Index& extent : x) extent = draw.positive_extent();
   for (std::size_t axis = 2; axis < x.size() && is_regular(draw); ++axis) x[axis] += x[axis] % 2;
@@ -57,7 +64,8 @@ inline std::optional<Shape> draw_image(Draw& draw) {
 inline WindowAxis draw_window_axis(Draw& draw, Index input) {
   Random& random = draw.random;
   WindowAxis axis{.input = input};
-  if (!draw.uses("pointwise windows", 0.2)) axis.kernel = random.between(1, draw.now("long kernels", 0.2) ? 9 : 3);
+  if (!draw.uses("pointwise windows", 0.2))
+    axis.kernel = random.between(1, draw.now("long kernels", 0.2) ? random.pick({9, 9, 33}) : 3);
   if (draw.now("strides")) axis.stride = random.between(2, 4);
   if (draw.now("dilations", 0.35)) axis.dilation = random.between(2, random.chance(0.85) ? 3 : input + 2);
   const Index most = draw.uses("pads past the kernel", 0.2) ? axis.span() + 1 : axis.span() - 1;

@@ -1,6 +1,7 @@
 // What a campaign is given: where its cases come from, when it ends, and whom it tells.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -21,6 +22,9 @@ inline GeneratorSettings settings_for(Executor& executor, Scope scope = {}) {
                              {},
                              executor.identity({}).contract.special_values,
                              executor.identity({}).compile_seconds >= 1};
+  settings.largest_budget = std::min(
+      settings.largest_budget, static_cast<Index>(32 * std::clamp(executor.identity({}).slowest_rate, 4096.0, 1e9)));
+  settings.vast_strides = executor.identity({}).takes_vast_strides;
   for (const OptionSpec& option : executor.identity({}).options) {
     if (!option.per_process) settings.options.push_back(option);
     for (std::size_t i = 1; option.per_process && i < option.values.size(); ++i) {

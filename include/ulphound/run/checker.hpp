@@ -81,11 +81,15 @@ class Checker {
 
   /// A run on each kernel, up to the first fault. Short of one, the result is that of the first choice, unless
   /// another kernel's bounds were too wide.
-  Result check(const Case& which, Placement placement) const { return check(which, plain_job(which, placement), {}); }
+  Result check(const Case& which, Placement placement) const {
+    Job job = plain_job(which, placement);
+    return check(which, job, {});
+  }
 
   /// The same, but a large graph, which has many kernels and runs all its nodes for each, gets only a sample.
   Result check_sample(const Case& which, Placement placement, std::uint64_t seed) const {
-    return check(which, plain_job(which, placement), seed);
+    Job job = plain_job(which, placement);
+    return check(which, job, seed);
   }
 
   /// `check`, with the guard pages at each end in turn.
@@ -93,9 +97,11 @@ class Checker {
     Job job = plain_job(which, Placement::end);
     job.has_history = has_history;
     Result at_end = check(which, job, {});
-    if (at_end.is_fault() || at_end.verdict == Verdict::unsupported) return at_end;
+    // A real model's weights mostly fill whole pages, and so touch both guards at once.
+    if (at_end.is_fault() || at_end.verdict == Verdict::unsupported || which.graph.leaf_elements() >= Index{1} << 24)
+      return at_end;
     job.placement = Placement::front;
-    Result at_front = check(which, std::move(job), {});
+    Result at_front = check(which, job, {});
     if (at_front.is_fault() || (at_end.verdict == Verdict::pass && at_front.verdict != Verdict::pass)) return at_front;
     at_end.error |= at_front.error;
     return at_end;
@@ -115,12 +121,15 @@ class Checker {
   }
 
  private:
-  Result check(const Case& which, Job job, std::optional<std::uint64_t> sample_seed) const {
+  /// The job may hold gigabytes, so each kernel is pinned in it, and not in a copy.
+  Result check(const Case& which, Job& job, std::optional<std::uint64_t> sample_seed) const {
     Result first = run(which, job, false);
     // A library's slower kernels would take minutes over a huge case.
     if (first.is_fault() || job.options.contains(kernel_option) || which.options.contains(huge_option)) return first;
     const std::set<std::string> offered = first.alternatives();
     std::vector<std::string> kernels(offered.begin(), offered.end());
+    // A library's reference kernel can take a hundred times as long as its first choice.
+    if (sample_seed && !kernels.empty() && work_of(job.graph, ops_) > 0x1p22) kernels.clear();
     if (sample_seed) {
       Random(*sample_seed).shuffle(kernels);
       kernels.resize(std::min<std::size_t>(kernels.size(), 1 + 16 / std::max<Index>(job.graph.op_count(), 1)));
@@ -128,6 +137,7 @@ class Checker {
     for (const std::string& kernel : kernels) {
       job.options[kernel_option] = kernel;
       Result other = run(which, job, false);
+      job.options.erase(kernel_option);
       if (other.is_fault()) return other;
       first.error |= other.error;
       for (const Step& step : other.steps) {

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "ulphound/generate/estimate.hpp"
+#include "ulphound/generate/probes.hpp"
 #include "ulphound/run/campaign_settings.hpp"
 #include "ulphound/run/registry.hpp"
 #include "ulphound/run/regression.hpp"
@@ -29,18 +30,29 @@ inline bool has_inexact_data(const Graph& graph) {
   });
 }
 
-/// The case with small, even integers for data and every value exposed, which gives the tightest bounds.
-inline Case made_plain(Case which) {
+/// Most overruns are at the end.
+inline Placement placement_of(Index index) {
+  return scramble(static_cast<std::uint64_t>(index)) % 4 == 3 ? Placement::front : Placement::end;
+}
+
+/// The case with every value exposed, and with small, even integers or a probe for data, which give the tightest
+/// bounds.
+inline Case made_plain(Case which, const OpTable& ops, std::uint64_t seed) {
   Graph& graph = which.graph;
   const Uses uses(graph);
   for (Node& node : graph.nodes) {
-    // Indices must stay in range, and scales and variances above zero.
+    // Indices must stay in range, scales and variances above zero, and masks as they are.
     const auto* fill = std::get_if<Fill>(&node.data);
-    const bool kept = fill != nullptr && (fill->kind == Fill::Kind::index || fill->kind == Fill::Kind::positive);
+    const bool kept = fill != nullptr && (fill->kind == Fill::Kind::index || fill->kind == Fill::Kind::positive ||
+                                          (fill->kind == Fill::Kind::masked && fill->scale == 0));
     if (node.is_leaf() && !kept) node.data = Fill{Fill::Kind::small, static_cast<std::uint64_t>(node.result()), 2};
     for (const ValueId id : node.results) {
       if (uses.is_hidden(id)) graph.outputs.push_back(id);
     }
+  }
+  for (Index index = 0; index < std::ssize(graph.nodes); ++index) {
+    const std::vector<Probe> probes = probes_of(graph, graph.nodes[index], ops, long_sum);
+    if (!probes.empty()) apply_probe(graph, index, probes.front(), ops, seed);
   }
   return which;
 }
@@ -68,18 +80,22 @@ class Desk {
     Tried tried{index, generate_(settings_.seed, index)};
     settings_.trials.apply(tried.drawn, index, checker_.ops());
     tried.inexact = has_inexact_data(tried.drawn.graph);
-    // Most overruns are at the end.
     const std::uint64_t luck = scramble(static_cast<std::uint64_t>(index));
-    const Placement placement = luck % 4 == 3 ? Placement::front : Placement::end;
+    const Placement placement = placement_of(index);
     tried.first = checker_.check_sample(tried.drawn, placement, luck);
     std::optional<Result> retry;
     if (tried.first.verdict == Verdict::inconclusive) {
-      tried.drawn = made_plain(std::move(tried.drawn));
+      tried.drawn = made_plain(std::move(tried.drawn), checker_.ops(), luck >> 44);
       retry = checker_.check_sample(tried.drawn, placement, luck);
       tried.retry = retry->verdict;
     }
     std::optional<Result> fault;
-    if (const Result& last = retry ? *retry : tried.first; last.is_fault()) {
+    const Result& last = retry ? *retry : tried.first;
+    // The elements of the first run that could be judged were judged, whatever became of the others.
+    if (last.verdict == Verdict::pass)
+      tried.reach = Reach::of_a_pass(tried.drawn.graph, checker_.ops(), tried.first.values);
+    if (tried.first.verdict == Verdict::unsupported) tried.reach = Reach::of_a_refusal(tried.first.message);
+    if (last.is_fault()) {
       fault = last;
     } else {
       recent_.push_back(index);

@@ -50,6 +50,14 @@ inline Json json_of(const ErrorStats& error) { return {{"ulps", error.ulps}, {"s
 
 inline constexpr std::array<std::string_view, 3> severity_names{"wrong_values", "stray_access", "stop"};
 
+inline Json json_of(const Reach& reach) {
+  const auto& [least, greatest, has_infinity, has_nan] = reach.values;
+  return {{"most_work", {{"steps", reach.most_work.first}, {"node", reach.most_work.second}}},
+          {"longest_sum", {{"terms", reach.longest_sum.first}, {"node", reach.longest_sum.second}}},
+          {"values", {{"least", least}, {"greatest", greatest}, {"infinity", has_infinity}, {"nan", has_nan}}},
+          {"refusals", reach.refusals}};
+}
+
 inline Json json_of(const Result& result) {
   Json kernels = Json::array();
   for (const Step& step : result.is_fault() ? result.suspects : result.steps) kernels.push_back(step.label());
@@ -58,6 +66,7 @@ inline Json json_of(const Result& result) {
           {"kernels", kernels},
           {"bounds", json_of(result.tally)},
           {"worst_error", json_of(result.error)},
+          {"probes", result.probes},
           {"buffer", result.buffer},
           {"signal", result.evidence.signal},
           {"stderr", result.evidence.standard_error},
@@ -115,8 +124,11 @@ inline Json json_of(const Family& family) {
 inline Json json_of(const std::vector<LedgerEntry>& ledger) {
   Json json = Json::array();
   for (const LedgerEntry& entry : ledger) {
-    json.push_back(
-        {{"file", entry.file}, {"note", entry.note}, {"state", name_of(entry.state)}, {"detail", entry.detail}});
+    json.push_back({{"file", entry.file},
+                    {"note", entry.note},
+                    {"state", name_of(entry.state)},
+                    {"detail", entry.detail},
+                    {"digest", entry.digest}});
   }
   return json;
 }
@@ -129,6 +141,7 @@ inline Json json_of(const Progress& progress) {
           {"retries", json_of(progress.retries)},
           {"bounds", json_of(progress.elements)},
           {"worst_error", json_of(progress.error)},
+          {"covered", json_of(progress.reach)},
           {"shortfalls", shortfalls(progress)},
           {"trials", progress.trials},
           {"shrinks", progress.shrinks},

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "ulphound/backend/harm.hpp"
 #include "ulphound/run/case_file.hpp"
 #include "ulphound/run/progress.hpp"
 #include "ulphound/run/regression.hpp"
@@ -50,7 +51,8 @@ class LedgerFile {
 
   /// Adds the file's entry, and the families of its faults.
   void check(const Checker& checker, Ledger& into) const {
-    LedgerEntry& entry = into.entries.emplace_back(LedgerEntry{file_, record_.note});
+    LedgerEntry& entry = into.entries.emplace_back(
+        LedgerEntry{.file = file_, .note = record_.note, .digest = fmt::format("{:016x}", hash_text(text_))});
     if (const std::string& why = checker.executor().identity(cases_.back().options).unavailable; !why.empty()) {
       entry.detail = why;
     } else if (record_.verdict == Verdict::pass) {
@@ -102,7 +104,10 @@ class LedgerFile {
 
   /// Returns what the user must do if that cannot be kept.
   std::string remember_first(const Finding& fault) const try {
-    if (!says_how_it_fails()) write_file(first_failure_file(), with_record(text_, record_of(fault)));
+    if (says_how_it_fails()) return "";
+    std::error_code absent;
+    require(!std::filesystem::exists(first_failure_file(), absent), "{} is not a copy of it", first_failure_file());
+    write_file(first_failure_file(), with_record(text_, record_of(fault)));
     return "";
   } catch (const InputError& error) {
     return fmt::format("it does not say how it fails, so it excuses nothing; run ledger --record ({})", error.what());
@@ -174,6 +179,9 @@ class LedgerFile {
   bool is_worse(const Finding& fault) const {
     const Severity recorded{Severity::Kind::wrong_values, excused_error(fault)};
     const Severity now = fault.explanation.severity;
+    if (record_.verdict == Verdict::memory && harm::says(record_.note, "read at byte") && !fault.explanation.by_layout)
+      return fault.result.verdict == Verdict::memory ? !harm::has_word(fault.result.message, "read")
+                                                     : now.kind == Severity::Kind::stop;
     if (record_.verdict && record_.verdict != Verdict::mismatch && record_.verdict != Verdict::missing_gradient)
       return false;
     if (recorded.is_gross() && (fault.explanation.by_layout || record_.rate.is_flaky())) return false;
@@ -202,6 +210,7 @@ class LedgerFile {
     }
     if (!is_the_recorded_fault(fault)) return "it fails for another reason, which is not excused";
     if (!is_worse(fault)) return "";
+    if (record_.verdict == Verdict::memory) return "it is worse than the recorded read, and is not excused";
     return fmt::format("it is worse than the recorded error of {:.3g}, and is not excused", excused_error(fault));
   }
 

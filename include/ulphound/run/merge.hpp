@@ -40,6 +40,7 @@ struct Shard {
   }
 
   std::string build() const { return state.settings.value("build", ""); }
+  std::vector<std::string> ledger() const { return map_each(state.progress.ledger, std::mem_fn(&LedgerEntry::digest)); }
   std::string name() const { return fmt::format("{}-{}-of-{}", seed, number, count); }
 };
 
@@ -78,12 +79,8 @@ class Merger {
 
  private:
   bool ledgers_differ() const {
-    const auto files = [](const Shard& shard) {
-      return map_each(shard.state.progress.ledger,
-                      [](const LedgerEntry& each) { return fs::path(each.file).filename(); });
-    };
-    return std::ranges::any_of(shards_,
-                               [&](const auto& each) { return files(each.second) != files(shards_.begin()->second); });
+    return std::ranges::any_of(
+        shards_, [&](const auto& each) { return each.second.ledger() != shards_.begin()->second.ledger(); });
   }
 
   /// Shards that are missing or did not end, and shards that ran with different builds or ledgers.
@@ -95,7 +92,7 @@ class Merger {
       given[shard.seed].first = shard.count;
       given[shard.seed].second.insert(shard.number);
       builds.insert(shard.build());
-      if (!shard.state.progress.gaps.empty())
+      if (!shard.state.progress.gaps.empty() || shard.state.progress.cases == 0)
         gaps.push_back(fmt::format("shard {}/{} of seed {} has not ended: run it to its end, and merge again",
                                    shard.number, shard.count, shard.seed));
     }
@@ -156,7 +153,10 @@ class Merger {
     require(held->second.build() == shard.build(),
             "{} and {} are one shard on two builds of the backend; give only one", held->second.paths.root.string(),
             shard.paths.root.string());
-    if (!is_new && shard.state.progress.cases > held->second.state.progress.cases) held->second = std::move(shard);
+    // Under another ledger it is another run, and the one that was given first stands: the output's own come last.
+    if (!is_new && shard.ledger() == held->second.ledger() &&
+        shard.state.progress.cases > held->second.state.progress.cases)
+      held->second = std::move(shard);
   }
 
   /// Campaigns with different seeds can join. The worker's path may differ from machine to machine.
@@ -204,6 +204,7 @@ class Merger {
     for (const Verdict verdict : part.retries.seen()) sum.retries[verdict] += part.retries[verdict];
     sum.elements += part.elements;
     sum.error |= part.error;
+    sum.reach += part.reach;
     for (const auto& [trial, cases] : part.trials) sum.trials[trial] += cases;
     sum.coverage += part.coverage;
     sum.shrinks += part.shrinks;

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -94,6 +95,7 @@ struct LedgerEntry {
   std::string note;
   LedgerState state = LedgerState::not_run;
   std::string detail{};
+  std::string digest{};  ///< Of the file's text.
 };
 
 class VerdictCounts {
@@ -158,6 +160,7 @@ struct Progress {
   Request request{};
   /// The parts of the campaign that have not run, each with what to do: the rest of a run, or a shard.
   std::vector<std::string> gaps{};
+  Reach reach{};
 
   Index new_families() const { return std::ssize(families) - std::ranges::count_if(families, &Family::is_known); }
   Index broken_cases() const { return std::ranges::count(ledger, LedgerState::broken, &LedgerEntry::state); }
@@ -190,5 +193,29 @@ struct Progress {
     return counts;
   }
 };
+
+/// What the passes covered, in up to four lines.
+inline std::string covered_text(const Progress& progress) {
+  const auto& [most_work, longest_sum, values, refusals] = progress.reach;
+  std::string text;
+  if (!most_work.second.empty()) {
+    text += "largest: " + most_work.second;
+    if (longest_sum.first > 1)
+      text += fmt::format("; longest sum: {} terms, in {}", detail::with_commas(static_cast<Index>(longest_sum.first)),
+                          longest_sum.second);
+    text +=
+        fmt::format("\nvalues: from {:.2g} to {:.2g} in size{}{}\n{}\n", values.least, values.greatest,
+                    values.has_infinity ? ", infinity" : "", values.has_nan ? ", NaN" : "", error_text(progress.error));
+  }
+  std::vector<std::pair<std::string, Index>> sorted(refusals.begin(), refusals.end());
+  std::ranges::stable_sort(sorted, std::greater(), &std::pair<std::string, Index>::second);
+  sorted.resize(std::min<std::size_t>(sorted.size(), 2));
+  const auto one = [](const auto& each) {
+    return fmt::format("{} for \"{}\"", detail::with_commas(each.second), each.first);
+  };
+  if (sorted.empty()) return text;
+  return text + fmt::format("refused: {}; {}\n", detail::counted(progress.verdicts[Verdict::unsupported], "case"),
+                            fmt::join(map_each(sorted, one), ", "));
+}
 
 }  // namespace ulphound

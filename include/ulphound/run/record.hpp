@@ -103,7 +103,7 @@ inline std::optional<double> error_in_note(const std::string& note) {
   }
   if (numbers.size() < 2) return std::nullopt;
   const double right = numbers[1] / 2 + numbers.back() / 2;
-  const double error = std::fabs(numbers[0] - right) / std::max(std::fabs(right), 1.0);
+  const double error = std::fabs(numbers[0] - right) / (right == 0 ? 1 : std::fabs(right));
   return std::isfinite(error) ? error : infinity;
 }
 

@@ -9,6 +9,7 @@
 
 #include "ulphound/oracle/judge.hpp"
 #include "ulphound/run/executor.hpp"
+#include "ulphound/run/reach.hpp"
 
 namespace ulphound {
 
@@ -39,7 +40,9 @@ struct Result {
   std::shared_ptr<const Exhibit> exhibit{};  ///< For a value outside its bounds.
   std::set<std::string> other_kernels{};  ///< The labels of the kernels that ran beside the first choice, and passed.
 
-  ErrorStats error{};  ///< Over every run that went into the result.
+  ErrorStats error{};   ///< Over every run that went into the result.
+  ValueRange values{};  ///< Of the leaves.
+  Index probes = 0;     ///< How many times the case ran again on probe data, without fault.
 
   bool is_fault() const { return ulphound::is_fault(verdict); }
 

@@ -26,6 +26,12 @@ class Runner {
   Outcome execute(const Job& job, bool hasty, double work) const {
     if (const std::string& reason = identity(job.options).unavailable; !reason.empty())
       return {{Verdict::unsupported, reason, {}, {}}, {}, {}};
+    const auto is_too_vast = [](const Value& value) {
+      return storage_size(value.type.shape, value.layout) > max_elements;
+    };
+    if (job.repeats == 1 && !identity(job.options).takes_vast_strides &&
+        std::ranges::any_of(job.graph.values, is_too_vast))
+      return {{Verdict::unsupported, "strides that span over 2^30 elements", {}, {}}, {}, {}};
     const double slowest_rate = std::max(1.0, identity(job.options).slowest_rate);
     // However little a node computes, a library must still choose, make and call a kernel for it.
     const Seconds limit = (time_limit_ + Seconds(0.01) * job.graph.nodes.size()) / (hasty ? 16 : 1);
@@ -46,14 +52,15 @@ class Runner {
     if (reply.verdict != Verdict::pass) return concluded(job, outcome, {reply.verdict, reply.message, omitted, 0, {}});
     const ContractOf contract_of = contracts_of(identity(job.options), outcome.steps);
     std::vector<Contract> contracts = map_each(first_integers(std::ssize(job.graph.nodes)), contract_of);
-    // A library's kernels often agree to the bit, and comparing costs far less than judging.
-    if (!last_ || last_->outputs != reply.outputs || last_->leaves != job.leaves || last_->graph != job.graph ||
-        last_->contracts != contracts) {
+    // A library's kernels often agree to the bit, and comparing costs far less than judging. The graph holds the data.
+    if (!last_ || last_->outputs != reply.outputs || last_->graph != job.graph || last_->contracts != contracts) {
       last_judgement_ = judge(job.graph, ops_, job.leaves, reply.outputs, contract_of);
-      last_ = std::make_shared<const Exhibit>(
-          Exhibit{job.graph, job.leaves, reply.outputs, std::move(contracts), last_judgement_.output});
+      const std::vector<Tensor> none;
+      last_ = std::make_shared<const Exhibit>(Exhibit{job.graph, last_judgement_.wrong_elements > 0 ? job.leaves : none,
+                                                      reply.outputs, std::move(contracts), last_judgement_.output});
     }
     Result result = concluded(job, outcome, last_judgement_);
+    for (const Tensor& leaf : job.leaves) result.values.add(leaf);
     if (last_judgement_.wrong_elements > 0) result.exhibit = last_;
     if (result.verdict == Verdict::mismatch && last_judgement_.output != omitted) {
       const std::vector<bool> involved = unverified_nodes(job.graph, last_judgement_.output);

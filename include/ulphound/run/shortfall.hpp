@@ -17,9 +17,11 @@ inline Request request_for(const Scope& scope, const Support& support, const Ide
   Request request{.ops = scope.ops, .only_compiles = identity.only_compiles};
   if (scope.dtypes != DTypeSet::all()) request.dtypes = scope.dtypes;
   for (const Signature& signature : support.signatures) {
+    if (detail::contains(support.partial_ops, signature.op)) continue;
     DTypeSet& dtypes = request.declared[signature.op];
     dtypes = dtypes | signature.result;
-    for (const DTypeSet operand : signature.operands) dtypes = dtypes | operand;
+    // A later operand is mostly optional, and comes in few cases.
+    if (!signature.operands.empty()) dtypes = dtypes | signature.operand(0) | signature.operand(1);
   }
   return request;
 }
@@ -77,8 +79,8 @@ inline void add_mostly_refused(const Progress& progress, std::vector<std::string
     if (declared == request.declared.end() && !contains(request.ops, name)) continue;
     // Under a third, by more than chance would make it.
     const auto total = static_cast<double>(op.all.total());
-    if (total >= enough_cases &&
-        static_cast<double>(op.all.checked(request.only_compiles)) < total / 3 - std::sqrt(total)) {
+    const auto checked = static_cast<double>(op.all.checked(request.only_compiles));
+    if (total >= 10 && (checked == 0 || checked < total / 3 - std::sqrt(total))) {
       thin.emplace_back(name, op.all);
       continue;
     }

@@ -130,7 +130,15 @@ inline LedgerEntry ledger_entry_from(const Json& json) {
   const auto* state = std::ranges::find(ledger_state_names, json.at("state").get<std::string>());
   require(state != ledger_state_names.end(), "unknown state {}", json.at("state").dump());
   return {json.at("file"), json.at("note"), static_cast<LedgerState>(state - ledger_state_names.begin()),
-          json.at("detail")};
+          json.at("detail"), json.value("digest", "")};
+}
+
+inline Reach reach_from(const Json& json) {
+  const Json& values = json.at("values");
+  return {{json.at("most_work").at("steps"), json.at("most_work").at("node")},
+          {json.at("longest_sum").at("terms"), json.at("longest_sum").at("node")},
+          {values.at("least"), values.at("greatest"), values.at("infinity"), values.at("nan")},
+          json.at("refusals")};
 }
 
 /// What `shortfalls` reads, but for the coverage.
@@ -144,6 +152,7 @@ inline Progress counts_from(const Json& json) {
   const Json& bounds = json.at("bounds");
   progress.elements = {bounds.at("exact"), bounds.at("tight"), bounds.at("wide")};
   if (json.contains("trials")) json.at("trials").get_to(progress.trials);
+  if (json.contains("covered")) progress.reach = reach_from(json.at("covered"));
   const Json error = json.value("worst_error", Json::object());
   progress.error = {error.value("ulps", 0.0), error.value("share", 0.0)};
   progress.request = request_from(json);

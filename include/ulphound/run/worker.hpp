@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <optional>
 #include <string>
@@ -89,7 +90,7 @@ class Worker {
     // Even outputs in the wrong dtype, or written out as text, are far smaller than this.
     std::uint64_t largest = std::uint64_t{1} << 30;
     for (const Value& value : job.graph.values) largest += 32 * static_cast<std::uint64_t>(value.type.count());
-    begin(frame_of(job), limit, largest);
+    begin(encoded(job, true), limit, largest);
     while (std::optional<Message> message = receive()) {
       if (outcome.steps.size() > most_steps) {
         refuse("it announces kernels without end");
@@ -121,7 +122,7 @@ class Worker {
 
   template <class Answer>
   Answer ask(const auto& question) {
-    begin(frame_of(question), settings_.start_limit, largest_answer);
+    begin(encoded(question, false), settings_.start_limit, largest_answer);
     starting_ = true;
     std::optional<Message> message = receive();
     starting_ = false;
@@ -146,11 +147,12 @@ class Worker {
     nonsense_ = std::move(cause);
   }
 
-  void begin(std::string frame, Seconds limit, std::uint64_t largest) {
+  void begin(Encoder frame, Seconds limit, std::uint64_t largest) {
     largest_ = largest;
     printed_ = 0;
-    unsent_ = std::move(frame);
-    sent_ = 0;
+    frame_ = std::move(frame);
+    const std::vector<std::string_view> pieces = frame_.pieces();
+    unsent_.assign(pieces.begin(), pieces.end());
     errors_.clear();
     limit_ = limit;
     allowance_ = {};
@@ -193,10 +195,11 @@ class Worker {
   }
 
   void send_some() {
-    const ssize_t count =
-        ::send(process_.input.get(), &unsent_[sent_], unsent_.size() - sent_, MSG_NOSIGNAL | MSG_DONTWAIT);
-    if (count >= 0) sent_ += static_cast<std::size_t>(count);
-    if (count < 0 && errno != EAGAIN && errno != EINTR) sent_ = unsent_.size();
+    std::string_view& piece = unsent_.front();
+    const ssize_t count = ::send(process_.input.get(), piece.data(), piece.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (count >= 0) piece.remove_prefix(static_cast<std::size_t>(count));
+    if (piece.empty()) unsent_.pop_front();
+    if (count < 0 && errno != EAGAIN && errno != EINTR) unsent_.clear();
   }
 
   /// Keeps only the end of what a chatty library prints.
@@ -222,7 +225,7 @@ class Worker {
       }
       std::array<pollfd, 3> streams{{{process_.output.get(), POLLIN, 0},
                                      {process_.errors.get(), POLLIN, 0},
-                                     {sent_ < unsent_.size() ? process_.input.get() : -1, POLLOUT, 0}}};
+                                     {unsent_.empty() ? -1 : process_.input.get(), POLLOUT, 0}}};
       const int ready = ::poll(streams.data(), streams.size(), tick.count());
       if (streams[1].revents != 0 || errors_.size() > 2 * kept_errors) read_errors();
       if (streams[2].revents != 0) send_some();
@@ -290,8 +293,8 @@ class Worker {
   const WorkerSettings& settings_;
   bool sanitized_ = runs_under_sanitizer(settings_.command);
   Process process_;
-  std::string unsent_;
-  std::size_t sent_ = 0;
+  Encoder frame_;
+  std::deque<std::string_view> unsent_;  ///< Of that frame.
   std::string received_;
   std::uint64_t largest_ = 0;  ///< Of the messages that may come now.
   std::string errors_;

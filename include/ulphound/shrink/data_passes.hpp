@@ -23,12 +23,6 @@ inline Edits use_ramps(const Case& /*which*/, const ShrinkContext& /*context*/) 
   return {with_all_data(plain_ramps[0]), with_all_data(plain_ramps[1])};
 }
 
-inline Tensor one_number(DType dtype, double value) {
-  Tensor one({dtype, {}});
-  one.set_real(0, value);
-  return one;
-}
-
 inline Edits simplify_leaves(const Case& which, const ShrinkContext& /*context*/) {
   Edits edits;
   for (Index index = 0; index < std::ssize(which.graph.nodes); ++index) {
@@ -59,7 +53,7 @@ inline Edits simplify_elements(const Case& which, const ShrinkContext& /*context
   Edits edits;
   for (Index index = 0; index < std::ssize(which.graph.nodes); ++index) {
     const Node& node = which.graph.nodes[index];
-    if (!node.is_leaf()) continue;
+    if (!node.is_leaf() || which.graph.type(node.result()).count() > most_listed_elements) continue;
     const Tensor tensor = leaf_tensor(which.graph.values[node.result()], node.data);
     const auto nonzero_in = [&](Index begin, Index end) {
       for (Index i = begin; i < std::min(end, tensor.count()); ++i) {
@@ -87,7 +81,6 @@ inline Edits simplify_elements(const Case& which, const ShrinkContext& /*context
 
 /// Writes out each fill as numbers, unless that would make the file unreadable.
 inline void spell_out_data(Graph& graph) {
-  constexpr Index most_elements = Index{1} << 16;
   for (Node& node : graph.nodes) {
     if (!node.is_leaf()) continue;
     const Value& leaf = graph.values[node.result()];
@@ -95,7 +88,7 @@ inline void spell_out_data(Graph& graph) {
     const Tensor first = tensor.count() == 0 ? one_number(leaf.type.dtype, 0) : take(tensor, {0}, {});
     if (leaf_tensor(leaf, first) == tensor) {
       node.data = first;
-    } else if (tensor.count() <= most_elements) {
+    } else if (tensor.count() <= most_listed_elements) {
       node.data = tensor;
     }
   }

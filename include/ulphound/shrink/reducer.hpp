@@ -108,7 +108,9 @@ inline Case shrink(Case failing, const ShrinkContext& context, const StillFails&
   } while (reducer.exhaust(detail::data_passes));
   Case smallest = reducer.best();
   detail::spell_out_data(smallest.graph);
-  return smallest;
+  // The bound on a long sum of listed data is wider, as nothing says that their signs are random.
+  const auto is_long = [](const Value& value) { return value.type.count() >= 512; };
+  return std::ranges::none_of(smallest.graph.values, is_long) || still_fails(smallest) ? smallest : reducer.best();
 }
 
 namespace detail {

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "ulphound/shrink/size.hpp"
 #include "ulphound/shrink/ties.hpp"
 
 namespace ulphound::detail {
@@ -129,7 +130,9 @@ inline Edits remove_slices(const Case& which, const ShrinkContext& context) {
   Edits edits;
   for (const Knob& knob : knobs_of(which.graph, context.ops)) {
     const Index extent = knob.in(which.graph);
-    if (!knob.attribute.empty() || extent < 2 || which.graph.op_count() > 4) continue;
+    if (!knob.attribute.empty() || extent < 2 || which.graph.op_count() > 4 ||
+        which.graph.leaf_elements() > 16 * most_listed_elements)
+      continue;
     const auto longest = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(extent - 1)));
     for (Index length = longest; length > 0 && length >= longest / 4; length /= 2) {
       for (Index begin = 0; begin < extent; begin += length)

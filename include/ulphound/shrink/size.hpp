@@ -41,6 +41,9 @@ inline constexpr std::array plainest_dtypes{f32, u8, i8, i32, bf16, f16, f64, i6
 inline constexpr std::array<Fill, 3> plain_ramps{
     {{Fill::Kind::ramp, 0, 1}, {Fill::Kind::ramp, 0, 2}, {Fill::Kind::ramp, 0, 10}}};
 
+/// A larger leaf keeps its fill, as a list would make its file unreadable.
+inline constexpr Index most_listed_elements = Index{1} << 13;
+
 inline Index inversions(const Ints& list) {
   Index count = 0;
   for (auto i = list.begin(); i != list.end(); ++i)
@@ -90,7 +93,14 @@ inline Index weight_of(const Layout& layout, const Shape& shape) {
 
 /// One number is plainest, then a ramp, then anything else by its elements.
 inline Index weight_of(const Value& leaf, const Data& data) {
-  const Tensor tensor = leaf_tensor(leaf, data);
+  // Making the data would cost as much as running the case.
+  if (const auto* fill = std::get_if<Fill>(&data); fill != nullptr && leaf.type.count() > most_listed_elements) {
+    const auto* ramp = std::ranges::find(plain_ramps, *fill);
+    return ramp != plain_ramps.end() ? 4 + (ramp - plain_ramps.begin()) : 8 + leaf.type.count();
+  }
+  const auto* literal = std::get_if<Tensor>(&data);
+  const Tensor tensor =
+      literal != nullptr && literal->count() == 1 && leaf.type.count() > 1 ? *literal : leaf_tensor(leaf, data);
   Index weight = 0;
   bool uniform = true;
   for (Index i = 0; i < tensor.count(); ++i) {

@@ -18,11 +18,13 @@ struct TestSettings {
   /// How many to generate: for each kernel of a `Kernels`, or for a whole backend. ULPHOUND_CASES overrides any but 0.
   Index cases = 1000;
   Scope scope{};
-  std::vector<Case> given{};      ///< These run first, and the backend must take each.
-  std::filesystem::path saved{};  ///< A case file, or a folder of them. Those that the backend takes run too.
+  std::vector<Case> given{};                        ///< These run first, and the backend must take each.
+  std::filesystem::path saved{};                    ///< A case file, or a folder of them. The same holds for these.
   std::filesystem::path out = "ulphound-findings";  ///< Where a failing case is written.
   std::chrono::duration<double> time_limit{2};      ///< For a small case. A costly one gets more.
   std::vector<Op> own_ops{};                        ///< From `make_op`, beside those that a `Kernels` defines.
+  /// Scales how many of the cases are large, up to the shapes of real models. ULPHOUND_EFFORT overrides it.
+  double effort = 1;
 };
 
 struct Fault {

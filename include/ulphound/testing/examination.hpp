@@ -17,6 +17,7 @@
 #include "ulphound/run/campaign.hpp"
 #include "ulphound/run/isolated.hpp"
 #include "ulphound/run/ledger.hpp"
+#include "ulphound/run/probing.hpp"
 #include "ulphound/run/shortfall.hpp"
 #include "ulphound/testing/examiner.hpp"
 #include "ulphound/testing/kernel_cases.hpp"
@@ -54,9 +55,10 @@ class Examination : public Examiner {
   Conformance run(const Case& which) override {
     return written_up([&](Writeup& writeup) {
       validate(which.graph, ops_);
-      const Result result = checker().replay(which);
+      Case tried = which;
+      const Result result = examine(tried, checker());
       checker().start_afresh();
-      if (result.is_fault()) return writeup.add(which, result, title());
+      if (result.is_fault()) return writeup.add(tried, result, title());
       count("the case", which, result, writeup);
       writeup.say(verdict_text(result));
     });
@@ -74,6 +76,7 @@ class Examination : public Examiner {
     const KernelRecord* kernel = nullptr;
   };
 
+  double effort() const { return number_from_environment<double>("ULPHOUND_EFFORT").value_or(settings_.effort); }
   static bool is_in_process() { return number_from_environment<int>("ULPHOUND_IN_PROCESS").value_or(0) != 0; }
 
   static std::string verdict_text(const Result& result) {
@@ -137,14 +140,16 @@ class Examination : public Examiner {
     if (!sources_.empty()) return sources_;
     const Scope& scope = settings_.scope;
     if (kernels_ == nullptr) {
-      const GeneratorSettings how = commands_ ? settings_for(checker().executor(), scope) : GeneratorSettings{scope};
+      GeneratorSettings how = commands_ ? settings_for(checker().executor(), scope) : GeneratorSettings{scope};
+      how.effort = effort();
       return sources_ = {{commands_ ? title() : "", Generator(ops_, how)}};
     }
     for (const std::string& op : scope.ops) ops_.at(op);
     std::vector<Source> each;
     for (const KernelRecord& kernel : kernels_->records()) {
       if ((scope.ops.empty() || contains(scope.ops, kernel.op())) && !dtypes_to_test(kernel, scope.dtypes).empty())
-        each.push_back({"kernel " + kernel.name, KernelCases(*kernels_, kernel, ops_, scope.dtypes), &kernel});
+        each.push_back(
+            {"kernel " + kernel.name, KernelCases(*kernels_, kernel, ops_, scope.dtypes, effort()), &kernel});
     }
     require(!each.empty(), "there is no kernel to test{}", kernels_->records().empty() ? "" : " within the scope");
     return sources_ = std::move(each);
@@ -177,11 +182,11 @@ class Examination : public Examiner {
   }
 
   /// Runs the cases in turn, in one worker, and shrinks the first that fails. Returns the last result.
-  Result try_cases(const std::vector<Case>& cases, const std::string& label, Writeup& writeup) {
+  Result try_cases(std::vector<Case> cases, const std::string& label, Writeup& writeup) {
     checker().start_afresh();
     Result result;
     for (auto which = cases.begin(); which != cases.end() && !result.is_fault(); ++which) {
-      result = checker().replay(*which, which != cases.begin());
+      result = examine(*which, checker(), which != cases.begin());
       if (!result.is_fault()) {
         count(label, *which, result, writeup);
         continue;
@@ -242,7 +247,7 @@ class Examination : public Examiner {
       if (!progress.families.empty() || progress.outcomes().pass == 0) break;
       if (progress.coverage.ops[source.kernel->op()].by_dtype[dtype].pass > 0) continue;
       const Source narrower{fmt::format("{} in {}", source.name, name_of(dtype)),
-                            KernelCases(*kernels_, *source.kernel, ops_, settings_.scope.dtypes, dtype)};
+                            KernelCases(*kernels_, *source.kernel, ops_, settings_.scope.dtypes, effort(), dtype)};
       const Progress more = try_generated(narrower, cases_of_a_dtype, writeup);
       progress.coverage += more.coverage;
       progress.families = more.families;
@@ -271,9 +276,9 @@ class Examination : public Examiner {
     const OutcomeCounts outcomes = progress.outcomes();
     writeup.count(outcomes.checked(checker().identity().only_compiles) - outcomes.fault);
     const std::string how_many = fmt::format("{} of seed {}", counted(progress.cases, "case"), campaign.seed);
-    const bool has_error = progress.families.empty() && progress.verdicts[Verdict::pass] > 0;
-    writeup.say(counts_line(source.name, how_many, progress.verdicts) +
-                (has_error ? "; " + error_text(progress.error) : ""));
+    writeup.say(counts_line(source.name, how_many, progress.verdicts));
+    const std::string covered = progress.families.empty() ? covered_text(progress) : "";
+    for (const std::string_view line : split_at(covered, '\n')) writeup.say(fmt::format("  {}", line));
     return progress;
   }
 

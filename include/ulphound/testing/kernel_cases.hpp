@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -29,24 +28,28 @@ inline DTypeSet dtypes_to_test(const KernelRecord& kernel, DTypeSet scope) {
 class KernelCases {
  public:
   /// If a dtype is `wanted`, every case has a tensor of it.
-  KernelCases(const Kernels& kernels, const KernelRecord& kernel, const OpTable& ops, DTypeSet dtypes,
+  KernelCases(const Kernels& kernels, const KernelRecord& kernel, const OpTable& ops, DTypeSet dtypes, double effort,
               std::optional<DType> wanted = {})
       : kernel_(&kernel),
         wanted_(wanted),
         has_rivals_(std::ranges::count(kernels.records(), kernel.op(), &KernelRecord::op) > 1),
-        generate_(ops, {{{kernel.op()}, dtypes, 1, 1}, {{{}, kernel.support()}}, {}, kernels.contract.special_values}) {
-  }
+        generate_(ops, {.scope = {{kernel.op()}, dtypes, 1, 1},
+                        .profiles = {{{}, kernel.support()}},
+                        .special_values = kernels.contract.special_values,
+                        .effort = effort,
+                        .vast_strides = true}) {}
 
   /// A requirement is any code, so the only way to meet it is to draw until it holds.
   Case operator()(std::uint64_t seed, Index index) const {
     constexpr Index most_draws = 20000;
     std::string objection;
     for (Index draw = 0; draw < most_draws; ++draw) {
-      Case drawn = any_case(mix(seed, static_cast<std::uint64_t>(index)), draw);
+      // A kernel may take only small shapes, or only large ones.
+      const Index budget = draw < 1000 ? generate_.budget_of(index) : draw % 4 == 3 ? rungs.back().budget : 0;
+      Case drawn =
+          any_case(mix(mix(seed, static_cast<std::uint64_t>(index)), static_cast<std::uint64_t>(draw)), budget);
       objection = kernel_->objection(drawn.graph, drawn.graph.nodes.back());
       if (!objection.empty() || (wanted_ && !has_dtype(drawn.graph, *wanted_))) continue;
-      if (Random random(mix(mix(seed, static_cast<std::uint64_t>(index)), 1)); random.chance(0.125))
-        coarsen(drawn.graph, random);
       if (has_rivals_) drawn.options[kernel_option] = kernel_->name;
       return drawn;
     }
@@ -66,25 +69,9 @@ class KernelCases {
     return std::ranges::any_of(graph.values, [&](const Value& value) { return value.type.dtype == dtype; });
   }
 
-  /// Leaves the floats of each leaf 1 to 3 significant bits. Quotients are then often exact, and so hit the ties of a
-  /// rounding, which no fill does where an op asks for a scale.
-  static void coarsen(Graph& graph, Random& random) {
-    for (Node& node : graph.nodes) {
-      if (!node.is_leaf() || !is_float(graph.type(node.result()).dtype)) continue;
-      Tensor tensor = leaf_tensor(graph.values[node.result()], node.data);
-      FloatFormat coarse = format_of(f32);
-      coarse.precision = random.pick({1, 1, 2, 3});
-      for (Index i = 0; i < tensor.count(); ++i) {
-        if (std::isnormal(static_cast<float>(tensor.real(i))))
-          tensor.set_real(i, coarse.round(tensor.real(i), Rounding::toward_zero));
-      }
-      node.data = std::move(tensor);
-    }
-  }
-
-  Case any_case(std::uint64_t seed, Index draw) const {
+  Case any_case(std::uint64_t seed, Index budget) const {
     try {
-      return generate_(seed, draw);
+      return generate_.within(budget, seed);
     } catch (const InputError&) {
       reject(
           "kernel {}: {} has no valid node in these dtypes; where they differ, give a set for each operand and one "

@@ -47,7 +47,8 @@ std::optional<Number> number_from_environment(const char* name) {
   const std::string text = from_environment(name);
   if (text.empty()) return std::nullopt;
   const std::optional<Number> number = read_number<Number>(text);
-  require(number && text.front() != '-', "{}={}: give a whole number", name, printable(text));
+  require(number && text.front() != '-', "{}={}: give a {}number", name, printable(text),
+          std::is_integral_v<Number> ? "whole " : "");
   return number;
 }
 

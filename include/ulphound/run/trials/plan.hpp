@@ -32,7 +32,7 @@ struct TrialPlan {
     } else if (tier == Tier::invalid) {
       ask(invalid_option, invalid_choices,
           [&](const std::string& kind) { return !detail::breaches_of(which.graph, kind, ops).empty(); });
-    } else if (stale_caches && random.chance(0.04)) {
+    } else if (stale_caches && random.chance(0.04) && which.graph.leaf_elements() < 1 << 18) {
       ask(after_option, after_choices,
           [&](const std::string& change) { return !detail::variants_of(which.graph, change, ops).empty(); });
     }

@@ -1,0 +1,63 @@
+// The ladder of sizes: which cases of a campaign are large, and how much each may cost.
+//
+// Cost counts work and not time, so a seed draws the same cases on any machine. Its unit is about what the oracle
+// spends on one weight of a product.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "ulphound/graph/infer.hpp"
+
+namespace ulphound::detail {
+
+struct Rung {
+  Index budget = 0;
+  double share = 0;      ///< Of the cases, at an effort of 1.
+  Index first_case = 0;  ///< Small cases find most faults, and soonest.
+};
+
+/// The highest first. Each takes about as much of the time.
+inline constexpr std::array<Rung, 5> rungs{{{Index{1} << 25, 0.002, 256},
+                                            {Index{1} << 23, 0.007, 128},
+                                            {Index{1} << 21, 0.026, 64},
+                                            {Index{1} << 19, 0.09, 32},
+                                            {Index{1} << 17, 0.18, 16}}};
+
+/// The budget of case `index`, or 0 if it is small. The rungs come round evenly, so that no short run misses one by
+/// chance. After the first few thousand cases they come less often, which leaves a long campaign its pace.
+inline Index rung_of(Index index, double effort) {
+  const double fading = std::clamp(2000 / static_cast<double>(index + 1), 0.125, 1.0);
+  constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+  double left = static_cast<double>(static_cast<std::uint64_t>(index) * golden_ratio >> 11) * 0x1p-53;
+  // However great the effort, half of the cases stay small.
+  if (left >= 0.5) return 0;
+  for (const Rung& rung : rungs) {
+    const double share = rung.share * effort * fading;
+    if (left < share) return index >= rung.first_case ? rung.budget : 0;
+    left -= share;
+  }
+  return 0;
+}
+
+/// What it costs to make a node's operands, and to judge it. `inferred` has every result that the op can give, and so
+/// counts the scores within an attention.
+inline double cost_of(const Graph& graph, const Node& node, const Op& op, const Inferred& inferred) {
+  const auto count = [](const Type& type) { return static_cast<double>(type.count()); };
+  const bool multiplies = op.traits.is_product() || op.probes != nullptr;
+  double cost = inferred.work() / 16;
+  for (std::size_t slot = 0; slot < node.operands.size(); ++slot) {
+    if (node.has_operand(slot)) cost += count(graph.type(node.operands[slot])) * (multiplies && slot > 0 ? 1 : 3);
+  }
+  const auto is_like_an_operand = [&](const Type& type) {
+    return std::ranges::any_of(node.operands, [&](ValueId id) { return id != omitted && graph.type(id) == type; });
+  };
+  for (const Type& type : inferred.types) {
+    if (&type == inferred.types.data() || !is_like_an_operand(type))
+      cost += count(type) * (op.expand == nullptr ? 6 : 16);
+  }
+  return cost;
+}
+
+}  // namespace ulphound::detail

@@ -1,0 +1,89 @@
+// Probe data. In a long sum of random terms, the bound on the rounding can exceed a whole term, or the error of a
+// narrow accumulator. Other data for the same node show both, and need no other oracle.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "ulphound/graph/infer.hpp"
+
+namespace ulphound::detail {
+
+/// A sum of this many terms is long.
+inline constexpr Index long_sum = 1024;
+
+/// Small integers sum exactly, so each term counts. Integers as wide as still sum exactly show an accumulator that is
+/// too narrow. With only a few terms that are not zero, the bound is sharp enough to show operands that are.
+inline std::vector<Probe> probes_of_a_sum(const Operands& in, Index terms, bool has_weights) {
+  using enum Fill::Kind;
+  const int log_terms = std::bit_width(static_cast<std::uint64_t>(std::max<Index>(terms, 2) - 1));
+  const Index room = std::max(23 - log_terms, 2);
+  // Each is scaled to below 2, so that no result overflows.
+  const auto widest = [&](std::size_t slot, Index most) {
+    const DType dtype = in[slot].dtype;
+    const Index bits = std::clamp<Index>(most, 1, is_float(dtype) ? format_of(dtype).precision : 7);
+    return Fill{.kind = wide, .scale = is_float(dtype) ? std::ldexp(1.0, 1 - static_cast<int>(bits)) : 1, .bits = bits};
+  };
+  const Fill first = widest(0, has_weights ? room - 1 : room);
+  const Fill thin{.kind = sparse, .density = std::min(std::ldexp(1.0, 3 - log_terms), 1.0)};
+  if (!has_weights) return {{{0, Fill{small}}}, {{0, first}}, {{0, thin}}};
+  // Some 8-bit kernels are exact only for even weights.
+  const Fill signs{unit, 0, is_float(in[1].dtype) ? 1.0 : 2.0};
+  return {
+      {{0, Fill{small}}, {1, signs}}, {{0, first}, {1, widest(1, room - first.bits)}}, {{0, thin}, {1, Fill{normal}}}};
+}
+
+/// Needles carry most of a line's sum, wherever they lie. In a flat line, each rounding of that sum errs the same way.
+inline std::vector<Probe> probes_of_a_line(const Type& x, Index terms, bool is_exponential) {
+  const auto along = std::ranges::find(x.shape.rbegin(), x.shape.rend(), terms);
+  const Index axis = along == x.shape.rend() ? -1 : x.shape.rbegin() - along - 1;
+  const double size = is_exponential ? 16 : std::floor(std::sqrt(static_cast<double>(terms)));
+  return {{{0, Fill{.kind = Fill::Kind::needles, .scale = size, .axis = axis}}},
+          {{0, Fill{.kind = Fill::Kind::unit, .scale = is_exponential ? 0x1p-6 : 1 + 11.0 / 64}}}};
+}
+
+/// The probes of a node that has its own, or sums `least_terms` or more. The first shows a lost term.
+inline std::vector<Probe> probes_of(const Graph& graph, const Node& node, const OpTable& ops, Index least_terms) {
+  if (node.is_leaf()) return {};
+  const Op& op = ops.at(node.op);
+  const Index terms = infer_node(graph, node, ops).terms;
+  Operands in(graph, node);
+  if (op.probes != nullptr) return op.probes(node.attributes, in);
+  if (terms < least_terms) return {};
+  switch (op.traits.growth) {
+    case Growth::multiplies: return probes_of_a_sum(in, terms, in.has(1));
+    case Growth::adds:
+    case Growth::averages: return probes_of_a_sum(in, terms, false);
+    case Growth::normalises:
+    case Growth::standardises: return probes_of_a_line(in[0], terms, op.traits.growth == Growth::normalises);
+    default: return {};
+  }
+}
+
+/// Gives a probe's data to the leaves that a node reads, directly or through ops that only move elements. Returns
+/// whether each of its operands had one. `seed` varies the data.
+inline bool apply_probe(Graph& graph, Index node, const Probe& probe, const OpTable& ops, std::uint64_t seed = 0) {
+  bool is_whole = true;
+  for (auto [slot, data] : probe) {
+    if (!graph.nodes[node].has_operand(slot)) continue;
+    Node* source = &graph.nodes[graph.producer(graph.nodes[node].operands[slot])];
+    while (!source->is_leaf() && (ops.at(source->op).traits.moves || ops.at(source->op).restride != nullptr))
+      source = &graph.nodes[graph.producer(source->operands[0])];
+    is_whole = is_whole && source->is_leaf();
+    if (!source->is_leaf()) continue;
+    if (auto* fill = std::get_if<Fill>(&data)) {
+      // The seed of a census says where it starts. Two other fills of one seed would share their signs.
+      fill->seed += fill->kind == Fill::Kind::census ? seed : 8 * seed + slot + 1;
+    } else {
+      data = one_number(graph.type(source->result()).dtype, std::get<Tensor>(data).real(0));
+    }
+    source->data = std::move(data);
+  }
+  return is_whole;
+}
+
+}  // namespace ulphound::detail
