@@ -28,7 +28,7 @@ const std::vector<Kind>& catalogue() {
       window_faults(),     layout_faults(),   fusion_faults(),        threshold_faults(), tail_faults(),
       degenerate_faults(), gradient_faults(), special_value_faults(), integer_faults(),   accumulation_faults(),
       precision_faults(),  thread_faults(),   cache_faults(),         dtype_faults(),     compilation_faults(),
-      aliasing_faults(),   indexing_faults(), argument_faults()};
+      aliasing_faults(),   indexing_faults(), model_faults(),         argument_faults()};
   return kinds;
 }
 

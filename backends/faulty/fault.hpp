@@ -49,6 +49,7 @@ Kind dtype_faults();
 Kind compilation_faults();
 Kind indexing_faults();
 Kind argument_faults();
+Kind model_faults();
 
 const std::vector<Kind>& catalogue();
 

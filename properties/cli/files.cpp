@@ -19,7 +19,9 @@ TEST_CASE("no command replaces its input, a read-only file, or writes under anot
   fs::permissions(folder / "kept.ulp", fs::perms::owner_read);
   fs::create_symlink(cases, folder / "link.ulp");
   night(wrong, folder / "out");
-  write_file(folder / "out/report.html", "a page of my own");
+  write_file(folder / "out/report.html", "a page of my own about ulphound");
+  write_file(folder / "worker", "#!/bin/sh\nexec " + wrong);
+  fs::permissions(folder / "worker", fs::perms::owner_all);
 
   const auto before = contents_under(folder / "");
   const std::vector<std::pair<std::vector<std::string>, std::string>> attempts{
@@ -31,6 +33,9 @@ TEST_CASE("no command replaces its input, a read-only file, or writes under anot
       {{"report", folder / "out", "--html", folder / "out/campaign.json"}, "is an input"},
       {{"report", folder / "out", "--html", folder / "page.html", "--junit", folder / "out/campaign.json"},
        "is an input"},
+      {{"export", folder / "one.ulp", "--to", "markdown", "--backend", folder / "worker", "-o", folder / "worker"},
+       "program"},
+      {{"report", folder / "out", "--html", folder / "both", "--junit", folder / "out/../both"}, "both name"},
       {{"report", folder / "out"}, "no report of ulphound's"}};
   for (const auto& [arguments, cause] : attempts) {
     const test::Output output = command(arguments);
@@ -85,7 +90,9 @@ TEST_CASE("resuming and merging keep what the user added or edited", "[cli]") {
 TEST_CASE("what is meant for sharing holds no environment value and no absolute path", "[cli]") {
   const test::TemporaryFolder folder;
   const std::string deed = GENERATE("tell-secrets", "abort", "wrong");
-  const std::string backend = "env TOKEN=hunter2-secret " + misbehaving(deed);
+  const std::string backend = GENERATE(true, false)
+                                  ? "env TOKEN=hunter2-secret " + misbehaving(deed)
+                                  : fmt::format("bash -lc 'true&&TOKEN=hunter2-secret exec {}'", misbehaving(deed));
   const std::string id = night(backend, folder / "out", {"--dtypes", "f32"})["findings"].at(0)["id"];
   command({"report", folder / "out"});
   const std::string finding = folder / "out/findings/" + id;

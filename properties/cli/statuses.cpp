@@ -106,6 +106,10 @@ TEST_CASE("a merge passes only with every shard", "[cli]") {
   write_file(folder / "ledger/case.ulp", test::relu_file("#: verdict pass\n"));
   night("eigen", folder / "1", {"--shard", "1/2", "--known", folder / "ledger"});
   CHECK(command({"merge", folder / "0", folder / "1", "--out", folder / "mixed"}).status == 3);
+  // The ledgers' files now have one name, and other contents.
+  write_file(folder / "other/case.ulp", test::relu_file("#: verdict pass\n# Edited.\n"));
+  night("eigen", folder / "0", {"--shard", "0/2", "--known", folder / "other"});
+  CHECK(command({"merge", folder / "0", folder / "1", "--out", folder / "edited"}).status == 3);
 }
 
 TEST_CASE("a campaign runs again on a backend that has changed, and keeps the old results", "[cli]") {
@@ -133,6 +137,17 @@ TEST_CASE("a campaign runs again on a backend that has changed, and keeps the ol
   rebuild("nothing");
   CHECK(campaign()["status"] == 0);
   CHECK(test::contents_under(folder / "out/earlier/2/findings") == findings);
+}
+
+TEST_CASE("a green campaign is not resumed on a backend that has changed in a way that no digest shows", "[cli]") {
+  const test::TemporaryFolder folder;
+  write_file(folder / "worker",
+             fmt::format("#!/bin/sh\nexec {} $(cat {})", test::program("misbehaving-worker"), folder / "deed"));
+  fs::permissions(folder / "worker", fs::perms::owner_all);
+  write_file(folder / "deed", "nothing");
+  REQUIRE(night(folder / "worker", folder / "out", {"--dtypes", "f32"})["status"] == 0);
+  write_file(folder / "deed", "wrong");
+  CHECK(night(folder / "worker", folder / "out", {"--dtypes", "f32"})["status"] == 1);
 }
 
 TEST_CASE("a program whose bytes have changed is another build", "[cli]") {

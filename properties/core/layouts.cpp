@@ -66,3 +66,28 @@ TEST_CASE("the fills of case format 1 never change", "[core]") {
   }
   CHECK(hash == 0xad5332d724971543);
 }
+
+TEST_CASE("nor do the fills that plant masks and probes", "[core]") {
+  std::uint64_t hash = 0;
+  for (const char* kind : {"domain", "masked", "needles", "census"}) {
+    for (std::uint64_t seed = 0; seed < 16; ++seed) {
+      const Tensor made = make_tensor({all_dtypes[seed % 11], {2, 37, 70}},
+                                      {.kind = parse_fill(kind), .seed = seed, .scale = 1.5, .axis = -2});
+      for (Index i = 0; i < made.count(); ++i) hash = mix(hash, made.bits(i));
+    }
+  }
+  CHECK(hash == 0x1);
+}
+
+TEST_CASE("a mask leaves each row a key, unless it is to shut some", "[core]") {
+  const auto shut_rows = [](std::uint64_t seed, double density) {
+    const Tensor mask = make_tensor({f32, {3, 40, 9}}, {.kind = Fill::Kind::masked, .seed = seed, .density = density});
+    return std::ranges::count_if(first_integers(120), [&](Index row) {
+      return std::ranges::all_of(first_integers(9), [&](Index key) { return mask.real(9 * row + key) == -infinity; });
+    });
+  };
+  for (std::uint64_t seed = 0; seed < 30; ++seed) {
+    CHECK(shut_rows(seed, 0) == 0);
+    CHECK(shut_rows(seed, 0.25) > 10);
+  }
+}

@@ -64,6 +64,9 @@ TEST_CASE("faults have names of their own, and lie in kernels that exist", "[fau
 TEST_CASE("a fault shows only when it is named, and only on its trigger", "[faulty]") {
   const std::vector<Trigger> triggers{
       {"dropped-term", "mismatch", "a: f32[", "4096", "4095", "] = input(data=1)\ny = matmul(a, a)"},
+      {"split-remainder", "mismatch", "a: f32[", "2049", "2052", "] = input(data=1)\ny = matmul(a, a)"},
+      {"finite-maximum", "mismatch", "a: f32[2] = input(data=", "-60000", "-40000", ")\ny = softmax(a)"},
+      {"32-bit-offset", "memory", "a: f32[2][", "2147483648", "2147483647", "] = input(data=1)\ny = add(a, a)"},
       {"over-read", "memory", "a: f32[", "7", "8", "] = input(data=1)\ny = relu(a)"},
       {"halves-away", "mismatch", "a: f32[] = input(data=", "2.5", "3.5", ")\ny = round(a)"},
       {"gate-in-output", "mismatch", "option in_place=", "1", "0", "\na: f32[1] = input(data=3)\ny = swish(a)"},

@@ -1,4 +1,6 @@
 // What holds for every op in the table, and cases as a RapidCheck generator.
+#include <set>
+
 #include "support/support.hpp"
 #include "ulphound/io/parse.hpp"
 #include "ulphound/rapidcheck.hpp"
@@ -41,24 +43,50 @@ TEST_CASE("each op's shrinks are valid and smaller", "[rules]") {
   });
 }
 
-TEST_CASE("each op's bound refuses a result that is off by a half", "[rules]") {
-  Index tried = 0;
-  Index caught = 0;
-  for_cases_of_each_op(15, [&](const Case& which) {
+TEST_CASE("each op's bound refuses a small error in its largest element", "[rules]") {
+  // A thousandth of a wide float, four steps of a narrow one, or two of an integer.
+  const auto nudged = [](double x, DType dtype) {
+    if (!is_float(dtype)) return dtype == boolean ? 1 - x : x > 2 ? x - 2 : x + 2;
+    return x - std::copysign(std::max(std::fabs(x) / 1024, 4 * format_of(dtype).spacing(x)), x);
+  };
+  std::map<std::string, std::pair<Index, Index>> scores;
+  for_cases_of_each_op(30, [&](const Case& which) {
+    auto& [tried, caught] = scores[which.graph.nodes.back().op];
     const std::vector<Tensor> values = reference_values(which.graph, ops());
     std::vector<Tensor> outputs = take(values, which.graph.outputs);
     const Verdict honest = judge(which.graph, ops(), outputs).verdict;
     REQUIRE_FALSE(is_fault(honest));
     Tensor& y = outputs[0];
-    if (honest != Verdict::pass || y.count() == 0) return;
     const std::vector<double> all = test::values_of(y);
     const auto largest = std::ranges::max_element(all, {}, [](double x) { return std::fabs(x); });
-    y.set_real(largest - all.begin(), *largest == 0 || !std::isfinite(*largest) ? 1 : std::trunc(*largest) / 2);
+    const double most = is_float(y.type.dtype) ? infinity : 0x1p24;
+    if (honest != Verdict::pass || all.empty() || !(std::fabs(*largest) < most) ||
+        (*largest == 0 && is_float(y.type.dtype)))
+      return;
+    y.set_real(largest - all.begin(), nudged(*largest, y.type.dtype));
     ++tried;
     caught += judge(which.graph, ops(), outputs).verdict == Verdict::mismatch ? 1 : 0;
   });
-  CHECK(tried > 1500);
-  CHECK(caught * 100 >= tried * 99);
+  for (const auto& [op, score] : scores) {
+    INFO(op << " caught " << score.second << " of " << score.first);
+    CHECK(score.first >= 10);
+    CHECK(score.second * 100 >= score.first * 85);
+  }
+}
+
+TEST_CASE("each op is drawn with each of its operands", "[rules]") {
+  std::map<std::string, std::set<std::size_t>> given;
+  for_cases_of_each_op(60, [&](const Case& which) {
+    const Node& node = which.graph.nodes.back();
+    for (std::size_t slot = 0; slot < node.operands.size(); ++slot) {
+      if (node.has_operand(slot)) given[node.op].insert(slot);
+    }
+  });
+  for (const auto& [op, slots] : given) {
+    INFO(op);
+    // Those that take over 16 take any number alike.
+    if (const Arity arity = ops().at(op).arity; arity.max <= 16) CHECK(slots.size() == arity.max);
+  }
 }
 
 TEST_CASE("an honest run of any graph stays inside its bounds", "[rules]") {

@@ -1,5 +1,5 @@
 # The tests of a user's tests. They are a program apart, which starts itself as a worker.
-add_executable(ulphound-testing faults.cpp requirements.cpp rerun.cpp)
+add_executable(ulphound-testing faults.cpp requirements.cpp rerun.cpp sizes.cpp)
 target_include_directories(ulphound-testing PRIVATE ..)
 target_link_libraries(ulphound-testing PRIVATE ulphound::compiled ulphound_warnings Catch2::Catch2WithMain rapidcheck)
 target_compile_definitions(ulphound-testing PRIVATE ULPHOUND_PROGRAM="$<TARGET_FILE:ulphound_cli>")

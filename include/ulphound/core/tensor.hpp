@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -104,6 +105,17 @@ inline Tensor take(const Tensor& from, const Ints& positions, Shape shape) {
   Tensor taken({from.type.dtype, std::move(shape)});
   for (Index i = 0; i < std::ssize(positions); ++i) taken.set_bits(i, from.bits(positions[i]));
   return taken;
+}
+
+/// `count` places along an axis, from `first` on.
+inline Tensor slice_of(const Tensor& tensor, Index axis, Index first, Index count) {
+  Type type = tensor.type;
+  const Index extent = std::exchange(type.shape[axis], count);
+  Tensor slice(type);
+  const std::size_t place = element_count(std::span(type.shape).subspan(axis + 1)) * size_of(type.dtype);
+  for (std::size_t to = 0, from = first * place; to < slice.bytes.size(); to += count * place, from += extent * place)
+    std::memcpy(&slice.bytes[to], &tensor.bytes[from], count * place);
+  return slice;
 }
 
 inline Tensor one_number(DType dtype, double value) {

@@ -67,8 +67,13 @@ class Generator {
     const Index few = trains ? random.between(1, 3) : 1 + static_cast<Index>(random.chance(0.25));
     const Index nodes =
         trains || budget > 0 ? std::clamp(few, scope.min_nodes, scope.max_nodes) : draw_node_count(random);
-    const Focus focus = trains ? Focus::training : budget > 0 ? Focus::large : draw_focus(random, nodes);
-    if (focus != Focus::large) budget = draw_budget(random, focus, nodes);
+    // One axis alone can pass the limits of a 16-bit index and of a launch grid at far less cost than a model does.
+    const bool is_thin = budget >= Index{1} << 19 && budget <= Index{1} << 21 && random.chance(0.2);
+    const Focus focus = trains       ? Focus::training
+                        : is_thin    ? Focus::long_axis
+                        : budget > 0 ? Focus::large
+                                     : draw_focus(random, nodes);
+    if (focus != Focus::large) budget = is_thin && !trains ? Index{1} << 18 : draw_budget(random, focus, nodes);
     Draw draw(random.next(), budget, focus);
     draw.has_special_values = settings_.special_values;
     if (settings_.frugal && random.chance(0.6)) draw.insist_on("mixed dtypes");
@@ -76,7 +81,7 @@ class Generator {
     Case drawn{pattern ? *std::move(pattern) : detail::Grower(*ops_, source.menu, scope.dtypes, draw).grow(nodes),
                source.profile.options};
     if (trains) detail::add_training(drawn.graph, *ops_, source.menu, scope, draw);
-    if (focus == Focus::large && random.chance(0.4)) probe(drawn.graph, random);
+    if ((focus == Focus::large || focus == Focus::long_axis) && random.chance(0.4)) probe(drawn.graph, random);
     if (!trains && !pattern && focus != Focus::large && loads(source.menu) &&
         random.chance(settings_.frugal ? 0.25 : 0.03))
       detail::load_parameters(drawn.graph, *ops_, source.menu, scope, random);

@@ -25,7 +25,7 @@ class Grower {
         draw_(draw),
         random_(draw.random),
         data_(draw),
-        theme_(draw_dtype(draw.random, draw.focus() == Focus::training ? dtypes & real_dtypes : dtypes)),
+        theme_(draw_theme(draw, dtypes)),
         hiding_(draw.random.pick({0.3, 0.75, 1.0, 1.0})) {}
 
   Graph grow(Index nodes) {
@@ -56,6 +56,14 @@ class Grower {
     bool read = false;
     bool indices = false;  ///< They say nothing of the size of a result, and serve one node alone.
   };
+
+  /// Models run in 16 bits at least as often as in 32.
+  static DType draw_theme(Draw& draw, DTypeSet dtypes) {
+    const DTypeSet halves = dtypes & DTypeSet{f16, bf16};
+    if (draw.focus() == Focus::large && !halves.empty() && draw.random.chance(0.4))
+      return draw_dtype(draw.random, halves);
+    return draw_dtype(draw.random, draw.focus() == Focus::training ? dtypes & real_dtypes : dtypes);
+  }
 
   /// Mostly the newest result, which makes chains.
   ValueId draw_subject() {
@@ -96,6 +104,8 @@ class Grower {
 
     Inferred inferred = infer_node(graph_, node, ops_);
     if (draw_.focus() == Focus::large && !is_on_its_rung(cost_of(graph_, node, op, inferred), inferred)) return false;
+    if (draw_.focus() == Focus::long_axis && choosy_ && cost_of(graph_, node, op, inferred) > most_thin_cost)
+      return false;
     inferred.types.resize(proposal->results);
     const auto is_own_leaf = [&](ValueId id) { return id >= first_new && std::ranges::count(node.operands, id) == 1; };
     if (inferred.types[0].count() > 4 * draw_.budget() ||
@@ -151,11 +161,12 @@ class Grower {
     return dtype == u8 ? i8 : u8;
   }
 
-  /// The first node takes most of the budget. One that gathers nothing has no more to show past a million elements.
+  /// The first node takes most of the budget. One that gathers nothing has little to show until it outgrows a launch
+  /// grid, which it does on the highest rung.
   bool is_on_its_rung(double cost, const Inferred& inferred) const {
-    const auto budget =
-        static_cast<double>(inferred.terms > 1 ? draw_.budget() : std::min<Index>(draw_.budget(), 1 << 22));
-    return cost <= budget && (cost > budget / 4 || !choosy_ || graph_.op_count() > 0);
+    const bool is_highest = draw_.budget() >= rungs.front().budget;
+    const double budget = static_cast<double>(draw_.budget()) / (inferred.terms > 1 || is_highest ? 1 : 4);
+    return cost <= budget && (cost > budget / (is_highest ? 3 : 4) || !choosy_ || graph_.op_count() > 0);
   }
 
   /// A large node that turns out `inconclusive` runs again on probe data. One that meets its whole domain has elements
@@ -170,7 +181,7 @@ class Grower {
   bool suits_focus(const Inferred& inferred) {
     if (draw_.focus() != Focus::long_axis || !choosy_ || graph_.op_count() > 0 || inferred.terms >= 1024) return true;
     const auto is_long = [](const Value& value) { return value.type.count() >= 1024; };
-    return std::ranges::any_of(graph_.values, is_long) && random_.chance(inferred.terms > 1 ? 0.3 : 0.15);
+    return std::ranges::any_of(graph_.values, is_long) && random_.chance(inferred.terms > 1 ? 0.7 : 0.5);
   }
 
   DTypeSet allowed_dtypes(const Requirement& requirement, DTypeSet supported, const Node& node) const {

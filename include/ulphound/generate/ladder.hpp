@@ -18,17 +18,21 @@ struct Rung {
   Index first_case = 0;  ///< Small cases find most faults, and soonest.
 };
 
-/// The highest first. Each takes about as much of the time.
-inline constexpr std::array<Rung, 5> rungs{{{Index{1} << 25, 0.002, 256},
-                                            {Index{1} << 23, 0.007, 128},
-                                            {Index{1} << 21, 0.026, 64},
+/// The highest first. Each of the upper ones takes about as much of the time.
+inline constexpr std::array<Rung, 6> rungs{{{Index{1} << 25, 0.001, 256},
+                                            {Index{1} << 23, 0.004, 128},
+                                            {Index{1} << 21, 0.02, 64},
                                             {Index{1} << 19, 0.09, 32},
-                                            {Index{1} << 17, 0.18, 16}}};
+                                            {Index{1} << 17, 0.27, 16},
+                                            {Index{1} << 15, 0.115, 16}}};
+
+/// For a node with one long axis. It admits an attention over 65,536 keys, of one query.
+inline constexpr double most_thin_cost = 0x1p21;
 
 /// The budget of case `index`, or 0 if it is small. The rungs come round evenly, so that no short run misses one by
 /// chance. After the first few thousand cases they come less often, which leaves a long campaign its pace.
 inline Index rung_of(Index index, double effort) {
-  const double fading = std::clamp(2000 / static_cast<double>(index + 1), 0.125, 1.0);
+  const double fading = std::clamp(3000 / static_cast<double>(index + 1), 0.125, 1.0);
   constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
   double left = static_cast<double>(static_cast<std::uint64_t>(index) * golden_ratio >> 11) * 0x1p-53;
   // However great the effort, half of the cases stay small.
@@ -41,22 +45,18 @@ inline Index rung_of(Index index, double effort) {
   return 0;
 }
 
-/// What it costs to make a node's operands, and to judge it. `inferred` has every result that the op can give, and so
-/// counts the scores within an attention.
+/// What it costs to make a node's operands, and to judge it. `inferred` has every result that the op can give. The last
+/// of an attention's is its scores.
 inline double cost_of(const Graph& graph, const Node& node, const Op& op, const Inferred& inferred) {
   const auto count = [](const Type& type) { return static_cast<double>(type.count()); };
-  const bool multiplies = op.traits.is_product() || op.probes != nullptr;
+  // Weights and caches are only read.
+  const double later_operands = op.traits.is_product() || op.probes != nullptr ? 1 : 3;
   double cost = inferred.work() / 16;
   for (std::size_t slot = 0; slot < node.operands.size(); ++slot) {
-    if (node.has_operand(slot)) cost += count(graph.type(node.operands[slot])) * (multiplies && slot > 0 ? 1 : 3);
+    if (node.has_operand(slot)) cost += count(graph.type(node.operands[slot])) * (slot > 0 ? later_operands : 3);
   }
-  const auto is_like_an_operand = [&](const Type& type) {
-    return std::ranges::any_of(node.operands, [&](ValueId id) { return id != omitted && graph.type(id) == type; });
-  };
-  for (const Type& type : inferred.types) {
-    if (&type == inferred.types.data() || !is_like_an_operand(type))
-      cost += count(type) * (op.expand == nullptr ? 6 : 16);
-  }
+  cost += count(inferred.types.front()) * (op.expand == nullptr ? 6 : 16);
+  if (inferred.types.size() > 1) cost += count(inferred.types.back()) * 16;
   return cost;
 }
 

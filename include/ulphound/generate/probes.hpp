@@ -38,12 +38,17 @@ inline std::vector<Probe> probes_of_a_sum(const Operands& in, Index terms, bool 
 }
 
 /// Needles carry most of a line's sum, wherever they lie. In a flat line, each rounding of that sum errs the same way.
+/// A variance that is taken in one pass loses its digits at an offset that still leaves the mean some of its own.
 inline std::vector<Probe> probes_of_a_line(const Type& x, Index terms, bool is_exponential) {
   const auto along = std::ranges::find(x.shape.rbegin(), x.shape.rend(), terms);
   const Index axis = along == x.shape.rend() ? -1 : x.shape.rbegin() - along - 1;
   const double size = is_exponential ? 16 : std::floor(std::sqrt(static_cast<double>(terms)));
-  return {{{0, Fill{.kind = Fill::Kind::needles, .scale = size, .axis = axis}}},
-          {{0, Fill{.kind = Fill::Kind::unit, .scale = is_exponential ? 0x1p-6 : 1 + 11.0 / 64}}}};
+  std::vector<Probe> probes{{{0, Fill{.kind = Fill::Kind::needles, .scale = size, .axis = axis}}},
+                            {{0, Fill{.kind = Fill::Kind::unit, .scale = is_exponential ? 0x1p-6 : 1 + 11.0 / 64}}}};
+  if (!is_exponential && x.dtype == f32)
+    probes.push_back(
+        {{0, Fill{.kind = Fill::Kind::normal, .offset = std::floor(0x1p22 / static_cast<double>(terms))}}});
+  return probes;
 }
 
 /// The probes of a node that has its own, or sums `least_terms` or more. The first shows a lost term.

@@ -96,6 +96,9 @@ struct Op {
 
   /// For an op that may be a view: the strides of its result in the memory of its operand, if there are any.
   std::optional<Ints> (*restride)(const Attributes&, const Shape& from, const Ints& strides, const Shape& to) = nullptr;
+  /// For an axis of the result whose places the op treats apart: the axis of each operand that runs along with it, or
+  /// `omitted` where all places share the operand. The oracle can then judge a large result a region at a time.
+  std::optional<Ints> (*axes_along)(const Attributes&, const Operands&, Index axis) = nullptr;
   /// For a composite op whose spec allows more rounding than its expansion shows: the contract to bound that under.
   Contract (*loosen)(Contract, const Operands&) = nullptr;
   /// In place of those that generate/probes.hpp gives by the op's growth. The first must show any lost term.

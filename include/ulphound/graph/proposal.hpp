@@ -87,13 +87,14 @@ class Draw {
   /// An extent of at least 1: mostly small, else beside a multiple of a vector's width.
   Index positive_extent() {
     if (focus_ == Focus::large) {
-      const auto sort = random.weighted({3, 3, 14});
-      return sort == 0 ? 1 : sort == 1 ? random.between(2, 33) : long_extent();
+      if (uses("tiles", 0.3)) return tiled_extent();
+      const auto sort = random.weighted({5, 3, 12});
+      return sort == 0 ? 1 : sort == 1 ? random.between(2, random.pick({4, 33})) : long_extent();
     }
     if (focus_ == Focus::long_axis) {
-      if (!random.chance(0.3)) return random.between(1, 2);
-      const Index threshold = budget_ / random.pick<Index>({4, 4, 4, 8, 16});
-      return threshold + random.pick<Index>({0, 1, 1, 3});
+      if (!random.chance(0.3)) return random.pick({1, 1, 2});
+      const Index threshold = budget_ / random.pick<Index>({4, 4, 4, 4, 4, 8, 16});
+      return threshold + random.pick<Index>({0, 1, 1, 3, 8, 35});
     }
     if (now("unit axes", 0.5, 0.45)) return 1;
     if (now("vector tails", 0.6, 0.45)) {
@@ -144,8 +145,9 @@ class Draw {
       const Index rank = std::ssize(*subject);
       return rank >= lowest_rank && rank <= highest_rank ? subject : std::nullopt;
     }
-    const auto rank = static_cast<Index>(focus_ == Focus::large ? random.weighted({0, 1, 9, 3, 2})
-                                                                : random.weighted({1, 3, 6, 6, 9, 4, 1}));
+    const auto rank = static_cast<Index>(focus_ == Focus::large       ? random.weighted({0, 1, 9, 3, 2})
+                                         : focus_ == Focus::long_axis ? random.weighted({0, 1, 3, 5, 3, 1})
+                                                                      : random.weighted({1, 3, 6, 6, 9, 4, 1}));
     return shape(std::clamp(rank, lowest_rank, highest_rank));
   }
 

@@ -20,7 +20,8 @@ namespace ulphound {
 ///     static Expr gradient(const OpType&, const Backward&);       // optional
 ///     static OpType respell(OpType, const Operands&);             // optional
 ///
-/// `restride`, `loosen`, `probes` and `longhand` are optional too. They are as in `Op`, but take the typed op.
+/// `restride`, `axes_along`, `loosen`, `probes` and `longhand` are optional too. They are as in `Op`, but take the
+/// typed op.
 template <class OpType>
 struct Rule;
 
@@ -43,6 +44,11 @@ struct Rule<OpType> {
 };
 
 namespace detail {
+
+/// For an op whose operands broadcast, and whose result has one element for each of theirs.
+struct ElementwiseRule {
+  static Ints axes_along(const auto& /*op*/, const Operands& in, Index axis) { return in.aligned(axis); }
+};
 
 template <class Item, class OneOrMany>
 std::vector<Item> as_list(OneOrMany given) {
@@ -88,6 +94,11 @@ Op make_op() {
   if constexpr (requires { &Rule<OpType>::restride; }) {
     op.restride = [](const Attributes& attributes, const Shape& from, const Ints& strides, const Shape& to) {
       return Rule<OpType>::restride(attributes_as<OpType>(attributes), from, strides, to);
+    };
+  }
+  if constexpr (requires(const OpType& typed, const Operands& in) { Rule<OpType>::axes_along(typed, in, 0); }) {
+    op.axes_along = [](const Attributes& attributes, const Operands& in, Index axis) -> std::optional<Ints> {
+      return Rule<OpType>::axes_along(attributes_as<OpType>(attributes), in, axis);
     };
   }
   if constexpr (requires { &Rule<OpType>::loosen; }) op.loosen = &Rule<OpType>::loosen;

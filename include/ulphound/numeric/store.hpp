@@ -25,12 +25,15 @@ class Store {
   }
 
   /// What a reader of a hidden value may see: a fused kernel skips the rounding of a float.
-  Bound hidden(Bound computed, Bound stored) const {
-    if (!is_float(dtype_)) return stored;
-    const Reals& rounded = stored.reals();
-    Bound seen = each_unrounded(computed, [&](std::size_t i, Interval x) { return hull(x, rounded[i]); });
-    seen.open_sum = std::move(computed.open_sum);
-    return seen;
+  Bound hidden(Bound computed) const {
+    if (!is_float(dtype_)) return stored(computed);
+    if (computed.is_whole())
+      return each_unrounded(computed, [&](std::size_t, Interval x) { return hull(x, to_float(x)); });
+    for (Interval& x : std::get<Reals>(computed.values)) {
+      x = arithmetic_.rounded(x);
+      x = hull(x, to_float(x));
+    }
+    return computed;
   }
 
   /// What a reader of an output may see, now that the backend has shown it. A fused kernel may have stored a rounded

@@ -62,8 +62,7 @@ class Passage {
  private:
   Bound through(DType dtype, const Bound& bound) const {
     const Arithmetic exact(contract_, f64);
-    const Store store(exact, dtype, false);
-    return store.hidden(bound, store.stored(bound));
+    return Store(exact, dtype, false).hidden(bound);
   }
 
   const Contract& contract_;

@@ -21,11 +21,11 @@ namespace ulphound {
 /// The contract under which a node ran, by the node's index.
 using ContractOf = std::function<const Contract&(Index node)>;
 
-/// Shown what each value that is no leaf may hold. It returns the backend's own tensor for later nodes to go on from,
-/// which must lie inside the bound and outlive the call to `interpret`, or null for them to go on from the bound.
+/// Shown what a value may hold. It returns the backend's own tensor for later nodes to go on from, which must lie
+/// inside the bound and outlive the call to `interpret`, or null for them to go on from the bound.
 using Inspector = std::function<const Tensor*(ValueId, const Bound& stored)>;
 
-/// A hidden value that only rearranges a large leaf need never be made, unless the inspector must see it.
+/// What an inspector is shown. A hidden value costs less if it is not.
 enum class Showing : std::uint8_t { outputs, every_value };
 
 namespace detail {
@@ -51,7 +51,7 @@ class Interpreter {
         take_leaf(node, **leaf++);
       } else if (graph_.makes_nothing(node)) {
         for (const ValueId id : node.results) inspect_(id, seen_[id] = exact_bound(Tensor(graph_.type(id))));
-      } else if (!take_view(node, contract_of_(index))) {
+      } else if (!take_view(node, contract_of_(index)) && !hand_on(node, contract_of_(index))) {
         evaluate(node, contract_of_(index));
       }
       for (const ValueId id : node.operands) {
@@ -62,6 +62,8 @@ class Interpreter {
 
  private:
   static constexpr Index least_viewed_elements = 512;
+
+  bool is_shown(ValueId id) const { return showing_ == Showing::every_value || uses_.is_output(id); }
 
   void take_leaf(const Node& node, const Tensor& tensor) {
     const ValueId id = node.result();
@@ -78,13 +80,28 @@ class Interpreter {
   bool take_view(const Node& node, const Contract& contract) {
     const ValueId id = node.result();
     const auto source = views_.find(node.operands[0]);
-    if (source == views_.end() || showing_ == Showing::every_value || uses_.is_output(id) ||
-        !contract.passes_through.empty())
-      return false;
+    if (source == views_.end() || is_shown(id) || !contract.passes_through.empty()) return false;
     std::optional<LeafView> view = source->second.through(node, ops_.at(node.op), graph_.type(id));
     if (!view) return false;
     view->has_random_signs = view->has_random_signs && uses_.count(id) == 1;
     views_[id] = *std::move(view);
+    return true;
+  }
+
+  /// A hidden float that is only given another shape keeps its bound, which already allows for its rounding.
+  bool hand_on(const Node& node, const Contract& contract) {
+    const ValueId from = node.operands[0];
+    const auto restride = ops_.at(node.op).restride;
+    const Type& type = graph_.type(node.result());
+    if (restride == nullptr || is_shown(node.result()) || !uses_.is_hidden(from) || uses_.count(from) > 1 ||
+        views_.contains(from) || !is_float(type.dtype) || type.dtype != graph_.type(from).dtype ||
+        !contract.passes_through.empty() || &contract != &contract_of_(uses_.producer(from)) ||
+        ops_.at(graph_.nodes[uses_.producer(from)].op).traits.converts)
+      return false;
+    const Shape& shape = graph_.shape(from);
+    if (restride(node.attributes, shape, row_major_strides(shape), type.shape) != row_major_strides(type.shape))
+      return false;
+    seen_[node.result()] = std::move(seen_[from]);
     return true;
   }
 
@@ -120,14 +137,14 @@ class Interpreter {
   /// Stores a result, shows it, and keeps what its readers may see.
   void settle(ValueId id, Bound computed, const Op& op, const Evaluation& in) {
     const Store store(in.arithmetic(), graph_.type(id).dtype, op.traits.converts);
-    Bound stored = store.stored(computed);
-    const Tensor* actual = inspect_(id, stored);
+    const bool rounds = op.traits.converts && !(in.contract().skips_casts && is_float(in.dtype(0)));
+    Bound stored = is_shown(id) || rounds ? store.stored(computed) : Bound();
+    const Tensor* actual = is_shown(id) ? inspect_(id, stored) : nullptr;
     if (uses_.count(id) == 0) return;
-    if (op.traits.converts && !(in.contract().skips_casts && is_float(in.dtype(0)))) {
+    if (rounds) {
       seen_[id] = actual == nullptr ? std::move(stored) : exact_bound(*actual);
     } else {
-      seen_[id] =
-          actual == nullptr ? store.hidden(std::move(computed), std::move(stored)) : store.anchored(computed, *actual);
+      seen_[id] = actual == nullptr ? store.hidden(std::move(computed)) : store.anchored(computed, *actual);
     }
     // An op that hands on its operand's bound must not hand on what holds only for a leaf with one reader.
     seen_[id].has_random_signs = seen_[id].is_given = false;
@@ -144,11 +161,9 @@ class Interpreter {
 };
 
 /// A composite op is bounded by way of its expansion, under the contract of its node.
-inline void interpret_expanded(const Graph& graph, const OpTable& ops, const std::vector<Tensor>& leaves,
+inline void interpret_expanded(const Graph& graph, const OpTable& ops, const std::vector<const Tensor*>& leaves,
                                const ContractOf& contract_of, const Inspector& inspect, Showing showing) {
-  const auto address = [](const Tensor& tensor) { return &tensor; };
-  if (!has_composites(graph, ops))
-    return Interpreter(graph, ops, contract_of, inspect, showing).run(map_each(leaves, address));
+  if (!has_composites(graph, ops)) return Interpreter(graph, ops, contract_of, inspect, showing).run(leaves);
   const Lowered plain = lowered(graph, ops);
   const Index known = std::ssize(graph.values);
   // An output that was assigned to is read back in its last state, which is another value of the expansion.
@@ -165,7 +180,7 @@ inline void interpret_expanded(const Graph& graph, const OpTable& ops, const std
   for (const Node& node : plain.graph.nodes) {
     if (!node.is_leaf()) continue;
     all_leaves.push_back(node.result() < known
-                             ? &*given++
+                             ? *given++
                              : &constants.emplace_back(leaf_tensor(plain.graph.values[node.result()], node.data)));
   }
   std::map<Index, Contract> loosened;
@@ -193,6 +208,10 @@ inline Contract at_full_precision(Contract contract) {
   return contract;
 }
 
+inline std::vector<const Tensor*> addresses_of(const std::vector<Tensor>& tensors) {
+  return map_each(tensors, [](const Tensor& tensor) { return &tensor; });
+}
+
 inline bool is_unbounded(Interval x) { return !x.is_finite() && !x.is_point(); }
 
 }  // namespace detail
@@ -201,7 +220,7 @@ inline bool is_unbounded(Interval x) { return !x.is_finite() && !x.is_point(); }
 ///
 /// A narrow accumulator can make a bound so wide that it holds infinity and NaN. But it excuses only lost digits: an
 /// element of an output must be finite if its node, at full precision, could make nothing else of the same operands.
-inline void interpret(const Graph& graph, const OpTable& ops, const std::vector<Tensor>& leaves,
+inline void interpret(const Graph& graph, const OpTable& ops, const std::vector<const Tensor*>& leaves,
                       const ContractOf& contract_of, const Inspector& inspect, Showing showing = Showing::outputs) {
   const Uses uses(graph);
   std::vector<const Tensor*> anchors(graph.values.size());
@@ -230,6 +249,11 @@ inline void interpret(const Graph& graph, const OpTable& ops, const std::vector<
                    is_open && uses.is_output(id) ? inspect(id, kept_finite(id, stored.reals())) : inspect(id, stored);
       },
       showing);
+}
+
+inline void interpret(const Graph& graph, const OpTable& ops, const std::vector<Tensor>& leaves,
+                      const ContractOf& contract_of, const Inspector& inspect, Showing showing = Showing::outputs) {
+  interpret(graph, ops, detail::addresses_of(leaves), contract_of, inspect, showing);
 }
 
 /// For each value, a tensor that a backend keeping the contract may give.

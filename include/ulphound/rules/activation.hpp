@@ -151,7 +151,7 @@ struct Rule<Swish> : detail::ActivationRule<Swish, Growth::gates, 12> {
 };
 
 template <>
-struct Rule<Prelu> {
+struct Rule<Prelu> : detail::ElementwiseRule {
   static constexpr Traits traits{.kind = "prelu", .weight = 12, .growth = Growth::multiplies, .elementwise = true};
 
   static std::optional<Proposal> propose(Draw& draw) {

@@ -31,10 +31,14 @@ inline Shape packed_heads(const Shape& x, std::size_t rank) { return rank == 4 ?
 inline std::optional<std::pair<Shape, std::size_t>> draw_heads(Draw& draw) {
   if (draw.focus() == Focus::large && !draw.subject) {
     Random& random = draw.random;
-    const Shape x{random.pick<Index>({1, 1, 1, 2, 2, 3}),
-                  random.pick<Index>({1, 1, 1, 2, 2, 2, 3, 4, 4, 6, 7, 8, 12, 16, 32}),
-                  random.chance(0.3) ? 1 : draw.positive_extent(),
-                  random.pick<Index>({32, 40, 64, 64, 64, 72, 80, 96, 112, 128, 128, 128, 160, 192, 256, 256})};
+    const Index size = random.pick<Index>({32, 40, 64, 64, 64, 72, 80, 96, 112, 128, 128, 128, 160, 192, 256, 256});
+    // A step of decoding has so few queries that it can afford all the heads of a model.
+    const Shape x =
+        draw.uses("decoding", 0.35)
+            ? Shape{random.pick<Index>({1, 1, 2}), random.pick<Index>({1, 4, 8, 12, 14, 16, 24, 28, 32, 32, 40, 64}),
+                    random.pick<Index>({1, 1, 1, 1, 2, 4}), size}
+            : Shape{random.pick<Index>({1, 1, 1, 2, 2, 3}), random.pick<Index>({1, 1, 1, 2, 2, 2, 3, 4, 4, 6, 8}),
+                    draw.positive_extent(), size};
     return std::pair(x, random.chance(0.8) ? 4 : 3);
   }
   const std::optional<Shape> x = draw.first_operand(3, 4);
@@ -56,14 +60,14 @@ struct Rule<Attention> {
     if (!drawn) return std::nullopt;
     const auto& [q, rank] = *drawn;
     Random& random = draw.random;
-    Index heads = random.chance(0.5) ? q[1] : random.between(1, q[1]);
+    Index heads = random.chance(0.35) ? q[1] : std::min(q[1], random.pick<Index>({1, 2, 2, 3, 4, 8}));
     while (q[1] % heads != 0) --heads;
     Attention op{random.chance(0.4), rank == 3 ? q[1] : 0, rank == 3 ? heads : 0};
     if (random.chance(0.25)) op.scale = random.pick({0.125, 0.25, 1.0});
     if (random.chance(0.1)) op.softcap = 2;
     const bool is_large = draw.focus() == Focus::large;
     const auto sequence = [&] { return is_large ? draw.long_extent() : draw.positive_extent(); };
-    const bool has_cache = random.chance(0.3);
+    const bool has_cache = random.chance(0.4);
     const Index past = has_cache && random.chance(0.9) ? sequence() : 0;
     const Index keys = random.chance(has_cache ? 0.7 : is_large && q[2] < 32 ? 0 : 0.5) ? q[2] : sequence();
     const Index size = random.chance(is_large ? 0.9 : 0.7) ? q[3]
@@ -108,6 +112,16 @@ struct Rule<Attention> {
     probes.back()[0] = Fill{Fill::Kind::normal};
     probes.push_back(of_keys_and_values(all(1, 0), all(2, 1 + 11.0 / 64)));
     return probes;
+  }
+
+  /// The batch, the heads and the queries. Under a causal mask, a query's result depends on its place.
+  static std::optional<Ints> axes_along(const Attention& op, const Operands& in, Index axis) {
+    const Index rank = in[0].rank();
+    const bool is_query = axis == rank - 2;
+    if (axis == rank - 1 || (is_query && op.is_causal)) return std::nullopt;
+    Ints axes = is_query ? in.first_alone(axis) : Ints(in.size(), axis);
+    if (in.has(3)) axes[3] = std::max((is_query ? 2 : axis) - 4 + in[3].rank(), omitted);
+    return axes;
   }
 
   /// ONNX has the weights in the dtype of the operands. A fused kernel rounds them before it normalises, and may sum

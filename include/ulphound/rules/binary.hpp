@@ -12,7 +12,7 @@ namespace ulphound {
 namespace detail {
 
 template <Growth growth, int weight>
-struct BinaryRule {
+struct BinaryRule : ElementwiseRule {
   static constexpr Traits traits{.kind = "binary", .weight = weight, .growth = growth, .elementwise = true};
 
   static std::optional<Proposal> propose(Draw& draw) {

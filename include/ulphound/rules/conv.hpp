@@ -103,6 +103,10 @@ struct ConvRule {
 
 template <>
 struct Rule<Conv> : detail::ConvRule<Conv, 300> {
+  static std::optional<Ints> axes_along(const Conv& /*op*/, const Operands& in, Index axis) {
+    return axis == 0 ? std::optional(in.first_alone(axis)) : std::nullopt;
+  }
+
   static std::optional<Proposal> propose(Draw& draw) {
     Conv op;
     const auto conv = detail::draw_conv(draw, op);

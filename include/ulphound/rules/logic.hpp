@@ -98,7 +98,7 @@ struct Rule<IsNan> : detail::WithZeroGradient<IsNan> {
 };
 
 template <>
-struct Rule<Where> {
+struct Rule<Where> : detail::ElementwiseRule {
   static constexpr Traits traits{.kind = "where", .weight = 14, .elementwise = true};
 
   /// The subject is the condition, or one of the choices.

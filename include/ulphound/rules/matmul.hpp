@@ -32,6 +32,14 @@ struct Rule<Matmul> {
     return on_right ? Proposal{{}, {other, *given}, 1} : Proposal{{}, {*given, other}, 0};
   }
 
+  static std::optional<Ints> axes_along(const Matmul& /*op*/, const Operands& in, Index axis) {
+    if (in[0].rank() < 2 || in[1].rank() < 2) return std::nullopt;
+    const Index rank = std::max(in[0].rank(), in[1].rank());
+    Ints axes = in.aligned(axis);
+    if (axis >= rank - 2) axes[axis == rank - 2 ? 1 : 0] = omitted;
+    return axes;
+  }
+
   static Bound reference(const Matmul& /*op*/, const Evaluation& in) {
     const Matmul::Matrices a = Matmul::left(in.shape(0));
     const Matmul::Matrices b = Matmul::right(in.shape(1));
@@ -88,6 +96,13 @@ struct Rule<Gemm> {
     }
     proposal.attributes = attributes_of(op);
     return proposal;
+  }
+
+  static Ints axes_along(const Gemm& op, const Operands& in, Index axis) {
+    Ints axes = in.aligned(axis);
+    axes[0] = axis == 1 ? omitted : op.trans_a ? 1 : 0;
+    axes[1] = axis == 0 ? omitted : op.trans_b ? 0 : 1;
+    return axes;
   }
 
   static Expr expand(const Gemm& op, const Expansion& in) {

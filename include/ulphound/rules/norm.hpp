@@ -110,6 +110,14 @@ struct NormRule {
     return proposal;
   }
 
+  static std::optional<Ints> axes_along(const OpType& op, const Operands& in, Index axis) {
+    if constexpr (std::is_base_of_v<TrailingNorm, OpType>) {
+      return axis < resolve_axis(op.axis, in[0].rank()) ? std::optional(in.aligned(axis)) : std::nullopt;
+    } else {
+      return axis == 0 ? std::optional(in.first_alone(axis)) : std::nullopt;
+    }
+  }
+
   static std::vector<Expr> expand(const OpType& op, const Expansion& in) {
     const NormView view = view_of(op, in[0].shape());
     std::vector<Expr> results = view.run(in[0], in.results.size());

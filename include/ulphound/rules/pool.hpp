@@ -31,6 +31,10 @@ template <class Pool, Growth growth>
 struct PoolRule {
   static constexpr Traits traits{"pool", 100, growth};
 
+  static std::optional<Ints> axes_along(const Pool& /*op*/, const Operands& in, Index axis) {
+    return axis == 0 ? std::optional(in.first_alone(axis)) : std::nullopt;
+  }
+
   static std::optional<Proposal> propose(Draw& draw) {
     const std::optional<Shape> x = draw_image(draw);
     if (!x) return std::nullopt;

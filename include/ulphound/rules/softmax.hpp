@@ -56,8 +56,9 @@ inline Reals softmax_line(const Reals& x, const Budget& budget, const Arithmetic
     const double error = copies * (arithmetic.format().epsilon() * steps + arithmetic.gamma(n + 4));
     const double lo = low[i] == 0 ? 0 : low[i] / (low[i] + others_high[i]);
     const double hi = others_low[i] == 0 ? 1 : high[i] / (high[i] + others_low[i]);
-    y[i] = widened({lo * (1 - std::min(error, 1.0)), hi * (1 + error)},
-                   budget.absolute * arithmetic.format().epsilon() + 2 * arithmetic.format().min_normal())
+    // No approximation gives a masked element weight.
+    const double absolute = high[i] == 0 ? 0 : budget.absolute * arithmetic.format().epsilon();
+    y[i] = widened({lo * (1 - std::min(error, 1.0)), hi * (1 + error)}, absolute + 2 * arithmetic.format().min_normal())
                .with_scale(std::max(lo, arithmetic.least_scale()));
   }
   return y;
@@ -97,6 +98,10 @@ struct AlongAxisRule {
     if (weight > 0 && !draw.subject && draw.focus() != Focus::training && draw.random.chance(0.4))
       proposal.requirements[0] = {.dtypes = real_dtypes, .fill = draw_scores(draw)};
     return proposal;
+  }
+
+  static std::optional<Ints> axes_along(const AlongAxis& op, const Operands& in, Index axis) {
+    return axis == resolve_axis(op.axis, in[0].rank()) ? std::nullopt : std::optional(in.aligned(axis));
   }
 };
 

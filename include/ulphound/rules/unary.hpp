@@ -21,7 +21,7 @@ inline std::optional<Proposal> propose_any_operand(Draw& draw, Attributes attrib
 }
 
 template <Growth growth, int weight = 6>
-struct UnaryRule {
+struct UnaryRule : ElementwiseRule {
   static constexpr Traits traits{.kind = "unary", .weight = weight, .growth = growth, .elementwise = true};
   static std::optional<Proposal> propose(Draw& draw) { return propose_any_operand(draw); }
 };

@@ -35,17 +35,29 @@ inline Placement placement_of(Index index) {
   return scramble(static_cast<std::uint64_t>(index)) % 4 == 3 ? Placement::front : Placement::end;
 }
 
+/// Indices must stay in range, scales and variances above zero, and masks as they are. Scores stay near each other, so
+/// that no weight underflows.
+inline Fill plain_data(const Node& leaf, bool is_score) {
+  using enum Fill::Kind;
+  const auto* drawn = std::get_if<Fill>(&leaf.data);
+  Fill fill = drawn == nullptr ? Fill{} : *drawn;
+  if (fill.kind == masked) fill.scale = 0;
+  if (fill.kind == index || fill.kind == positive || fill.kind == masked) return fill;
+  const auto seed = static_cast<std::uint64_t>(leaf.result());
+  return is_score ? Fill{unit, seed} : Fill{small, seed, 2};
+}
+
 /// The case with every value exposed, and with small, even integers or a probe for data, which give the tightest
 /// bounds.
 inline Case made_plain(Case which, const OpTable& ops, std::uint64_t seed) {
   Graph& graph = which.graph;
   const Uses uses(graph);
   for (Node& node : graph.nodes) {
-    // Indices must stay in range, scales and variances above zero, and masks as they are.
-    const auto* fill = std::get_if<Fill>(&node.data);
-    const bool kept = fill != nullptr && (fill->kind == Fill::Kind::index || fill->kind == Fill::Kind::positive ||
-                                          (fill->kind == Fill::Kind::masked && fill->scale == 0));
-    if (node.is_leaf() && !kept) node.data = Fill{Fill::Kind::small, static_cast<std::uint64_t>(node.result()), 2};
+    if (node.is_leaf()) {
+      const Index reader = uses.last_reader(node.result());
+      const bool is_score = reader >= 0 && ops.at(graph.nodes[reader].op).traits.growth == Growth::normalises;
+      node.data = plain_data(node, is_score);
+    }
     for (const ValueId id : node.results) {
       if (uses.is_hidden(id)) graph.outputs.push_back(id);
     }

@@ -16,7 +16,7 @@ namespace ulphound {
 struct TestSettings {
   std::uint64_t seed = 1;  ///< ULPHOUND_SEED in the environment overrides it.
   /// How many to generate: for each kernel of a `Kernels`, or for a whole backend. ULPHOUND_CASES overrides any but 0.
-  Index cases = 1000;
+  Index cases = 3000;
   Scope scope{};
   std::vector<Case> given{};                        ///< These run first, and the backend must take each.
   std::filesystem::path saved{};                    ///< A case file, or a folder of them. The same holds for these.

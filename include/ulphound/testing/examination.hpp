@@ -276,7 +276,9 @@ class Examination : public Examiner {
     const OutcomeCounts outcomes = progress.outcomes();
     writeup.count(outcomes.checked(checker().identity().only_compiles) - outcomes.fault);
     const std::string how_many = fmt::format("{} of seed {}", counted(progress.cases, "case"), campaign.seed);
-    writeup.say(counts_line(source.name, how_many, progress.verdicts));
+    const std::string retried =
+        progress.retries.seen().empty() ? "" : "; those on other data: " + verdicts_text(progress.retries);
+    writeup.say(counts_line(source.name, how_many, progress.verdicts) + retried);
     const std::string covered = progress.families.empty() ? covered_text(progress) : "";
     for (const std::string_view line : split_at(covered, '\n')) writeup.say(fmt::format("  {}", line));
     return progress;

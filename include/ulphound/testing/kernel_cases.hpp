@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "ulphound/backend/kernels.hpp"
 #include "ulphound/generate/generator.hpp"
@@ -31,6 +33,7 @@ class KernelCases {
   KernelCases(const Kernels& kernels, const KernelRecord& kernel, const OpTable& ops, DTypeSet dtypes, double effort,
               std::optional<DType> wanted = {})
       : kernel_(&kernel),
+        ops_(&ops),
         wanted_(wanted),
         has_rivals_(std::ranges::count(kernels.records(), kernel.op(), &KernelRecord::op) > 1),
         generate_(ops, {.scope = {{kernel.op()}, dtypes, 1, 1},
@@ -45,9 +48,10 @@ class KernelCases {
     std::string objection;
     for (Index draw = 0; draw < most_draws; ++draw) {
       // A kernel may take only small shapes, or only large ones.
-      const Index budget = draw < 1000 ? generate_.budget_of(index) : draw % 4 == 3 ? rungs.back().budget : 0;
+      const Index budget = draw < 1000 ? generate_.budget_of(index) : draw % 4 == 3 ? Index{1} << 17 : 0;
       Case drawn =
           any_case(mix(mix(seed, static_cast<std::uint64_t>(index)), static_cast<std::uint64_t>(draw)), budget);
+      fit_results(drawn.graph, index);
       objection = kernel_->objection(drawn.graph, drawn.graph.nodes.back());
       if (!objection.empty() || (wanted_ && !has_dtype(drawn.graph, *wanted_))) continue;
       if (has_rivals_) drawn.options[kernel_option] = kernel_->name;
@@ -69,6 +73,22 @@ class KernelCases {
     return std::ranges::any_of(graph.values, [&](const Value& value) { return value.type.dtype == dtype; });
   }
 
+  /// Names no more results than the kernel gives, and in every other case all that it gives.
+  void fit_results(Graph& graph, Index index) const {
+    Node& node = graph.nodes.back();
+    std::vector<Type> types = infer_node(graph, node, *ops_).types;
+    // A kernel that takes a whole `Call` does not say how many it gives.
+    const bool gives_all = index % 2 == 1 && kernel_->most_results != SIZE_MAX;
+    types.resize(std::min(gives_all ? types.size() : node.results.size(), kernel_->most_results));
+    if (types.size() == node.results.size()) return;
+    for (const Type& type : types | std::views::drop(node.results.size()))
+      node.results.push_back(graph.add_value({{}, type, {}}));
+    node.results.resize(types.size());
+    graph.outputs = node.results;
+    prune(graph);
+    name_values(graph);
+  }
+
   Case any_case(std::uint64_t seed, Index budget) const {
     try {
       return generate_.within(budget, seed);
@@ -81,6 +101,7 @@ class KernelCases {
   }
 
   const KernelRecord* kernel_;
+  const OpTable* ops_;
   std::optional<DType> wanted_;
   bool has_rivals_;
   Generator generate_;

@@ -95,7 +95,7 @@ inline Result judge_slices(const Subject& subject, const Job& huge, const Outcom
   Result result;
   for (Index i = 0; i < std::ssize(reply.samples) && !result.is_fault(); ++i) {
     Outcome slice{{}, outcome.steps, outcome.evidence};
-    for (const Tensor& output : reply.outputs) slice.reply.outputs.push_back(rows_of(output, i * rows, rows));
+    for (const Tensor& output : reply.outputs) slice.reply.outputs.push_back(slice_of(output, 0, i * rows, rows));
     result = subject.runner.judged(subject.job, slice);
     if (result.is_fault()) result.message = fmt::format("from row {} on, {}", reply.samples[i] * rows, result.message);
   }

@@ -11,16 +11,6 @@
 
 namespace ulphound::detail {
 
-/// `count` rows of a tensor, from row `first` on.
-inline Tensor rows_of(const Tensor& tensor, Index first, Index count) {
-  Shape shape = tensor.type.shape;
-  const Index row_size = tensor.count() / shape[0];
-  shape[0] = count;
-  Ints positions = first_integers(count * row_size);
-  for (Index& position : positions) position += first * row_size;
-  return take(tensor, positions, shape);
-}
-
 struct Batch {
   Index rows = 0;
   Ints leaves;  ///< The nodes that hold the rows. Every row shares the other leaves.
@@ -29,7 +19,7 @@ struct Batch {
   Graph row_alone(Graph graph, Index row, const OpTable& ops) const {
     for (const Index index : leaves) {
       Value& leaf = graph.values[graph.nodes[index].result()];
-      const Tensor data = rows_of(leaf_tensor(leaf, graph.nodes[index].data), row, 1);
+      const Tensor data = slice_of(leaf_tensor(leaf, graph.nodes[index].data), 0, row, 1);
       reshape_value(leaf, data.type.shape);
       graph.nodes[index].data = data;
     }
@@ -54,7 +44,7 @@ inline bool reference_keeps_rows_apart(const Graph& graph, const Batch& batch, c
   const std::vector<Tensor> together = reference_values(graph, ops);
   for (const Index row : {Index{0}, batch.rows - 1}) {
     const std::vector<Tensor> alone = reference_values(batch.row_alone(graph, row, ops), ops);
-    const auto agrees = [&](ValueId id) { return nearly_equal(alone[id], rows_of(together[id], row, 1)); };
+    const auto agrees = [&](ValueId id) { return nearly_equal(alone[id], slice_of(together[id], 0, row, 1)); };
     if (!std::ranges::all_of(graph.outputs, agrees)) return false;
   }
   return true;

@@ -1,0 +1,85 @@
+// A long sum that a user gives on random data is repeated on probe data, where each term counts.
+#include "support/tampered.hpp"
+#include "ulphound/run/probing.hpp"
+
+using namespace ulphound;
+using enum Verdict;
+
+namespace {
+
+/// The verdict on a backend that computes the right result of operands that it has spoilt.
+Verdict verdict_after(const std::string& statements, const std::function<void(std::vector<Tensor>&)>& spoil) {
+  Case which = test::parse(statements + "\noutput y");
+  const Graph graph = which.graph;
+  const test::Tampered backend([&](std::vector<Tensor> leaves, Tensor& y) {
+    spoil(leaves);
+    Case spoilt{graph, {}};
+    for (std::size_t i = 0; i < leaves.size(); ++i) spoilt.graph.nodes[i].data = leaves[i];
+    const Checker& eigen = test::eigen_checker();
+    y = eigen.executor().execute(eigen.plain_job(spoilt, Placement::end), {Seconds(60), true}).reply.outputs.at(0);
+  });
+  return examine(which, backend.checker).verdict;
+}
+
+void leave_alone(std::vector<Tensor>& /*leaves*/) {}
+
+std::string product(Index terms) {
+  return fmt::format(
+      "a: f32[2,{0}] = input(fill=normal, seed=1)\nb: f32[{0},4] = input(fill=normal, seed=2)\ny = matmul(a, b)",
+      terms);
+}
+
+}  // namespace
+
+TEST_CASE("a long product that loses its last term, or rounds its operands, is a mismatch", "[run]") {
+  const Index terms = GENERATE(4096, 11008, 32768);
+  CHECK(verdict_after(product(terms), leave_alone) == pass);
+  CHECK(verdict_after(product(terms), [&](std::vector<Tensor>& leaves) { leaves[0].set_real(terms - 1, 0); }) ==
+        mismatch);
+  CHECK(verdict_after(product(terms), [](std::vector<Tensor>& leaves) {
+          for (Tensor& x : leaves)
+            x.for_each_real([&](Index i, double each) { x.set_real(i, format_of(bf16).round(each)); });
+        }) == mismatch);
+}
+
+TEST_CASE("a product that returns zeros does not pass beside a masked column", "[run]") {
+  const std::string masked =
+      "a: f32[2,40000] = input(fill=normal, seed=1)\nb: f32[40000,4] = input(fill=normal, seed=2)\n"
+      "mask: f32[4] = input(data=[0,0,0,-1e9])\nt = matmul(a, b)\ny = add(t, mask)";
+  CHECK_FALSE(is_fault(verdict_after(masked, leave_alone)));
+  CHECK(verdict_after(masked, [](std::vector<Tensor>& leaves) { leaves[0] = Tensor(leaves[0].type); }) == mismatch);
+}
+
+TEST_CASE("an attention over a long cache that loses any one value is a mismatch", "[run]") {
+  const std::string dtype = GENERATE("f32", "bf16");
+  const std::string decode = fmt::format(
+      "q: {0}[1,2,1,32] = input(fill=normal, seed=1)\nk: {0}[1,1,4096,32] = input(fill=normal, seed=2)\n"
+      "v: {0}[1,1,4096,32] = input(fill=normal, seed=3)\ny = attention(q, k, v)",
+      dtype);
+  CHECK(verdict_after(decode, leave_alone) == pass);
+  for (const Index key : {0, 2749, 4095}) {
+    CHECK(verdict_after(decode, [&](std::vector<Tensor>& leaves) {
+            for (Index i = 0; i < 32; ++i) leaves[2].set_real(key * 32 + i, 0);
+          }) == mismatch);
+  }
+}
+
+TEST_CASE("listed data that tell nothing stay inconclusive, whatever the probes say", "[run]") {
+  CHECK(verdict_after("x: f32[1048576] = input(data=0.1)\ny = reduce_sum(x)", leave_alone) == inconclusive);
+}
+
+TEST_CASE("an f16 cache is conclusive under a contract whose operands pass through f16", "[run]") {
+  const Graph graph =
+      test::parse(
+          "q: f32[1,4,1,128] = input(fill=normal, seed=1)\nk: f16[1,1,256,128] = input(fill=normal, seed=2)\n"
+          "v: f16[1,1,256,128] = input(fill=normal, seed=3)\ny = attention(q, k, v)\noutput y")
+          .graph;
+  const Tensor y = reference_values(graph, test::ops())[graph.outputs[0]];
+  CHECK(judge(graph, test::ops(), {y}, {.operand_precision = 11}).verdict == pass);
+}
+
+TEST_CASE("a stride past 2^31 needs address space and no memory", "[run]") {
+  CHECK(verdict_after("x: bf16[2,2,8][2147500000,15360,1] = input(fill=normal, seed=1)\nw: bf16[8] = input(data=1)\n"
+                      "y = rms_norm(x, w)",
+                      leave_alone) == pass);
+}
