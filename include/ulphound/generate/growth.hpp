@@ -36,6 +36,7 @@ class Grower {
         if (attempt % 64 == 63) {
           data_ = DataPlan(draw_);
           theme_ = draw_dtype(random_, dtypes_);
+          if (draw_.focus() == Focus::large) draw_.change_features();
         }
         choosy_ = attempt < 512;
         require(attempt < 4096, "no valid node can be drawn from these ops and dtypes");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -76,6 +77,9 @@ class Draw {
     return feature == insisted_ || Random(mix(swarm_, hash_text(feature))).chance(share);
   }
 
+  /// Chooses anew which features this case uses.
+  void change_features() { swarm_ = random.next(); }
+
   /// Makes this case use a feature.
   void insist_on(std::string_view feature) { insisted_ = feature; }
 
@@ -113,9 +117,13 @@ class Draw {
   /// That, or about an extent of a real model: a width, a context or a vocabulary.
   Index long_extent() {
     if (random.chance(0.55)) return tiled_extent();
-    return with_tail(
-        random.pick<Index>({768,   1024,  1024,  2048,  2048,  3072,  4096,  4096,  5120,   8192,   8192,
-                            11008, 14336, 16384, 32000, 32768, 32768, 50257, 65536, 128256, 151936, 262144}));
+    constexpr std::array widths{768,  1024, 1280, 1536, 2048, 2560,  3072,  3584,
+                                4096, 5120, 6144, 7168, 8192, 11008, 12288, 14336};
+    constexpr std::array contexts{1024, 2048, 4096, 8192, 16384, 32768};
+    constexpr std::array vocabularies{32000, 50257, 65536, 128256, 151936, 262144};
+    const auto any_of = [&](const auto& list) { return list[random.between(0, std::ssize(list) - 1)]; };
+    const auto sort = random.weighted({3, 2, 1});
+    return with_tail(sort == 0 ? any_of(widths) : sort == 1 ? any_of(contexts) : any_of(vocabularies));
   }
 
   Index extent() { return focus_ != Focus::large && now("empty axes", 0.03, 0.25) ? 0 : positive_extent(); }
@@ -145,7 +153,7 @@ class Draw {
       const Index rank = std::ssize(*subject);
       return rank >= lowest_rank && rank <= highest_rank ? subject : std::nullopt;
     }
-    const auto rank = static_cast<Index>(focus_ == Focus::large       ? random.weighted({0, 1, 9, 3, 2})
+    const auto rank = static_cast<Index>(focus_ == Focus::large       ? random.weighted({0, 1, 8, 5, 2})
                                          : focus_ == Focus::long_axis ? random.weighted({0, 1, 3, 5, 3, 1})
                                                                       : random.weighted({1, 3, 6, 6, 9, 4, 1}));
     return shape(std::clamp(rank, lowest_rank, highest_rank));

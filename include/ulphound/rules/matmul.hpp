@@ -27,6 +27,8 @@ struct Rule<Matmul> {
     for (std::size_t axis = 0; axis < other.size() && other.size() == first.batch.size(); ++axis) {
       if (first.batch[axis] == 1 && draw.now("broadcast")) other[axis] = draw.random.between(2, 3);
     }
+    // A model's layer has one matrix of weights for the whole batch.
+    if (draw.focus() == Focus::large && draw.uses("shared weights")) other.clear();
     other.insert(other.end(), {on_right ? outer : inner, on_right ? inner : outer});
     if (vectors && draw.random.chance(0.5)) other = {inner};
     return on_right ? Proposal{{}, {other, *given}, 1} : Proposal{{}, {*given, other}, 0};
