@@ -140,7 +140,8 @@ TEST_CASE("a message that breaks the protocol is named, and not waited for", "[r
     return WorkerSettings{{"sh", "-c", R"(cat "$0"; exec cat 3>&1 >/dev/null)", folder / "bytes"}};
   };
   const auto header = [](std::uint64_t kind, std::uint64_t size) {
-    detail::Encoder encoder{std::string(detail::frame_mark)};
+    detail::Encoder encoder;
+    encoder.bytes = detail::frame_mark;
     encoder(kind, size);
     return encoder.bytes;
   };

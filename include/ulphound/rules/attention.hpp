@@ -85,8 +85,8 @@ struct Rule<Attention> {
   }
 
   /// With keys of 0, every key has one weight. Each column of a census then counts a few of them, so that one more or
-  /// less shows beside the rounding of the rest. Needles give a few keys nearly all the weight, and a constant value
-  /// makes each rounding of a narrow accumulator err the same way.
+  /// less shows beside the rounding of the rest. Needles give a few keys nearly all the weight. A large, constant
+  /// value makes a narrow accumulator overflow, or err the same way at each rounding.
   static std::vector<Probe> probes(const Attention& op, Operands& in) {
     const Shape v = detail::by_heads(in, 2, op.kv_num_heads);
     const Index keys = v[2] + (in.has(5) ? in[5].shape[2] : 0);
@@ -110,7 +110,7 @@ struct Rule<Attention> {
     probes.push_back(
         of_keys_and_values(Fill{.kind = Fill::Kind::needles, .scale = 6 * head, .axis = -2}, Fill{Fill::Kind::normal}));
     probes.back()[0] = Fill{Fill::Kind::normal};
-    probes.push_back(of_keys_and_values(all(1, 0), all(2, 1 + 11.0 / 64)));
+    probes.push_back(of_keys_and_values(all(1, 0), all(2, 300)));
     return probes;
   }
 
@@ -213,12 +213,16 @@ struct Rule<Attention> {
             Fill{.kind = Fill::Kind::normal, .scale = 0.25, .offset = queries.fill->offset * random.pick({-1, -1, 1})};
       }
     }
-    const bool is_boolean = random.chance(0.35);
+    // A closed place stands for -inf, of which some contracts say nothing.
+    const bool is_boolean = random.chance(draw.has_special_values ? 0.35 : 0.1);
     Requirement mask{
         .typed_like = 0,
         .fill = random.chance(0.25) && !is_boolean ? normal : detail::draw_mask(draw, random.pick({0.0, 0.0, 1.0}))};
     if (is_boolean) mask = {.dtypes = {boolean}, .fill = mask.fill};
-    const Requirement values{.typed_like = 1, .fill = normal};
+    // A model's values have channels far from 0, which a sum that is not yet normalised may not hold.
+    const Fill far{
+        .kind = Fill::Kind::normal, .scale = random.pick({0x1p-8, 16.0, 4096.0}), .offset = random.pick({0.0, 500.0})};
+    const Requirement values{.typed_like = 1, .fill = queries.fill && random.chance(0.2) ? far : normal};
     proposal.requirements = {{0, queries}, {1, keys}, {2, values}, {3, mask}, {4, {.typed_like = 1, .fill = keys.fill}},
                              {5, values}};
   }

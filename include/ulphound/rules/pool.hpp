@@ -42,6 +42,12 @@ struct PoolRule {
     op.kernel_shape = draw_window(draw, spatial(*x), op);
     op.ceil_mode = draw.now("ceil_mode", 0.25);
     if constexpr (growth == Growth::averages) op.count_include_pad = draw.random.chance(0.5);
+    // The maximum of nothing but padding is undefined, so such a window can show only a crash.
+    const auto may_be_empty = [](const WindowAxis& axis) {
+      return std::max(axis.pad_begin, axis.pad_end) >= axis.span();
+    };
+    if (growth == Growth::selects && std::ranges::any_of(op.window(*x).axes, may_be_empty) && draw.random.chance(0.6))
+      return std::nullopt;
     return Proposal{attributes_of(op), {*x}};
   }
 

@@ -35,13 +35,14 @@ inline Placement placement_of(Index index) {
   return scramble(static_cast<std::uint64_t>(index)) % 4 == 3 ? Placement::front : Placement::end;
 }
 
-/// Indices must stay in range, scales and variances above zero, and masks as they are. Scores stay near each other, so
-/// that no weight underflows.
+/// Indices must stay in range, scales and variances above zero, arguments where every function is defined, and masks as
+/// they are. Scores stay near each other, so that no weight underflows.
 inline Fill plain_data(const Node& leaf, bool is_score) {
   using enum Fill::Kind;
   const auto* drawn = std::get_if<Fill>(&leaf.data);
   Fill fill = drawn == nullptr ? Fill{} : *drawn;
   if (fill.kind == masked) fill.scale = 0;
+  if (fill.kind == domain) fill = {positive, fill.seed};
   if (fill.kind == index || fill.kind == positive || fill.kind == masked) return fill;
   const auto seed = static_cast<std::uint64_t>(leaf.result());
   return is_score ? Fill{unit, seed} : Fill{small, seed, 2};
