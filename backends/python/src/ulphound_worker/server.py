@@ -84,10 +84,16 @@ class Server:
             return name, "", offered, Contract(), {}, f"{name} cannot run here: {reason}"
         ops = sorted({signature.op for signature in framework.signatures()})
         contracts = runner.declared_contracts(framework)
+        # The harness titles findings and ledger entries by name and version. A setting makes another library of it.
+        settings = [
+            f"{each.name}={self._defaults[each.name]}"
+            for each in self._kind.options
+            if self._defaults[each.name] != each.values[0]
+        ]
         takes_huge_tensors, slowest_rate, only_compiles = False, 2e5, False
         return (
             name,
-            framework.version,
+            " ".join([framework.version, *settings]),
             offered,
             contracts.pop(""),
             contracts,
