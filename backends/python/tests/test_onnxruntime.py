@@ -91,3 +91,40 @@ def test_roundings_that_the_contract_admits_are_no_fault(backend):
 def test_only_signed_weights_may_saturate(backend):
     case = "a: u8[1,2] = input(data=255)\nb: {}[2,1] = input(data=127)\ny = matmul_integer(a, b)\noutput y"
     assert backend("onnxruntime").verdicts([case.format("u8"), case.format("i8")]) == ["pass", "inconclusive"]
+
+
+def test_the_title_names_each_setting_that_is_not_the_default(backend, reports):
+    def title(*options):
+        said = backend("onnxruntime", *options).harness("run", reports / "divide-by-zero.ulp").stdout
+        return said.partition(" in onnxruntime ")[2].partition(" (")[0].split()[1:]
+
+    assert title("optimizer=all") == []
+    assert title("threads=3", "optimizer=off") == ["optimizer=off", "threads=3"]
+
+
+def test_the_optimizer_may_take_the_nearest_f16_for_the_root_of_two(backend):
+    gelu = """x: f16[] = input(data=-1.501)
+    r: f16[] = constant(data=1.4141)
+    o: f16[] = constant(data=1)
+    h: f16[] = constant(data=0.5)
+    t = div(x, r)
+    e = erf(t)
+    s = add(e, o)
+    u = mul(h, x)
+    y: f32[] = mul(u, s)
+    output y"""
+    assert backend("onnxruntime").run(gelu)["verdict"] == "pass"
+
+
+def test_a_resize_that_onnx_defines_in_two_ways_is_unsupported(backend):
+    case = 'x: f32[1,{}] = input(fill=ramp)\ny = resize(x, mode="linear", scales=[1.0,0.5], '
+    case += 'coordinate_transformation_mode="{}")\noutput y'
+    expected = {
+        (5, "align_corners"): "unsupported",
+        (6, "align_corners"): "pass",
+        (3, "align_corners"): "pass",
+        (3, "pytorch_half_pixel"): "unsupported",
+        (5, "pytorch_half_pixel"): "pass",
+        (3, "half_pixel"): "pass",
+    }
+    assert backend("onnxruntime").verdicts([case.format(*each) for each in expected]) == list(expected.values())

@@ -29,6 +29,7 @@ CLAUSES: dict[str, dict[str, Any]] = {
     "finite": {"special_values": False},
     "folded": {"accumulator": DType.f16},
     "one-pass": {"one_pass_variance": True},
+    "root of two": {"budgets": {"div": Budget(relative=900)}},
     "signed weights": {"int8_pairs_saturate": True},
     "skipped cast": {"skips_casts": True},
 }
@@ -38,6 +39,27 @@ WEIGHTS = {"matmul_integer": 1, "conv_integer": 1, "qlinear_matmul": 3, "qlinear
 
 def _operand(node: Node, slot: int) -> Value | None:
     return node.operands[slot] if slot < len(node.operands) else None
+
+
+def _has_two_meanings(resize: Node) -> bool:
+    """ONNX's text places the samples by the result's extent, and its reference by the extent before truncation."""
+    stated: dict[str, Any] = resize.attributes
+    x, how = resize.operands[0], stated.get("coordinate_transformation_mode")
+    assert x is not None
+    scaled = zip(stated.get("axes") or range(x.rank), stated.get("scales", ()), strict=False)
+    extents = [resize.result.shape[axis] for axis, scale in scaled if x.shape[axis] * scale % 1]
+    return max(extents, default=0) > 1 if how == "align_corners" else how == "pytorch_half_pixel" and 1 in extents
+
+
+def _starts_f16_gelu(div: Node, graph: Graph) -> bool:
+    """The optimiser takes the nearest f16 for the root of 2 itself, which is 896 epsilons of f32 more."""
+    divisor = next(
+        (each.result for each in graph.nodes if each.op == "constant" and each.result is div.operands[1]), None
+    )
+    if divisor is None or divisor.dtype is not DType.f16 or divisor.data is None:
+        return False
+    feeds_erf = any(each.op == "erf" and div.result in each.operands for each in graph.nodes)
+    return feeds_erf and divisor.data.ravel().tolist() == [1.4140625]
 
 
 def _check_valid(node: Node) -> None:
@@ -52,6 +74,8 @@ def _check_valid(node: Node) -> None:
         require(node.result.rank > 2, "no instance_norm without a spatial axis")
     elif node.op == "one_hot":
         require(node.result.rank > 1, "no one_hot of a scalar")
+    elif node.op == "resize":
+        require(not _has_two_meanings(node), "another meaning for a scale that gives no whole extent")
     elif node.op == "rotary_embedding" and (positions := _operand(node, 3)):
         require(positions.data is None or (positions.data >= 0).all(), "no negative positions")
     elif node.op in ("qlinear_matmul", "qlinear_conv"):
@@ -188,7 +212,11 @@ class OnnxRuntime(Framework):
             return "skipped cast" if node.result.dtype is DType.f16 else ""
         if node.op in ("sin", "cos"):
             return "f64 sine" if DType.f64 in node.dtypes else ""
-        return "folded" if options["optimizer"] != "off" and node in self._folded else ""
+        if options["optimizer"] == "off":
+            return ""
+        if node.op == "div" and _starts_f16_gelu(node, graph):
+            return "root of two"
+        return "folded" if node in self._folded else ""
 
     def passes_through(self, node: Node, graph: Graph, made: DType | None) -> set[DType]:
         passage = super().passes_through(node, graph, made)
