@@ -1,5 +1,8 @@
 """The torch backend, through the harness. PyTorch takes seconds to import, so cases share a worker where they can."""
 
+import platform
+
+import pytest
 from conftest import LEDGERS
 
 LEDGER = LEDGERS / "torch"
@@ -162,3 +165,102 @@ def test_only_the_channels_last_group_norm_may_take_its_variance_in_one_pass(sub
     case = "x: f32[1,2,2,1]{} = input(data=[480.1,470.3,480.7,475.9])\ns: f32[2] = input(data=1)\n"
     case += "y = group_norm(x, s, s, num_groups=1)\noutput y"
     assert torch.verdicts([case.format("[4,1,2,2]"), case.format("")]) == ["pass", "mismatch"]
+
+
+NORM = """x: {0}[2,3,40] = input(fill=normal)
+s: {0}[3] = input(data=1.5)
+b: {0}[3] = input(data=0)
+y = {1}
+output y"""
+
+
+def test_a_16_bit_norm_is_held_to_sums_in_f32(backend):
+    calls = ["instance_norm(x, s, b)", "batch_norm(x, s, b, b, s, training_mode=1)"]
+    cases = [NORM.format(dtype, call) for dtype in ("f16", "bf16") for call in calls]
+    assert backend("torch").verdicts(cases) == ["pass"] * len(cases)
+
+
+# What its kernels do within the contract. The first three need a processor with AVX-512 to leave the default one.
+ADMITTED = [
+    # oneDNN's formula for gelu, and its subnormals in bf16.
+    """x: f32[2] = input(data=[0,-2.8599048])
+    y = gelu(x)
+    output y""",
+    """x: bf16[1,1,1] = input(data=5.8775e-39)
+    w: bf16[1,1,1] = input(data=1)
+    y = conv(x, w)
+    z = conv_transpose(x, w)
+    g = conv_grad_input(w, x, input_shape=[1,1,1])
+    output y, z, g""",
+    """a: bf16[64,64] = input(data=5.8775e-39)
+    b: bf16[64,64] = input(data=1)
+    y = matmul(a, b)
+    output y""",
+    # Sample 11 lies exactly on element 13, and the rounded scale takes element 12.
+    """x: f32[1,1,26] = input(fill=ramp)
+    y = resize(x, sizes=[1,1,22], coordinate_transformation_mode="asymmetric", nearest_mode="floor")
+    output y""",
+    # The strided kernel's product is subnormal.
+    """x: f16[2,2][1,2] = input(data=[0,-0.013123,0,0])
+    s: f16[2] = input(data=[0,0.00018871])
+    m: f16[2] = input(data=[0,-0.0036926])
+    v: f16[2] = input(data=[0,7])
+    y = batch_norm(x, s, s, m, v)
+    output y""",
+    # Beside a `grad`, each image's sum is rounded.
+    """x: bf16[2,1,2] = input(data=0)
+    s: bf16[1] = input(data=0)
+    d: bf16[2,1,2] = input(data=[0,-2,0.98047,1])
+    t, u, y = group_norm_grad(x, s, d)
+    c: f32[] = input(data=0)
+    g = grad(c, d)
+    output y, g""",
+    # Nothing says which operand of a maximum that is NaN gets the gradient.
+    """x: f32[] = input(data=-1)
+    z: f32[] = input(data=0)
+    t = log(x)
+    u = max(t, z)
+    y = grad(u, x)
+    output y""",
+    # A large window over a few places makes a short sum.
+    """x: f16[1,1,1,1] = input(data=0)
+    d: f16[1,1,3,1] = input(data=[1,1.0498,0.56152])
+    y = max_pool_grad(x, d, kernel_shape=[9,31], pads=[5,15,5,15])
+    output y""",
+    """option onednn=off
+    x: bf16[1,1,2] = input(data=[10,20])
+    w: bf16[1,1,257] = input(fill=normal)
+    y = conv_transpose(x, w)
+    output y""",
+]
+
+
+def test_what_the_contract_admits_is_no_fault(backend):
+    assert set(backend("torch").verdicts(ADMITTED)) <= {"pass", "inconclusive"}
+
+
+def test_only_onednn_may_flush_subnormals(subclass):
+    torch = subclass(
+        "torch",
+        """
+        from ulphound_worker.frameworks.torch import Torch
+        class Mine(Torch):
+            ops = Torch.ops.copy()
+            ops.add("matmul", "({0} * ({0}.abs() > 1e-38)) @ {1}", Takes([DType.bf16, DType.f32]))
+        """,
+    )
+    cases = [f"option onednn=off\n{ADMITTED[2]}", ADMITTED[2].replace("bf16", "f32")]
+    assert torch.verdicts(cases) == ["mismatch"] * 2
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs AVX2")
+def test_the_instruction_set_can_be_capped_in_a_script_too(backend):
+    torch = backend("torch")
+    assert torch.exported(f"option isa=avx2\n{RIGHT[0]}").returncode == 0
+    script = (torch.folder / "repro.py").read_text()
+    assert script.index("ATEN_CPU_CAPABILITY") < script.index("import torch")
+
+
+def test_causal_attention_in_f16_is_judged(backend):
+    case = "q: f16[1,2,64,16] = input(fill=normal)\ny = attention(q, q, q, is_causal=1)\noutput y"
+    assert backend("torch").run(case)["verdict"] == "pass"

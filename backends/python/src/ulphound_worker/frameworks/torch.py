@@ -19,6 +19,8 @@ from .torch_ops import spelled
 from .torch_program import HELPERS, TRACEABLE_HELPERS, Program, storage_of, with_strides
 
 PRECISIONS = {"full": "ieee", "tf32": "tf32", "bf16": "bf16"}
+# ATen, oneDNN and MKL each choose their own kernels, and read these once.
+AVX2_ONLY = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 
 # Limits that it states in so many words.
 REFUSALS = re.compile(
@@ -41,6 +43,7 @@ class Torch(NodeByNode):
         Option("mode", ("eager", "compile"), per_process=True),
         Option("threads", ("1", "3"), drawn=True),
         Option("onednn", ("on", "off"), drawn=True),
+        Option("isa", ("native", "avx2"), per_process=True),
         Option("device", ("cpu", "cuda"), per_process=True),
         Option("precision", tuple(PRECISIONS), per_process=True),
     )
@@ -52,14 +55,24 @@ class Torch(NodeByNode):
         # A campaign has a worker on each core, so none should spin, or start a pool of compilers.
         os.environ.setdefault("OMP_WAIT_POLICY", "passive")
         os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+        if options["isa"] == "avx2":
+            os.environ.update(AVX2_ONLY)
         import torch
 
+        require(options["isa"] == "native" or torch.cpu._is_avx2_supported(), "this processor lacks avx2")
         require(options["device"] == "cpu" or torch.cuda.is_available(), "it sees no CUDA device")
         warnings.simplefilter("ignore")
         self.version = str(torch.__version__)
         self.compile_seconds = 5 if options["mode"] == "compile" else 0
         self.rewrites_graphs = options["mode"] == "compile"
         self.contracts = {**torch_contract.contracts(options), **self.contracts}
+        self._onednn_dtypes: frozenset[DType] = frozenset()
+        if torch.backends.mkldnn.is_available():
+            has_bf16, has_f16 = (
+                torch.ops.mkldnn._is_mkldnn_bf16_supported(),
+                torch.ops.mkldnn._is_mkldnn_fp16_supported(),
+            )
+            self._onednn_dtypes = frozenset([DType.f32, *[DType.bf16] * has_bf16, *[DType.f16] * has_f16])
         # The first backward pass imports much, which must not count as a case's time.
         torch.autograd.functional.vjp(torch.neg, torch.ones(1), torch.ones(1))
 
@@ -70,6 +83,8 @@ class Torch(NodeByNode):
             f"torch.set_num_threads({options['threads']})",
             f"torch.backends.mkldnn.enabled = {options['onednn'] == 'on'}",
         ]
+        if options["isa"] == "avx2":
+            lines[:0] = ["import os", f"os.environ.update({AVX2_ONLY})"]
         if options["precision"] != "full" or options["device"] == "cuda":
             lines.append(f"torch.backends.fp32_precision = {PRECISIONS[options['precision']]!r}")
         if options["mode"] == "compile":
@@ -145,7 +160,8 @@ class Torch(NodeByNode):
             self._rerouted.add(node.index)
 
     def contract_of(self, node: Node, graph: Graph, options: Options) -> str:
-        return torch_contract.name_for(node, graph, self._rerouted)
+        onednn = self._onednn_dtypes if options["onednn"] == "on" else frozenset()
+        return torch_contract.name_for(node, graph, self._rerouted, onednn)
 
     def passes_through(self, node: Node, graph: Graph, made: DType | None) -> set[DType]:
         """The documented promotion counts, not the one seen: it is under test, and compiled code shows none."""

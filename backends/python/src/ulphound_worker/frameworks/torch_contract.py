@@ -20,10 +20,20 @@ PLAIN_BACKWARD = frozenset(
     | {"add", "sub", "mul", "neg", "relu", "leaky_relu", "abs", "clip", "where", "matmul", "reduce_sum"}
     | {"transpose", "reshape", "flatten", "squeeze", "unsqueeze", "expand", "concat", "split", "slice"}
 )
-# These store a 16-bit tensor between their steps.
-STEPWISE = frozenset({"reduce_log_sum_exp", "attention", "softmax_cross_entropy"})
+# To be differentiated again, these kernels give way to tensor arithmetic.
+UNFUSED_BESIDE_GRAD = frozenset({"mish_grad", "swish_grad", "group_norm_grad"})
+# These store a 16-bit tensor between their steps. So does a batch norm in training, which saves its statistics.
+STEPWISE = frozenset({"reduce_log_sum_exp", "softmax_cross_entropy", "instance_norm"})
 # Abramowitz and Stegun's formula 7.1.26, whose error does not shrink with the result.
 VECTOR_ERF = {"erf": Budget(absolute=4)}
+# A nearest sample is at floorf(index * scale), and the rounded scale may put it on either side of a tie.
+ROUNDED_SCALE = {"resize": Budget(relative=2)}
+# oneDNN's own formula for erf, as in the onednn backend's contract.
+ONEDNN_GELU = {"gelu": Budget(per_input=3)}
+# These may go to oneDNN, whose bf16 kernels flush subnormals.
+ONEDNN_OPS = frozenset(
+    {"conv", "conv_transpose", "conv_grad_input", "conv_grad_weight", "matmul", "gemm", "gelu", "gelu_grad"}
+)
 
 
 def contracts(options: Options) -> dict[str, Contract]:
@@ -32,11 +42,13 @@ def contracts(options: Options) -> dict[str, Contract]:
     usual = Contract(
         operand_precision=OPERAND_BITS[options["precision"]],
         skips_casts=compiles,
-        budgets=VECTOR_ERF if compiles else {},
+        budgets=ROUNDED_SCALE | (VECTOR_ERF if compiles else {}),
     )
     found = {"": usual} | {f"{each.name} steps": replace(usual, accumulator=each) for each in sorted(SIXTEEN_BITS)}
     found |= {f"{name} one-pass".strip(): replace(each, one_pass_variance=True) for name, each in found.items()}
     found |= {f"{name} finite".strip(): replace(each, special_values=False) for name, each in found.items()}
+    found["onednn gelu"] = replace(usual, budgets={**usual.budgets, **ONEDNN_GELU})
+    found |= {f"{name} flushed".strip(): replace(each, flushes_subnormals=True) for name, each in found.items()}
     for dtype, rounding in ((DType.f16, 2 ** (23 - 11)), (DType.bf16, 2 ** (23 - 8))):
         # Each exponential is rounded before it is divided by their sum. In f16 it may be subnormal, and 2^-25 off.
         found[f"{dtype.name} softmax"] = replace(
@@ -44,6 +56,7 @@ def contracts(options: Options) -> dict[str, Contract]:
         )
         # The sum is rounded, and so is its logarithm. Unlike a passage through 16 bits, this admits no overflow.
         found[f"{dtype.name} log_softmax"] = replace(usual, budgets={"log": Budget(rounding + 4, rounding)})
+    found["f16 steps regrouped"] = replace(found["f16 steps"], regroups=True)
     return found | {"vector erf": replace(usual, budgets=VECTOR_ERF)}
 
 
@@ -51,13 +64,14 @@ def _narrow_terms(node: Node) -> int:
     """How many terms the kernel adds up, or multiplies, in its operands' dtype."""
     operands = [each for each in node.operands if each is not None]
     stated: dict[str, Any] = node.attributes
+    # An element gets a term from each window that covers it: at most one for each tap, and one for each place.
     match node.op:
         case "conv_transpose" | "conv_grad_input":
-            return math.prod(operands[1].shape[2:]) + len(operands[2:])
+            return math.prod(map(min, operands[0].shape[2:], operands[1].shape[2:])) + len(operands[2:])
         case "conv_grad_weight":
             return operands[0].shape[0]
         case "average_pool_grad" | "max_pool_grad":
-            return int(math.prod(stated["kernel_shape"]))
+            return int(math.prod(map(min, stated["kernel_shape"], operands[1].shape[2:])))
         case "reduce_prod":
             return math.prod(operands[0].shape) // max(math.prod(node.result.shape), 1)
     return 0
@@ -68,7 +82,7 @@ def _is_narrow(node: Node, rerouted: set[int]) -> bool:
     if node.op in ("resize", "resize_grad"):
         return node.attributes.get("mode") == "linear"
     if node.op in ("batch_norm", "batch_norm_grad"):
-        return bool(node.attributes.get("training_mode")) or node.index in rerouted
+        return not node.attributes.get("training_mode") and node.index in rerouted
     if node.op == "sigmoid_grad":
         return DType.f16 in node.dtypes
     if node.op == "softmax_cross_entropy":
@@ -77,13 +91,13 @@ def _is_narrow(node: Node, rerouted: set[int]) -> bool:
     if node.op == "layer_norm_grad":
         # The gradients for the scale and the bias are running sums over the rows.
         return len(node.results) > 1
-    return node.op == "instance_norm" or 1 < _narrow_terms(node) <= LONGEST_NARROW_SUM
+    return 1 < _narrow_terms(node) <= LONGEST_NARROW_SUM
 
 
 def _rounds_within(node: Node) -> str:
     """The op that rounds one step to 16 bits, if this node's kernel has it."""
     is_last_axis = node.attributes.get("axis", -1) in (-1, node.result.rank - 1)
-    if node.op == "attention" or (node.op == "softmax" and not is_last_axis):
+    if node.op == "softmax" and not is_last_axis:
         return "softmax"
     return "log_softmax" if node.op == "log_softmax" and is_last_axis else ""
 
@@ -92,6 +106,9 @@ def _treats_zero_otherwise(node: Node, is_backward: bool) -> bool:
     """It multiplies by 0 where the reference selects, or the reverse. Only NaN and infinity can tell."""
     if node.op in ("resize", "resize_grad"):
         return node.attributes.get("mode") == "linear"
+    if node.op in ("max", "min"):
+        # It gives the gradient to each operand that did not lose, and the reference to one that won. NaN does neither.
+        return is_backward and len(node.operands) > 1
     return node.op == "gemm" and is_backward and node.attributes.get("beta") == 0
 
 
@@ -112,8 +129,15 @@ def is_rerouted(node: Node, variables: Mapping[str, Any]) -> bool:
     return False
 
 
-def name_for(node: Node, graph: Graph, rerouted: set[int]) -> str:
-    """A gradient answers for the ops that it goes through. `rerouted` has the nodes for which `is_rerouted` held."""
+def _may_reach_onednn(node: Node) -> bool:
+    return node.op in ONEDNN_OPS and node.attributes.get("approximate", "none") == "none"
+
+
+def name_for(node: Node, graph: Graph, rerouted: set[int], onednn: frozenset[DType]) -> str:
+    """A gradient answers for the ops that it goes through.
+
+    `rerouted` has the nodes for which `is_rerouted` held, and `onednn` the dtypes that oneDNN is given.
+    """
     if (own := own_dtype(node)) in SIXTEEN_BITS:
         if node.op == "erf":
             return "vector erf"
@@ -122,16 +146,23 @@ def name_for(node: Node, graph: Graph, rerouted: set[int]) -> str:
     if node.op == "grad":
         nodes = narrow = [each for each in graph.backward_path(node) if each.op not in PLAIN_BACKWARD]
     else:
-        # To be differentiated again, these kernels give way to tensor arithmetic.
-        is_unfused = node.op in ("mish_grad", "swish_grad") and any(each.op == "grad" for each in graph.nodes)
+        is_unfused = node.op in UNFUSED_BESIDE_GRAD and any(each.op == "grad" for each in graph.nodes)
         nodes, narrow = [node], [node] * (is_unfused or _is_narrow(node, rerouted))
     dtypes = {dtype for each in narrow for dtype in each.dtypes & SIXTEEN_BITS}
     words = [f"{max(dtypes).name} steps"] if dtypes else []
+    # The strided kernel subtracts the mean first, and its one product may be subnormal in f16.
+    if node.op == "batch_norm" and dtypes == {DType.f16}:
+        words.append("regrouped")
     # The kernel for channels-last images sums x and x^2.
     if any(each.op.startswith("group_norm") and each.index in rerouted for each in nodes):
         words.append("one-pass")
     if any(_treats_zero_otherwise(each, node.op == "grad") for each in nodes):
         words.append("finite")
+    if node.op == "gelu" and _may_reach_onednn(node) and own in onednn:
+        words.append("onednn gelu")
+    reached = graph.backward_path(node) if node.op == "grad" else [node]
+    if DType.bf16 in onednn and any(_may_reach_onednn(each) and DType.bf16 in each.dtypes for each in reached):
+        words.append("flushed")
     return " ".join(words)
 
 
@@ -145,4 +176,5 @@ def computed_in(node: Node) -> DType | None:
 
 def steps_in(node: Node) -> set[DType]:
     """A backward op runs the forward one, and reads what that stored."""
-    return node.dtypes & SIXTEEN_BITS if node.op in STEPWISE or node.op.endswith("_grad") else set()
+    is_stepwise = node.op in STEPWISE or node.op.endswith("_grad") or node.attributes.get("training_mode")
+    return node.dtypes & SIXTEEN_BITS if is_stepwise else set()
