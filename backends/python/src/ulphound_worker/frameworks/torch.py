@@ -49,7 +49,10 @@ class Torch(NodeByNode):
     )
     layouts = Layouts(permuted=True, gaps=True, offsets=True, zero_strides=True)
     ops = torch_layers.ops
-    partial_ops = ("hard_sigmoid", "hard_sigmoid_grad")
+    partial_ops = (
+        *("hard_sigmoid", "hard_sigmoid_grad", "swish", "swish_grad"),  # It has each for one alpha only.
+        *("batch_norm_grad", "group_norm_grad", "layer_norm_grad"),  # In bf16 their bounds are nearly always wide.
+    )
 
     def __init__(self, options: Options) -> None:
         # A campaign has a worker on each core, so none should spin, or start a pool of compilers.
