@@ -18,8 +18,7 @@ constexpr const char* mild_transform = "FFT or 4x4 Winograd";
 constexpr const char* steep_transform = "6x6 Winograd";
 constexpr const char* unknown_transform = "unknown transform";
 constexpr const char* narrow_transform = "16-bit transform";
-constexpr const char* f16_attention = "f16 attention";
-constexpr const char* bf16_attention = "bf16 attention";
+constexpr const char* attention = "attention";
 constexpr const char* with_tanh_gelu = ", tanh gelu";
 
 /// The relative error of the instruction tanh.approx.f32, 2^-11, in units of f32's epsilon.
@@ -51,16 +50,6 @@ Contract ordinary_contract() {
   contract.budgets["softplus"] = {.absolute = 4.85};
   // __fdividef(x, 1 + __expf(-alpha x)), where rounding alpha x adds half a ULP to the growth.
   contract.budgets["swish"] = {.relative = 5.5, .growth = 1.673};
-  return contract;
-}
-
-/// A fused attention kernel rounds e^(x - max) to the dtype of v before it multiplies. With an f16 that is subnormal,
-/// the error is absolute. The softmax rule counts a relative budget twice, for the numerator and for the sum.
-Contract attention_contract(DType dtype) {
-  Contract contract = ordinary_contract();
-  contract.accumulator_truncates = true;
-  const double half_ulp = format_of(dtype).epsilon() / 2 / format_of(f32).epsilon();
-  contract.budgets["softmax"] = {.relative = 3 + half_ulp, .absolute = half_ulp * format_of(dtype).min_normal()};
   return contract;
 }
 
@@ -111,8 +100,7 @@ void declare_contracts(Identity& identity) {
   // So much that only an error past the largest possible result counts.
   derive(unknown_transform, tensor_cores).transform_growth = 0x1p24;
   derive(narrow_transform, ordinary).transform_growth = std::numeric_limits<double>::infinity();
-  all[f16_attention] = attention_contract(f16);
-  all[bf16_attention] = attention_contract(bf16);
+  derive(attention, ordinary).accumulator_truncates = true;
 
   // One budget covers both forms of gelu, and only x (1 + tanh) / 2 is this coarse.
   for (auto& [name, contract] : all) {
@@ -128,7 +116,7 @@ std::string contract_for(const Notes& notes, Work work, const std::vector<View>&
   for (const View& view : views) dtypes = dtypes | DTypeSet{view.dtype};
   // The engines that fuse at run time report tensor cores even for a graph with no product.
   std::string name = work == Work::products ? product_contract(notes, dtypes) : ordinary;
-  if (work == Work::attention) name = dtypes.has(bf16) ? bf16_attention : f16_attention;
+  if (work == Work::attention) name = attention;
   // A fused max or relu is fmaxf, which drops a NaN.
   if (name == ordinary && work == Work::products && nodes.size() == 1 &&
       detail::contains(notes, CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP)) {

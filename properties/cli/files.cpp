@@ -92,7 +92,7 @@ TEST_CASE("what is meant for sharing holds no environment value and no absolute 
   const std::string deed = GENERATE("tell-secrets", "abort", "wrong");
   const std::string backend = GENERATE(true, false)
                                   ? "env TOKEN=hunter2-secret " + misbehaving(deed)
-                                  : fmt::format("bash -lc 'true&&TOKEN=hunter2-secret exec {}'", misbehaving(deed));
+                                  : fmt::format("sh -ec \"true&&TOKEN=hunter2-secret exec {}\"", misbehaving(deed));
   const std::string id = night(backend, folder / "out", {"--dtypes", "f32"})["findings"].at(0)["id"];
   command({"report", folder / "out"});
   const std::string finding = folder / "out/findings/" + id;

@@ -22,7 +22,7 @@ TEST_CASE("a blocked layout pads its axis to whole blocks", "[core]") {
 
 TEST_CASE("a shape whose count of elements wraps is refused", "[core]") {
   const Shape vast{65536, 65536, 65536, 65536};
-  CHECK(element_count(vast) == 0);
+  CHECK(element_count(vast) > max_elements);
   CHECK_THROWS_AS(check_shape(vast), InputError);
 }
 
@@ -76,7 +76,7 @@ TEST_CASE("nor do the fills that plant masks and probes", "[core]") {
       for (Index i = 0; i < made.count(); ++i) hash = mix(hash, made.bits(i));
     }
   }
-  CHECK(hash == 0x1);
+  CHECK(hash == 0x569360bc19070f17);
 }
 
 TEST_CASE("a mask leaves each row a key, unless it is to shut some", "[core]") {

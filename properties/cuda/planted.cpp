@@ -21,10 +21,11 @@ TEST_CASE("a missing barrier shrinks to a product of just over one strip", "[cud
   CHECK(finding.shrunk.graph.leaf_elements() <= 4 * 17);
 }
 
-TEST_CASE("a missing tail guard is a memory fault of one element", "[cuda-planted]") {
+TEST_CASE("a missing tail guard is a memory fault of the fewest elements", "[cuda-planted]") {
   const Finding finding = hunted({"ulphound-cuda-host", "missing-tail-guard"}, {"relu"});
   CHECK(finding.result.verdict == Verdict::memory);
-  CHECK(finding.shrunk.graph.leaf_elements() == 1);
+  // The strided kernel takes only tensors of two or more rows and columns.
+  CHECK(finding.shrunk.graph.leaf_elements() == (finding.result.suspects.back().kernel == "strided" ? 4 : 1));
 }
 
 TEST_CASE("a wrong dilation keeps its dilations as it shrinks", "[cuda-planted]") {

@@ -130,7 +130,8 @@ TEST_CASE("the generator reaches each kind of case in which backends go wrong", 
     }
     for (const Node& node : graph.nodes) {
       note(node.op);
-      if (node.is_leaf()) note(std::string(name_of(std::get<Fill>(node.data).kind)));
+      if (const auto* fill = std::get_if<Fill>(&node.data); node.is_leaf() && fill != nullptr)
+        note(std::string(name_of(fill->kind)));
       if (node.op != "conv") continue;
       const ConvGeometry conv =
           attributes_as<Conv>(node.attributes).geometry(graph.shape(node.operands[0]), graph.shape(node.operands[1]));
@@ -165,6 +166,8 @@ TEST_CASE("the generator reaches each kind of case in which backends go wrong", 
                            "positive",
                            "full",
                            "special",
+                           "domain",
+                           "masked",
                            "index",
                            "param"}) {
     note(kind, false);

@@ -38,7 +38,7 @@ TEST_CASE("products pass the tiles along several axes at once, and reach the siz
     const Index m = graph.shape(node.result())[0];
     const Index n = graph.shape(node.result())[1];
     const Index k = infer_node(graph, node, test::ops()).terms;
-    note("three tails", std::min({m, n, k}) > 128 && m % 8 != 0 && n % 8 != 0 && k % 8 != 0);
+    note("three tails", std::min({m, n, k}) > 64 && m % 32 != 0 && n % 32 != 0 && k % 32 != 0);
     note("whole tiles", std::min({m, n, k}) >= 64 && m % 64 == 0 && n % 64 == 0 && k % 64 == 0);
     note("decoding in 16 bits", m == 1 && k >= 4096 && size_of(graph.type(node.operands[0]).dtype) == 2);
     note("a vocabulary", n > 65536);

@@ -183,7 +183,7 @@ TEST_CASE("a model that names huge tensors is refused before they are made", "[o
   const auto add_weight = [&] {
     auto& tensor = *message.mutable_graph()->add_initializer();
     detail::to_proto(Tensor({f64, {1}}), tensor);
-    tensor.set_dims(0, max_elements);
+    tensor.set_dims(0, Index{1} << 28);
     return message.SerializeAsString();
   };
   CHECK_THROWS_WITH(decode_model(add_weight()), mentions("it has 8 bytes of data, but f64[268435456] takes"));

@@ -39,7 +39,8 @@ TEST_CASE("a large neighbour does not make a wide bound tight", "[oracle]") {
   const std::string masked_product =
       "a: f32[1,400000] = input(fill=normal, seed=1)\nb: f32[400000,2] = input(fill=normal, seed=2)\n"
       "mask: f32[2] = input(data=[0,-1e9])\nt = matmul(a, b)\ny = add(t, mask)";
-  CHECK(verdict_with(masked_product, {{0, 0}}) == inconclusive);
+  CHECK(verdict_with(masked_product, {}) == inconclusive);
+  CHECK(verdict_with(masked_product, {{0, 0}}) == mismatch);
 }
 
 TEST_CASE("a small element beside a large one is held to its own size", "[oracle]") {
@@ -125,4 +126,14 @@ TEST_CASE("a maximum keeps a NaN, wherever it lies", "[oracle]") {
   const std::string greatest = "x: f32[3] = input(data=[1,nan,2])\ny = reduce_max(x)";
   CHECK(verdict_with(greatest, {{0, not_a_number}}) == pass);
   CHECK(verdict_with(greatest, {{0, 2}}) == mismatch);
+}
+
+TEST_CASE("no step of the reference overflows where a function's result is its argument", "[oracle]") {
+  for (const char* call :
+       {"gelu(x)", "gelu(x, approximate=\"tanh\")", "hard_swish(x)", "mish(x)", "swish(x)", "softplus(x)", "elu(x)"}) {
+    for (const double x : {4e307, 1.77e308}) {
+      INFO(call << " at " << x);
+      CHECK_FALSE(is_fault(verdict_with(fmt::format("x: f64[1] = input(data={})\ny = {}", x, call), {{0, x}})));
+    }
+  }
 }

@@ -22,8 +22,11 @@ Graph smoothed(Graph graph) {
     value = {value.name, {is_float(value.type.dtype) ? f64 : value.type.dtype, value.type.shape}, {}};
   for (Node& node : graph.nodes) {
     if (!node.is_leaf() || graph.type(node.result()).dtype != f64) continue;
-    const Fill& drawn = std::get<Fill>(node.data);
-    const bool positive = drawn.kind == Fill::Kind::positive || graph.nodes.back().op == "pow";
+    // Listed or whole-domain data do not say where the op is defined.
+    const auto* fill = std::get_if<Fill>(&node.data);
+    const Fill drawn = fill != nullptr ? *fill : Fill{Fill::Kind::positive, static_cast<std::uint64_t>(node.result())};
+    const bool positive =
+        drawn.kind == Fill::Kind::positive || drawn.kind == Fill::Kind::domain || graph.nodes.back().op == "pow";
     node.data = Fill{positive ? Fill::Kind::positive : Fill::Kind::normal, drawn.seed};
   }
   return graph;

@@ -69,17 +69,62 @@ TEST_CASE("listed data that tell nothing stay inconclusive, whatever the probes 
 }
 
 TEST_CASE("an f16 cache is conclusive under a contract whose operands pass through f16", "[run]") {
-  const Graph graph =
-      test::parse(
-          "q: f32[1,4,1,128] = input(fill=normal, seed=1)\nk: f16[1,1,256,128] = input(fill=normal, seed=2)\n"
-          "v: f16[1,1,256,128] = input(fill=normal, seed=3)\ny = attention(q, k, v)\noutput y")
-          .graph;
-  const Tensor y = reference_values(graph, test::ops())[graph.outputs[0]];
-  CHECK(judge(graph, test::ops(), {y}, {.operand_precision = 11}).verdict == pass);
+  Case which = test::parse(
+      "q: f32[1,4,1,128] = input(fill=normal, seed=1)\nk: f16[1,1,256,128] = input(fill=normal, seed=2)\n"
+      "v: f16[1,1,256,128] = input(fill=normal, seed=3)\ny = attention(q, k, v)\noutput y");
+  const Contract contract = GENERATE(Contract{.operands_through_f16 = true}, Contract{.passes_through = {f16}});
+  CHECK(examine(which, test::Tampered([](const auto&, Tensor&) {}, contract).checker).verdict == pass);
+  CHECK(examine(which, test::Tampered(test::Tampered::filling(0), contract).checker).verdict == mismatch);
 }
 
 TEST_CASE("a stride past 2^31 needs address space and no memory", "[run]") {
   CHECK(verdict_after("x: bf16[2,2,8][2147500000,15360,1] = input(fill=normal, seed=1)\nw: bf16[8] = input(data=1)\n"
                       "y = rms_norm(x, w)",
                       leave_alone) == pass);
+}
+
+TEST_CASE("a probe leaves alone what another node reads as an index", "[run]") {
+  Case which = test::parse(
+      "i: i64[2048] = input(fill=index, scale=3)\nx: f32[3] = input(fill=normal)\n"
+      "s = reduce_sum(i)\ny = gather(x, i)\noutput s, y");
+  for (const Probe& probe : detail::probes_of(which.graph, which.graph.nodes[2], test::ops(), detail::long_sum))
+    CHECK_FALSE(detail::apply_probe(which.graph, 2, probe, test::ops()));
+  CHECK_NOTHROW(validate(which.graph, test::ops()));
+}
+
+TEST_CASE("probes do not vouch for listed data behind a reshape, nor through an activation", "[run]") {
+  CHECK(verdict_after("x: f32[2,524288] = input(data=0.1)\nt = reshape(x, shape=[1048576])\ny = reduce_sum(t)",
+                      leave_alone) == inconclusive);
+  const std::string squashed =
+      "a: f32[1,65536] = input(fill=normal, seed=1, scale=0.004)\nb: f32[65536,8] = input(fill=normal, seed=2)\nt = "
+      "matmul(a, b)\ny = tanh(t)";
+  CHECK(verdict_after(squashed, [](std::vector<Tensor>& leaves) { leaves[0].set_real(4095, 0); }) != pass);
+}
+
+TEST_CASE("a softmax or its logarithm that leaves a block out of a long sum is a mismatch", "[run]") {
+  const std::string op = GENERATE("softmax", "log_softmax");
+  constexpr Index length = 32768;
+  const auto lose_block = [&](const std::vector<Tensor>& leaves, Tensor& y) {
+    double all = 0;
+    double lost = 0;
+    leaves[0].for_each_real([&](Index i, double x) {
+      all += std::exp(x);
+      if (i / 16 == 777) lost += std::exp(x);
+    });
+    const double factor = all / (all - lost);
+    y.for_each_real([&](Index i, double x) { y.set_real(i, op == "softmax" ? x * factor : x + std::log(factor)); });
+  };
+  Case which = test::parse(fmt::format("x: f32[1,{}] = input(fill=normal)\ny = {}(x)\noutput y", length, op));
+  CHECK(examine(which, test::eigen_checker()).verdict == pass);
+  CHECK(examine(which, test::Tampered(lose_block).checker).verdict == mismatch);
+}
+
+TEST_CASE("a product of model size is probed on fewer columns, with as many terms", "[run]") {
+  const Case which = test::parse(
+      "a: f32[1,4096] = input(fill=normal)\nb: f32[4096,14336] = input(fill=normal)\ny = matmul(a, b)\noutput y");
+  const Graph graph = detail::narrowed(which, test::ops()).graph;
+  CHECK_NOTHROW(validate(graph, test::ops()));
+  CHECK(graph.shape(1)[0] == 4096);
+  CHECK(graph.shape(1)[1] >= 512);
+  CHECK(graph.shape(1)[1] < 1024);
 }

@@ -15,7 +15,9 @@ class Tampered : private Executor {
  public:
   using Change = std::function<void(const std::vector<Tensor>& leaves, Tensor& output)>;
 
-  explicit Tampered(Change change) : change_(std::move(change)) {}
+  explicit Tampered(Change change, const Contract& contract = {}) : change_(std::move(change)) {
+    identity_.contract = contract;
+  }
 
   static Change filling(double value) {
     return [value](const std::vector<Tensor>& /*leaves*/, Tensor& y) {
@@ -26,7 +28,7 @@ class Tampered : private Executor {
   Checker checker{*this, ops()};
 
  private:
-  const Identity& identity(const Options& options) override { return eigen_checker().executor().identity(options); }
+  const Identity& identity(const Options& /*options*/) override { return identity_; }
   Support support(const Options& options) override { return eigen_checker().executor().support(options); }
   void forget(const Options& /*options*/) override {}
 
@@ -37,6 +39,7 @@ class Tampered : private Executor {
   }
 
   Change change_;
+  Identity identity_ = eigen_checker().identity();
 };
 
 }  // namespace ulphound::test

@@ -31,7 +31,7 @@ struct Fill {
     domain,    ///< Every exponent and edge of a float. A share `density` of the elements is NaN or infinite.
     masked,    ///< `normal` where a mask over the last two axes is open, and else `offset`, or -inf if that is 0.
     needles,   ///< `normal`, with a few elements of about `scale` on each line along `axis`, often its ends.
-    census,    ///< 1 at every (1 / density)th place of each line along `axis`, else 0. Each line starts one further on.
+    census,    ///< `scale` at every (1 / density)th place of each line along `axis`. Each line starts one further on.
   };
 
   Kind kind = Kind::small;
@@ -169,7 +169,7 @@ inline Tensor make_tensor(const Type& type, Fill fill) {
   if (fill.kind == masked)
     detail::plant_mask(tensor, fill.seed, given.offset == 0 ? -infinity : given.offset, fill.density);
   if (fill.kind == needles) detail::plant_needles(tensor, fill.seed, fill.axis, given.scale);
-  if (fill.kind == census) detail::plant_census(tensor, fill.seed, fill.axis, fill.density);
+  if (fill.kind == census) detail::plant_census(tensor, fill.seed, fill.axis, fill.density, fill.scale);
   return tensor;
 }
 

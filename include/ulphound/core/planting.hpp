@@ -94,10 +94,10 @@ inline void plant_needles(Tensor& tensor, std::uint64_t seed, Index axis, double
   });
 }
 
-inline void plant_census(Tensor& tensor, std::uint64_t seed, Index axis, double density) {
+inline void plant_census(Tensor& tensor, std::uint64_t seed, Index axis, double density, double size) {
   const Index period = std::llrint(1 / std::max(density, 0x1p-40));
   for_each_line(tensor, axis, [&](Index line, Index length, const auto& set) {
-    for (auto place = static_cast<Index>((seed + line) % period); place < length; place += period) set(place, 1);
+    for (auto place = static_cast<Index>((seed + line) % period); place < length; place += period) set(place, size);
   });
 }
 

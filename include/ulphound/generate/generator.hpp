@@ -132,7 +132,8 @@ class Generator {
     const auto first = std::ranges::find_if_not(graph.nodes, &Node::is_leaf);
     const std::vector<Probe> probes = detail::probes_of(graph, *first, *ops_, 64);
     if (probes.empty()) return;
-    const Probe chosen = random.pick(probes);
+    // Any before the last four are more of one census.
+    const Probe& chosen = probes[random.between(std::max<Index>(std::ssize(probes) - 4, 0), std::ssize(probes) - 1)];
     detail::apply_probe(graph, first - graph.nodes.begin(), chosen, *ops_, detail::draw_fill_seed(random));
   }
 

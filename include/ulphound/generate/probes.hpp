@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -30,28 +31,41 @@ inline std::vector<Probe> probes_of_a_sum(const Operands& in, Index terms, bool 
   };
   const Fill first = widest(0, has_weights ? room - 1 : room);
   const Fill thin{.kind = sparse, .density = std::min(std::ldexp(1.0, 3 - log_terms), 1.0)};
-  if (!has_weights) return {{{0, Fill{small}}}, {{0, first}}, {{0, thin}}};
+  const auto probe = [&](const Fill& summed, const Fill& weights) {
+    Probe made{{{0, summed}}, summed.kind == small};
+    if (has_weights) made.operands[1] = weights;
+    return made;
+  };
   // Some 8-bit kernels are exact only for even weights.
-  const Fill signs{unit, 0, is_float(in[1].dtype) ? 1.0 : 2.0};
-  return {
-      {{0, Fill{small}}, {1, signs}}, {{0, first}, {1, widest(1, room - first.bits)}}, {{0, thin}, {1, Fill{normal}}}};
+  const Fill signs{unit, 0, has_weights && !is_float(in[1].dtype) ? 2.0 : 1.0};
+  return {probe({small}, signs), probe(first, has_weights ? widest(1, room - first.bits) : Fill{}),
+          probe(thin, {normal})};
 }
 
-/// Needles carry most of a line's sum, wherever they lie. In a flat line, each rounding of that sum errs the same way.
-/// A variance that is taken in one pass loses its digits at an offset that still leaves the mean some of its own.
+/// In a census, 32 elements carry all of a line's sum. Needles carry most of it, and differ. In a flat line, each
+/// rounding of the sum errs the same way. A variance that is taken in one pass loses its digits at an offset that still
+/// leaves the mean some of its own.
 inline std::vector<Probe> probes_of_a_line(const Type& x, Index terms, bool is_exponential) {
   const auto along = std::ranges::find(x.shape.rbegin(), x.shape.rend(), terms);
   const Index axis = along == x.shape.rend() ? -1 : x.shape.rbegin() - along - 1;
-  const double size = is_exponential ? 16 : std::floor(std::sqrt(static_cast<double>(terms)));
-  std::vector<Probe> probes{{{0, Fill{.kind = Fill::Kind::needles, .scale = size, .axis = axis}}},
-                            {{0, Fill{.kind = Fill::Kind::unit, .scale = is_exponential ? 0x1p-6 : 1 + 11.0 / 64}}}};
+  const Index length = x.shape.empty() ? 1 : x.shape[x.rank() + axis];
+  if (x.count() == 0) return {};
+  std::vector<Probe> probes =
+      censuses(std::clamp<Index>(terms / 32, 1, length), std::max<Index>(x.count() / terms, 1), axis, [](Fill census) {
+        census.scale = 32;
+        return std::map<std::size_t, Data>{{0, census}};
+      });
+  const auto add = [&](const Fill& fill) { probes.push_back({{{0, fill}}}); };
+  add({.kind = Fill::Kind::needles,
+       .scale = is_exponential ? 16 : std::floor(std::sqrt(static_cast<double>(terms))),
+       .axis = axis});
+  add({.kind = Fill::Kind::unit, .scale = is_exponential ? 0x1p-6 : 1 + 11.0 / 64});
   if (!is_exponential && x.dtype == f32)
-    probes.push_back(
-        {{0, Fill{.kind = Fill::Kind::normal, .offset = std::floor(0x1p22 / static_cast<double>(terms))}}});
+    add({.kind = Fill::Kind::normal, .offset = std::floor(0x1p22 / static_cast<double>(terms))});
   return probes;
 }
 
-/// The probes of a node that has its own, or sums `least_terms` or more. The first shows a lost term.
+/// The probes of a node that has its own, or sums `least_terms` or more. Those that count terms come first.
 inline std::vector<Probe> probes_of(const Graph& graph, const Node& node, const OpTable& ops, Index least_terms) {
   if (node.is_leaf()) return {};
   const Op& op = ops.at(node.op);
@@ -59,36 +73,48 @@ inline std::vector<Probe> probes_of(const Graph& graph, const Node& node, const 
   Operands in(graph, node);
   if (op.probes != nullptr) return op.probes(node.attributes, in);
   if (terms < least_terms) return {};
+  if (op.traits.sums_exponentials) return probes_of_a_line(in[0], terms, true);
   switch (op.traits.growth) {
     case Growth::multiplies: return probes_of_a_sum(in, terms, in.has(1));
     case Growth::adds:
     case Growth::averages: return probes_of_a_sum(in, terms, false);
-    case Growth::normalises:
-    case Growth::standardises: return probes_of_a_line(in[0], terms, op.traits.growth == Growth::normalises);
+    case Growth::standardises: return probes_of_a_line(in[0], terms, false);
     default: return {};
   }
 }
 
+inline bool only_moves(const Op& op) { return op.traits.moves || op.restride != nullptr; }
+
 /// Gives a probe's data to the leaves that a node reads, directly or through ops that only move elements. Returns
-/// whether each of its operands had one. `seed` varies the data.
+/// whether each took the place of a fill, which stands for any data of its kind. `seed` varies the data.
 inline bool apply_probe(Graph& graph, Index node, const Probe& probe, const OpTable& ops, std::uint64_t seed = 0) {
-  bool is_whole = true;
-  for (auto [slot, data] : probe) {
+  bool replaces_fills = true;
+  for (auto [slot, data] : probe.operands) {
     if (!graph.nodes[node].has_operand(slot)) continue;
-    Node* source = &graph.nodes[graph.producer(graph.nodes[node].operands[slot])];
-    while (!source->is_leaf() && (ops.at(source->op).traits.moves || ops.at(source->op).restride != nullptr))
-      source = &graph.nodes[graph.producer(source->operands[0])];
-    is_whole = is_whole && source->is_leaf();
-    if (!source->is_leaf()) continue;
+    Node* source = &graph.nodes[node];
+    bool is_shared = false;
+    for (ValueId id = source->operands[slot]; id != omitted;) {
+      is_shared = is_shared || graph.use_count(id) > std::ranges::count(source->operands, id);
+      source = &graph.nodes[graph.producer(id)];
+      id = !source->is_leaf() && only_moves(ops.at(source->op)) ? source->operands[0] : omitted;
+    }
+    const DType dtype = graph.type(source->result()).dtype;
+    const auto* own = std::get_if<Fill>(&source->data);
+    // Another reader may need an index, or a divisor.
+    const bool is_free =
+        own != nullptr && is_float(dtype) && own->kind != Fill::Kind::positive && own->kind != Fill::Kind::index;
+    const bool takes = source->is_leaf() && (is_free || !is_shared);
+    replaces_fills = replaces_fills && takes && own != nullptr;
+    if (!takes) continue;
     if (auto* fill = std::get_if<Fill>(&data)) {
       // The seed of a census says where it starts. Two other fills of one seed would share their signs.
       fill->seed += fill->kind == Fill::Kind::census ? seed : 8 * seed + slot + 1;
     } else {
-      data = one_number(graph.type(source->result()).dtype, std::get<Tensor>(data).real(0));
+      data = one_number(dtype, std::get<Tensor>(data).real(0));
     }
     source->data = std::move(data);
   }
-  return is_whole;
+  return replaces_fills;
 }
 
 }  // namespace ulphound::detail

@@ -12,6 +12,7 @@
 
 #include "ulphound/core/contract.hpp"
 #include "ulphound/graph/operands.hpp"
+#include "ulphound/graph/probe.hpp"
 #include "ulphound/graph/proposal.hpp"
 
 namespace ulphound {
@@ -65,13 +66,12 @@ struct Traits {
   /// Each column of its result depends on that column of its second operand, and on no other. The oracle can then bound
   /// a few columns at a time.
   bool by_columns = false;
+  /// It adds up the exponentials of a line of its first operand, as a softmax does.
+  bool sums_exponentials = false;
 
   /// It multiplies across elements, as a convolution or a matmul does.
   constexpr bool is_product() const { return growth == Growth::multiplies && !elementwise; }
 };
-
-/// Data for some of a node's operands, by slot, under which a fault that random data would drown stands out.
-using Probe = std::map<std::size_t, Data>;
 
 struct Op {
   std::string name;
@@ -101,7 +101,7 @@ struct Op {
   std::optional<Ints> (*axes_along)(const Attributes&, const Operands&, Index axis) = nullptr;
   /// For a composite op whose spec allows more rounding than its expansion shows: the contract to bound that under.
   Contract (*loosen)(Contract, const Operands&) = nullptr;
-  /// In place of those that generate/probes.hpp gives by the op's growth. The first must show any lost term.
+  /// In place of those that generate/probes.hpp gives by the op's traits.
   std::vector<Probe> (*probes)(const Attributes&, Operands&) = nullptr;
   /// The op as people write it by hand, in one of the ways that optimisers look for. It may be empty.
   Expr (*longhand)(const Attributes&, const Expansion&, Random&) = nullptr;

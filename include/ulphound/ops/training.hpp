@@ -33,6 +33,7 @@ struct SoftmaxCrossEntropy {
     in.same_shape(1, samples);
     in.indexes(1, in[0].shape[1], !ignore_index);
     if (in.has(2)) in.same_shape(2, {in[0].shape[1]});
+    in.gathers(in[0].shape[1], true);
     const DType dtype = float_result(in[0].dtype);
     return {{dtype, reduction == "none" ? samples : Shape{}}, {dtype, in[0].shape}};
   }

@@ -86,6 +86,14 @@ inline std::optional<Cut> best_cut(const Graph& graph, const OpTable& ops, Index
   return best;
 }
 
+/// Gives each value that is cut the shape that it has in one region of `whole`.
+inline void narrow_to(Graph& part, const Graph& whole, const Cut& cut, Index region) {
+  for (ValueId id = 0; id < std::ssize(part.values); ++id) {
+    if (const Index axis = cut.axes[id]; axis != omitted)
+      part.values[id].type.shape[axis] = cut.places(whole.shape(id)[axis], region).second;
+  }
+}
+
 /// A graph, or a part of one, with its tensors.
 struct Region {
   const Graph& graph;
@@ -109,9 +117,7 @@ void for_each_region(const Region& whole, const OpTable& ops, Index region_size,
   }
   for (Index region = 0; region < cut->regions; ++region) {
     const auto places = [&](ValueId id) { return cut->places(whole.graph.shape(id)[cut->axes[id]], region); };
-    for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
-      if (cut->axes[id] != omitted) graph.values[id].type.shape[cut->axes[id]] = places(id).second;
-    }
+    narrow_to(graph, whole.graph, *cut, region);
     std::deque<Tensor> slices;
     const auto sliced = [&](const Ints& ids, std::vector<const Tensor*> tensors) {
       for (std::size_t i = 0; i < ids.size(); ++i) {

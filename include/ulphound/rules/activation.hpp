@@ -65,7 +65,7 @@ struct Rule<Gelu> : detail::ActivationRule<Gelu, Growth::gates, 30> {
   /// For negative x the usual formulas cancel in 1 + erf, so their error follows |x|, not the result.
   static Bound reference(const Gelu& op, const Evaluation& in) {
     const Budget budget = in.budget(Gelu::name, {.per_input = 2});
-    const auto by_erf = [](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; };
+    const auto by_erf = [](double x) { return x * (std::erfc(-x / std::numbers::sqrt2) / 2); };
     const auto by_tanh = [](double x) {
       return x * detail::logistic(2 * std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x));
     };
@@ -115,7 +115,7 @@ struct Rule<HardSigmoid> : detail::ActivationRule<HardSigmoid, Growth::squashes,
 template <>
 struct Rule<HardSwish> : detail::ActivationRule<HardSwish, Growth::gates, 8> {
   static Bound reference(const HardSwish& /*op*/, const Evaluation& in) {
-    const auto hard_swish = [](double x) { return x * std::clamp(x + 3, 0.0, 6.0) / 6; };
+    const auto hard_swish = [](double x) { return x * (std::clamp(x + 3, 0.0, 6.0) / 6); };
     const Budget budget = in.budget(HardSwish::name, {.per_input = 1});
     return map_each(in.reals(0), [&](Interval x) {
       return x.is_finite() && x.hi < -3.01 ? Interval::point(0) : image(x, hard_swish, budget, in.arithmetic(), {-1.5});

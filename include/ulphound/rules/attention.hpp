@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -66,7 +67,13 @@ struct Rule<Attention> {
     if (random.chance(0.25)) op.scale = random.pick({0.125, 0.25, 1.0});
     if (random.chance(0.1)) op.softcap = 2;
     const bool is_large = draw.focus() == Focus::large;
-    const auto sequence = [&] { return is_large ? draw.long_extent() : draw.positive_extent(); };
+    const auto sequence = [&] {
+      if (!is_large) return draw.positive_extent();
+      // Only the highest rungs can afford a whole context, so they mostly take one.
+      const bool is_whole = draw.budget() >= Index{1} << 23 && draw.uses("whole contexts", 0.6);
+      return is_whole ? random.pick<Index>({8192, 16384, 32768, 32768}) + random.pick<Index>({0, 1, 37})
+                      : draw.long_extent();
+    };
     const bool has_cache = random.chance(0.4);
     const Index past = has_cache && random.chance(0.9) ? sequence() : 0;
     const Index keys = random.chance(has_cache ? 0.7 : is_large && q[2] < 32 ? 0 : 0.5) ? q[2] : sequence();
@@ -95,22 +102,16 @@ struct Rule<Attention> {
     const Index columns = std::max<Index>(v[0] * v[1] * v[3], 1);
     const Index period = std::max((keys + counted - 1) / counted, std::min(columns, keys / 2 + 1));
     const auto of_keys_and_values = [](const Data& k, const Data& values) {
-      return Probe{{1, k}, {2, values}, {4, k}, {5, values}};
+      return std::map<std::size_t, Data>{{1, k}, {2, values}, {4, k}, {5, values}};
     };
     const auto all = [&](std::size_t slot, double value) { return one_number(in[slot].dtype, value); };
-    std::vector<Probe> probes;
-    for (Index first = 0; first < std::min(period, 8 * columns); first += columns) {
-      const Fill census{.kind = Fill::Kind::census,
-                        .seed = static_cast<std::uint64_t>(first),
-                        .density = 1 / static_cast<double>(period),
-                        .axis = -2};
-      probes.push_back(of_keys_and_values(all(1, 0), census));
-    }
+    std::vector<Probe> probes =
+        censuses(period, columns, -2, [&](const Fill& census) { return of_keys_and_values(all(1, 0), census); });
     const double head = std::floor(std::sqrt(static_cast<double>(detail::by_heads(in, 0, op.q_num_heads)[3])));
-    probes.push_back(
-        of_keys_and_values(Fill{.kind = Fill::Kind::needles, .scale = 6 * head, .axis = -2}, Fill{Fill::Kind::normal}));
-    probes.back()[0] = Fill{Fill::Kind::normal};
-    probes.push_back(of_keys_and_values(all(1, 0), all(2, 300)));
+    probes.push_back({of_keys_and_values(Fill{.kind = Fill::Kind::needles, .scale = 6 * head, .axis = -2},
+                                         Fill{Fill::Kind::normal})});
+    probes.back().operands[0] = Fill{Fill::Kind::normal};
+    probes.push_back({of_keys_and_values(all(1, 0), all(2, 300))});
     return probes;
   }
 

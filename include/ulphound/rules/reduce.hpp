@@ -172,6 +172,9 @@ struct Rule<ReduceL2> : detail::ReductionRule<Growth::averages, 6> {
 
 template <>
 struct Rule<ReduceLogSumExp> : detail::ReductionRule<Growth::averages, 6> {
+  static constexpr Traits traits{
+      .kind = "reduction", .weight = 6, .growth = Growth::averages, .sums_exponentials = true};
+
   static Expr expand(const ReduceLogSumExp& op, const Expansion& in) {
     const detail::Reducing over(op, in[0]);
     const Expr x = as_float(in[0]);

@@ -84,7 +84,7 @@ inline Fill draw_scores(Draw& draw) {
 
 template <int weight, Growth growth>
 struct AlongAxisRule {
-  static constexpr Traits traits{"softmax", weight, growth};
+  static constexpr Traits traits{.kind = "softmax", .weight = weight, .growth = growth, .sums_exponentials = true};
 
   static std::optional<Proposal> propose(Draw& draw) {
     const std::optional<Shape> x = draw.first_operand(1, max_rank);

@@ -18,7 +18,7 @@ struct PlacedByGenerator {
 
 template <>
 struct Rule<SoftmaxCrossEntropy> {
-  static constexpr Traits traits{"softmax_cross_entropy", 10, Growth::selects};
+  static constexpr Traits traits{.kind = "softmax_cross_entropy", .weight = 10, .sums_exponentials = true};
 
   static std::optional<Proposal> propose(Draw& draw) {
     const std::optional<Shape> x = draw.first_operand(2, 4);

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <optional>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -13,55 +15,86 @@
 namespace ulphound {
 namespace detail {
 
-/// A fill stands for any data of its kind. Listed data mean just those values, unless they are a mask or
-/// the like, which comes after the operands that are summed.
-inline bool has_only_drawn_data(const Graph& graph, const Node& node) {
-  return std::ranges::none_of(node.operands.begin(),
-                              node.operands.begin() + std::min<Index>(std::ssize(node.operands), 3), [&](ValueId id) {
-                                return id != omitted && graph.is_leaf(id) &&
-                                       std::holds_alternative<Tensor>(graph.nodes[graph.producer(id)].data);
-                              });
+/// Whether an op hands on each error of its operands, where an activation or a comparison may swallow one.
+inline bool hands_errors_on(const Op& op) {
+  return only_moves(op) || op.traits.converts || (op.traits.elementwise && op.traits.growth == Growth::adds);
 }
 
-/// A long sum gets its probes, as they show a narrow accumulator too. A costly one gets them only if it needs them.
-inline bool calls_for_probes(const Graph& graph, Index terms, const Result& own) {
-  if (own.verdict == Verdict::inconclusive) return true;
-  const bool hides_a_term = own.tally.coarsest * std::sqrt(static_cast<double>(terms)) > 0.5;
-  return terms >= long_sum && (graph.leaf_elements() < Index{1} << 24 || hides_a_term);
+/// The case with fewer rows, columns or heads if it is of model size and can lose some. Its sums are as long as before.
+inline Case narrowed(Case which, const OpTable& ops) {
+  constexpr Index costly = Index{1} << 24;
+  const Graph whole = which.graph;
+  const std::optional<Cut> cut = whole.leaf_elements() < costly ? std::nullopt : best_cut(whole, ops, costly / 8);
+  if (!cut) return which;
+  narrow_to(which.graph, whole, *cut, 0);
+  for (Node& node : which.graph.nodes) {
+    auto* listed = std::get_if<Tensor>(&node.data);
+    const Index axis = cut->axes[node.result()];
+    if (node.is_leaf() && listed != nullptr && axis != omitted && listed->count() > 1)
+      *listed = slice_of(*listed, axis, 0, which.graph.shape(node.result())[axis]);
+  }
+  return which;
+}
+
+/// The nodes with probes that are due, by index: each long sum, or any that has probes if the case told nothing.
+inline std::map<Index, std::vector<Probe>> due_probes(const Graph& graph, const OpTable& ops, const Result& own) {
+  constexpr std::size_t most_nodes = 8;
+  std::map<Index, std::vector<Probe>> due;
+  for (Index index = 0; index < std::ssize(graph.nodes) && due.size() < most_nodes; ++index) {
+    const Node& node = graph.nodes[index];
+    std::vector<Probe> probes = probes_of(graph, node, ops, long_sum);
+    if (!probes.empty() && (own.verdict == Verdict::inconclusive || infer_node(graph, node, ops).terms >= long_sum))
+      due[index] = std::move(probes);
+  }
+  return due;
+}
+
+/// Whether a case's own bounds have room for a term of the usual size.
+inline bool may_hide_a_term(const Graph& graph, const OpTable& ops, const Result& own) {
+  return own.verdict == Verdict::inconclusive || std::ranges::any_of(graph.nodes, [&](const Node& node) {
+           return !node.is_leaf() &&
+                  own.tally.coarsest * std::sqrt(static_cast<double>(infer_node(graph, node, ops).terms)) > 0.5;
+         });
 }
 
 }  // namespace detail
 
-/// As `Checker::replay`. If a probe fails, `which` becomes that probe's case. A case whose random data left it
-/// `inconclusive` passes if the first probe of each long sum does; its tally and its error stay those of its own data.
+/// As `Checker::replay`. If a probe fails, `which` becomes that probe's case.
+///
+/// A case whose random data left it `inconclusive` passes if its probes count every term of each long sum, and no other
+/// op stands between those and the outputs. Its tally and its error stay those of its own data.
 inline Result examine(Case& which, const Checker& checker, bool has_history = false) {
-  constexpr Index most_probed_nodes = 8;
+  const OpTable& ops = checker.ops();
   Result own = checker.replay(which, has_history);
   if (own.verdict != Verdict::pass && own.verdict != Verdict::inconclusive) return own;
-  const Graph& graph = which.graph;
-  Index probed = 0;
-  bool is_told = true;
-  for (Index index = 0; index < std::ssize(graph.nodes); ++index) {
-    const Node& node = graph.nodes[index];
-    const std::vector<Probe> probes = detail::probes_of(graph, node, checker.ops(), detail::long_sum);
-    if (probes.empty() || !detail::calls_for_probes(graph, infer_node(graph, node, checker.ops()).terms, own)) continue;
-    if (++probed > most_probed_nodes) return own;
-    is_told = is_told && detail::has_only_drawn_data(graph, node);
+  const Case subject = detail::may_hide_a_term(which.graph, ops, own) ? which : detail::narrowed(which, ops);
+  const Graph& graph = subject.graph;
+  const std::map<Index, std::vector<Probe>> due = detail::due_probes(graph, ops, own);
+  const bool is_direct = std::ranges::all_of(first_integers(std::ssize(graph.nodes)), [&](Index index) {
+    return graph.nodes[index].is_leaf() || due.contains(index) ||
+           detail::hands_errors_on(ops.at(graph.nodes[index].op));
+  });
+  bool is_told = is_direct && !due.empty();
+  for (const auto& [index, probes] : due) {
+    const ValueId sum = graph.nodes[index].result();
+    // A later op may take an integer for an index.
+    if (!is_direct && !is_float(graph.type(sum).dtype) && graph.use_count(sum) > 0) continue;
+    is_told = is_told && probes.front().counts_terms;
     for (const Probe& probe : probes) {
-      const bool is_first = &probe == probes.data();
-      Case other = which;
-      const bool is_whole = detail::apply_probe(other.graph, index, probe, checker.ops());
+      Case other = subject;
+      if (!is_direct && !graph.is_output(sum)) other.graph.outputs.push_back(sum);
+      const bool replaces_fills = detail::apply_probe(other.graph, index, probe, ops);
       Result result = checker.check(other, Placement::end);
       if (result.is_fault()) {
         which = std::move(other);
         result.message = "on probe data, " + result.message;
         return result;
       }
-      is_told = is_told && (!is_first || (is_whole && result.verdict == Verdict::pass));
-      ++own.probes;
+      is_told = is_told && (!probe.counts_terms || (replaces_fills && result.verdict == Verdict::pass));
+      if (result.verdict != Verdict::unsupported) ++own.probes;
     }
   }
-  if (probed > 0 && is_told) {
+  if (is_told) {
     own.verdict = Verdict::pass;
     own.message.clear();
   }
