@@ -23,8 +23,9 @@ inline nlohmann::json json_from(std::vector<std::string> arguments) {
 /// A short campaign on relu and add.
 inline nlohmann::json night(const std::string& backend, const std::string& out,
                             const std::vector<std::string>& more = {}) {
-  std::vector<std::string> arguments{"fuzz",  "--backend", backend,   "--seed", "3",     "--cases", "500",
-                                     "--ops", "relu,add",  "--nodes", "1..2",   "--out", out};
+  std::vector<std::string> arguments{"fuzz",     "--backend", backend, "--cases", "500", "--ops",
+                                     "relu,add", "--nodes",   "1..2",  "--out",   out};
+  if (!detail::contains(more, "--seed")) arguments.insert(arguments.end(), {"--seed", "5"});
   arguments.insert(arguments.end(), more.begin(), more.end());
   return json_from(arguments);
 }

@@ -22,6 +22,7 @@ TEST_CASE("no command replaces its input, a read-only file, or writes under anot
   write_file(folder / "out/report.html", "a page of my own about ulphound");
   write_file(folder / "worker", "#!/bin/sh\nexec " + wrong);
   fs::permissions(folder / "worker", fs::perms::owner_all);
+  fs::copy(folder / "worker", folder / "tool");
 
   const auto before = contents_under(folder / "");
   const std::vector<std::pair<std::vector<std::string>, std::string>> attempts{
@@ -33,7 +34,7 @@ TEST_CASE("no command replaces its input, a read-only file, or writes under anot
       {{"report", folder / "out", "--html", folder / "out/campaign.json"}, "is an input"},
       {{"report", folder / "out", "--html", folder / "page.html", "--junit", folder / "out/campaign.json"},
        "is an input"},
-      {{"export", folder / "one.ulp", "--to", "markdown", "--backend", folder / "worker", "-o", folder / "worker"},
+      {{"export", folder / "one.ulp", "--to", "markdown", "--backend", folder / "worker", "-o", folder / "tool"},
        "program"},
       {{"report", folder / "out", "--html", folder / "both", "--junit", folder / "out/../both"}, "both name"},
       {{"report", folder / "out"}, "no report of ulphound's"}};

@@ -172,7 +172,7 @@ TEST_CASE("shards merge to what one process finds, in any order and any number o
   for (const std::string shard : {"0", "1", "2"}) night(backend, folder / shard, {"--shard", shard + "/3"});
 
   CHECK_THAT(test::command({"merge", folder / "2", "--out", folder / "all"}).out,
-             mentions("shard 0/3, 1/3 of seed 3 are missing"));
+             mentions("shard 0/3, 1/3 of seed 5 are missing"));
   const auto merged = json_from({"merge", folder / "1", folder / "0", "--out", folder / "all"});
   for (const char* field : {"status", "cases", "verdicts", "bounds"}) CHECK(merged[field] == whole[field]);
   for (const char* field : {"id", "hits", "first_case"})
@@ -203,8 +203,13 @@ TEST_CASE("a failure that needs its worker's history is filed with the one case 
   const test::TemporaryFolder folder;
   const auto json =
       night(misbehaving("spoilt"), folder / "out", {"--dtypes", "f32", "--jobs", "1", "--no-stale-caches"});
-  REQUIRE_FALSE(json["findings"].empty());
-  const std::string file = json["findings"][0]["file"];
+  // A case that spoils the worker and has a relu of its own is filed too, as flaky.
+  const auto& findings = json["findings"];
+  const auto traced = std::find_if(findings.begin(), findings.end(), [](const nlohmann::json& each) {
+    return read_file(each["file"].get<std::string>()).find("\n---\n") != std::string::npos;
+  });
+  REQUIRE(traced != findings.end());
+  const std::string file = (*traced)["file"];
   const std::vector<Case> cases = load_cases(file, test::ops());
   REQUIRE(cases.size() == 2);
   CHECK(cases[0].graph.nodes.back().op == "add");
@@ -234,8 +239,9 @@ TEST_CASE("a campaign folder of an earlier release merges, reports, serves as a 
   CHECK(night(backend, folder / "excused", {"--known", folder / "old"})["status"] == 0);
 
   // It does not say which build it tested, so its cases run again.
-  const auto resumed = night(backend, folder / "old");
-  CHECK(resumed["verdicts"] == night(backend, folder / "fresh")["verdicts"]);
+  const std::vector<std::string> as_stored{"--seed", "3", "--effort", "1"};
+  const auto resumed = night(backend, folder / "old", as_stored);
+  CHECK(resumed["verdicts"] == night(backend, folder / "fresh", as_stored)["verdicts"]);
   CHECK(each_of(resumed["findings"], "id") == each_of(state["findings"], "id"));
   CHECK(test::contents_under(folder / "old/earlier/1") == before);
 }

@@ -98,7 +98,7 @@ TEST_CASE("a merge passes only with every shard", "[cli]") {
     REQUIRE(night("eigen", folder / shard, {"--shard", shard + "/2"})["status"] == 0);
   const test::Output half = command({"merge", folder / "0", "--out", folder / "all"});
   CHECK(half.status == 3);
-  CHECK_THAT(half.out, mentions("shard 1/2 of seed 3 is missing"));
+  CHECK_THAT(half.out, mentions("shard 1/2 of seed 5 is missing"));
   CHECK(test::has_red_junit(folder / "all"));
   CHECK(command({"merge", folder / "1", "--out", folder / "all"}).status == 0);
   CHECK_FALSE(test::has_red_junit(folder / "all"));

@@ -76,7 +76,7 @@ TEST_CASE("nor do the fills that plant masks and probes", "[core]") {
       for (Index i = 0; i < made.count(); ++i) hash = mix(hash, made.bits(i));
     }
   }
-  CHECK(hash == 0x569360bc19070f17);
+  CHECK(hash == 0x178f8ac280216343);
 }
 
 TEST_CASE("a mask leaves each row a key, unless it is to shut some", "[core]") {

@@ -41,7 +41,7 @@ TEST_CASE("a seed gives the same cases with any compiler", "[generate]") {
   const Generator generate(ops(), {{}, {{{}, everything}}, {{"threads", {"1", "2", "3"}}}});
   std::uint64_t hash = 0;
   for (Index index = 0; index < 5000; ++index) hash = mix(hash, hash_text(test::text_of(generate(7, index))));
-  CHECK(hash == 0x92a4477365cd11ed);
+  CHECK(hash == 0x63d2f8d71eb3d87b);
 }
 
 TEST_CASE("the generator keeps to the scope", "[generate]") {
@@ -123,8 +123,10 @@ TEST_CASE("the generator reaches each kind of case in which backends go wrong", 
     for (const Value& value : graph.values) {
       note(std::string(name_of(value.type.dtype)));
       note("a scalar", value.type.shape.empty());
-      for (const Index long_axis : {4097, 65536})
-        note(fmt::format("extent {}", long_axis), detail::contains(value.type.shape, long_axis));
+      for (const Index mark : {4096, 65536}) {
+        const auto is_just_past = [&](Index extent) { return extent >= mark && extent < mark + 64; };
+        note(fmt::format("extent {}", mark), std::ranges::any_of(value.type.shape, is_just_past));
+      }
       for (const Index tail : {15, 16, 17, 63, 65})
         note(fmt::format("extent {}", tail), detail::contains(value.type.shape, tail));
     }

@@ -116,7 +116,7 @@ TEST_CASE("a slow extent is found, shrunk, reported once, and written as a probl
   const auto is_aliased = [](Index width) { return width > 0 && width % 16 == 0; };
   const std::function<bool(Index)> is_slow = GENERATE(true, false) ? +has_tail : +is_aliased;
   MadeUpLibrary library([&](const Job& job) { return is_slow(width_at(job.graph, "matmul")) ? 8 : 1; });
-  const std::vector<Cliff> cliffs = search_for_cliffs(library, {"matmul", "relu"}, 60).cliffs;
+  const std::vector<Cliff> cliffs = search_for_cliffs(library, {"matmul", "relu"}, 200).cliffs;
   REQUIRE(cliffs.size() == 1);
   const Cliff& cliff = cliffs[0];
   const Graph& slow = cliff.slow.which.graph;

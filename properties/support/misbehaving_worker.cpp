@@ -42,7 +42,7 @@ std::map<std::string, Deed> deeds(const std::string& file) {
   return {
       {"nothing", [](const Victim&) {}},
       {"wrong", [](const Victim& v) { v.y[size_of(f32) - 1] = 0x55; }},
-      {"slight", changing([](float y) { return y * 1.000002F; })},
+      {"slight", changing([](float y) { return y < 1e38F ? y * 1.000002F : y; })},
       {"zeros", changing([](float /*y*/) { return 0.0F; })},
       {"nan", changing([](float /*y*/) { return std::nanf(""); })},
       {"garbage", changing([](float /*y*/) { return 12345.0F; })},
