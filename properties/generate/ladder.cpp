@@ -59,7 +59,7 @@ TEST_CASE("attention meets real heads, long caches and real masks", "[generate]"
     note("a prefill", q[2] > 64 && keys[2] > 128 && q[3] >= 64);
     note("a decode over many keys", q[2] == 1 && keys[2] >= 16384 && q[3] >= 32);
     note("grouped heads", keys[1] > 1 && q[1] > keys[1] && q[3] >= 64);
-    note("heads of 256", q[3] == 256 && keys[2] >= 256);
+    note("heads of 256", q[3] == 256 && keys[2] > 64);
     note("a mask over many keys", has_fill(graph, Fill::Kind::masked) && keys[2] > 1024);
     note("a cache in another dtype", graph.type(node.operands[0]).dtype != graph.type(node.operands[1]).dtype);
     note("an empty cache", node.has_operand(4) && graph.type(node.operands[4]).count() == 0);

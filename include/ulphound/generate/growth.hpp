@@ -107,6 +107,7 @@ class Grower {
     if (draw_.focus() == Focus::large && !is_on_its_rung(cost_of(graph_, node, op, inferred), inferred)) return false;
     if (draw_.focus() == Focus::long_axis && choosy_ && cost_of(graph_, node, op, inferred) > most_thin_cost)
       return false;
+    if (choosy_ && inferred.types.back().count() > 8 * draw_.budget()) return false;
     inferred.types.resize(proposal->results);
     const auto is_own_leaf = [&](ValueId id) { return id >= first_new && std::ranges::count(node.operands, id) == 1; };
     if (inferred.types[0].count() > 4 * draw_.budget() ||

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <span>
 
 #include "ulphound/graph/infer.hpp"
 
@@ -27,7 +28,7 @@ inline constexpr std::array<Rung, 6> rungs{{{Index{1} << 25, 0.001, 256},
                                             {Index{1} << 15, 0.115, 16}}};
 
 /// For a node with one long axis. It admits an attention over 65,536 keys, of one query.
-inline constexpr double most_thin_cost = 0x1p21;
+inline constexpr double most_thin_cost = 0x1.4p21;
 
 /// The budget of case `index`, or 0 if it is small. The rungs come round evenly, so that no short run misses one by
 /// chance. After the first few thousand cases they come less often, which leaves a long campaign its pace.
@@ -45,18 +46,27 @@ inline Index rung_of(Index index, double effort) {
   return 0;
 }
 
-/// What it costs to make a node's operands, and to judge it. `inferred` has every result that the op can give. The last
-/// of an attention's is its scores.
+/// What it costs to make a node's operands, and to judge it. `inferred` has every result that the op can give. Those of
+/// an attention end with its scores, after the keys and values that it joins to a cache.
 inline double cost_of(const Graph& graph, const Node& node, const Op& op, const Inferred& inferred) {
   const auto count = [](const Type& type) { return static_cast<double>(type.count()); };
-  // Weights and caches are only read.
-  const double later_operands = op.traits.is_product() || op.probes != nullptr ? 1 : 3;
+  // Weights are only read. An attention's keys and values meet uncertain factors, which takes more products.
+  const double later_operands = op.traits.is_product() ? 1 : op.probes != nullptr ? 2 : 3;
   double cost = inferred.work() / 16;
   for (std::size_t slot = 0; slot < node.operands.size(); ++slot) {
     if (node.has_operand(slot)) cost += count(graph.type(node.operands[slot])) * (slot > 0 ? later_operands : 3);
   }
   cost += count(inferred.types.front()) * (op.expand == nullptr ? 6 : 16);
-  if (inferred.types.size() > 1) cost += count(inferred.types.back()) * 16;
+  const auto is_like_an_operand = [&](const Type& type) {
+    return std::ranges::any_of(node.operands, [&](ValueId id) { return id != omitted && graph.type(id) == type; });
+  };
+  for (const Type& type : std::span(inferred.types).subspan(1)) {
+    if (&type == &inferred.types.back()) {
+      cost += count(type) * 20;
+    } else if (!is_like_an_operand(type)) {
+      cost += count(type) * 6;
+    }
+  }
   return cost;
 }
 

@@ -29,9 +29,10 @@ class Store {
     if (!is_float(dtype_)) return stored(computed);
     if (computed.is_whole())
       return each_unrounded(computed, [&](std::size_t, Interval x) { return hull(x, to_float(x)); });
+    const bool rounds_again = format_.bits != arithmetic_.format().bits || format_.bits < 32;
     for (Interval& x : std::get<Reals>(computed.values)) {
       x = arithmetic_.rounded(x);
-      x = hull(x, to_float(x));
+      if (rounds_again || !(x.lo >= -format_.max && x.hi <= format_.max)) x = hull(x, to_float(x));
     }
     return computed;
   }
