@@ -92,8 +92,10 @@ TEST_CASE("an error that a looser contract merely has room for gets no diagnosis
     return exact(a, b);
   };
   CHECK(diagnosis_of_product(normal, eight_bit_activations).empty());
-  CHECK(diagnosis_of_product(normal, [&](auto a, auto b) { return exact(a, b) * 1.0002; }).empty());
-  CHECK(diagnosis_of_product(normal, [&](auto a, auto b) { return exact(a, b) - a.back() * b.back(); }).empty());
+  CHECK(diagnosis_of_product(normal, [&](const auto& a, const auto& b) { return exact(a, b) * 1.0002; }).empty());
+  CHECK(diagnosis_of_product(normal, [&](const auto& a, const auto& b) {
+          return exact(a, b) - a.back() * b.back();
+        }).empty());
 
   const auto wrong_angle = [](const std::vector<Tensor>& /*leaves*/, Tensor& y) {
     for (Index i = 0; i < y.count(); ++i) y.set_real(i, y.real(i) + 1e-4 * std::sin(static_cast<double>(i)));

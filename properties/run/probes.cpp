@@ -58,9 +58,10 @@ TEST_CASE("an attention over a long cache that loses any one value is a mismatch
       dtype);
   CHECK(verdict_after(decode, leave_alone) == pass);
   for (const Index key : {0, 2749, 4095}) {
-    CHECK(verdict_after(decode, [&](std::vector<Tensor>& leaves) {
-            for (Index i = 0; i < 32; ++i) leaves[2].set_real(key * 32 + i, 0);
-          }) == mismatch);
+    const auto lose_value = [&](std::vector<Tensor>& leaves) {
+      for (Index i = 0; i < 32; ++i) leaves[2].set_real(key * 32 + i, 0);
+    };
+    CHECK(verdict_after(decode, lose_value) == mismatch);
   }
 }
 

@@ -77,8 +77,7 @@ class Encoder {
   void put(const std::vector<std::byte>& data) {
     if (!borrowed || data.size() < std::size_t{1} << 16) return put_bytes(data);
     put(data.size());
-    borrowed->emplace_back(
-        bytes.size(), std::string_view(static_cast<const char*>(static_cast<const void*>(data.data())), data.size()));
+    borrowed->emplace_back(bytes.size(), std::string_view(reinterpret_cast<const char*>(data.data()), data.size()));
     borrowed_size_ += data.size();
   }
   void put_bytes(const auto& data) {

@@ -77,8 +77,8 @@ class Generator {
     Draw draw(random.next(), budget, focus);
     draw.has_special_values = settings_.special_values;
     if (settings_.frugal && random.chance(0.6)) draw.insist_on("mixed dtypes");
-    std::optional<Graph> pattern = focus == Focus::general ? draw_pattern(source.menu, draw) : std::nullopt;
-    Case drawn{pattern ? *std::move(pattern) : detail::Grower(*ops_, source.menu, scope.dtypes, draw).grow(nodes),
+    const std::optional<Graph> pattern = focus == Focus::general ? draw_pattern(source.menu, draw) : std::nullopt;
+    Case drawn{pattern ? *pattern : detail::Grower(*ops_, source.menu, scope.dtypes, draw).grow(nodes),
                source.profile.options};
     if (trains) detail::add_training(drawn.graph, *ops_, source.menu, scope, draw);
     if ((focus == Focus::large || focus == Focus::long_axis) && random.chance(0.4)) probe(drawn.graph, random);

@@ -116,8 +116,8 @@ class Accuracy {
 
   /// Of the elements that are not zero, or of a sample of them.
   struct Sizes {
-    double median = 0;
-    double largest = 1;
+    double median;
+    double largest;
   };
 
   const Sizes& sizes() const {
@@ -128,7 +128,7 @@ class Accuracy {
       if (const Interval x = bound_.interval(i); x.is_finite() && x.middle() != 0)
         found.push_back(std::fabs(x.middle()));
     }
-    if (found.empty()) return sizes_.emplace();
+    if (found.empty()) return sizes_.emplace(Sizes{0, 1});
     const auto middle = found.begin() + std::ssize(found) / 2;
     std::ranges::nth_element(found, middle);
     return sizes_.emplace(Sizes{*middle, std::ranges::max(found)});

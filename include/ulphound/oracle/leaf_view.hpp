@@ -2,8 +2,8 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 #include <array>
+#include <cstring>
 #include <optional>
 #include <utility>
 #include <variant>
@@ -30,7 +30,8 @@ struct LeafView {
     const Index run = strides.back() == 1 ? count : 1;
     std::byte* to = elements.bytes.data();
     for (const Index row : rows) {
-      for (Index i = 0; i < count; i += run, to += run * size) std::memcpy(to, &tensor->bytes[(row + i * strides.back()) * size], run * size);
+      for (Index i = 0; i < count; i += run, to += run * size)
+        std::memcpy(to, &tensor->bytes[(row + i * strides.back()) * size], run * size);
     }
     Bound part = exact_bound(elements);
     part.is_given = true;
