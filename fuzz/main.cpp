@@ -81,7 +81,7 @@ CLI::App* add_fuzz(CLI::App& app, FuzzArguments& arguments) {
   command->add_option("--tier", arguments.tier, "Try invalid arguments, or tensors past 2^31 elements")
       ->check(one_of("tier", {"ordinary", "invalid", "huge"}));
   command->add_flag("--no-stale-caches", arguments.no_stale_caches, "Run no case after variants of itself");
-  command->add_flag("--each-op", "Always on: exit with 3 if the backend refuses an op that it declares");
+  command->add_flag("--each-op")->description("Always on: exit with 3 if the backend refuses an op that it declares");
   add_bitwise_options(*command, arguments);
   add_worker_options(*command, arguments);
   return command;
