@@ -54,6 +54,8 @@ class Kernels : public Backend {
     for (const detail::KernelRecord& kernel : kernels_) {
       const LayoutSupport own = kernel.support().layouts;
       all.signatures.insert(all.signatures.end(), kernel.signatures.begin(), kernel.signatures.end());
+      // A campaign cannot see into a condition, and so draws many cases that the kernel has said it does not take.
+      if (!kernel.conditions.empty()) all.partial_ops.push_back(kernel.op());
       for (const auto feature : {&LayoutSupport::permuted, &LayoutSupport::gaps, &LayoutSupport::offsets,
                                  &LayoutSupport::zero_strides, &LayoutSupport::negative_strides}) {
         all.layouts.*feature = all.layouts.*feature || own.*feature;

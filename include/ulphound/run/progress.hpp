@@ -130,11 +130,12 @@ inline std::string verdicts_text(const VerdictCounts& counts) {
 
 /// What a campaign was asked to check. run/shortfall.hpp holds its counts against this.
 struct Request {
-  std::vector<std::string> ops{};              ///< Those that the user named.
-  DTypeSet dtypes{};                           ///< The same.
-  std::vector<std::string> trials{};           ///< The same, as Result::trials names them.
-  std::map<std::string, DTypeSet> declared{};  ///< The ops that the backend claims, each with its dtypes.
-  bool only_compiles = false;                  ///< As in Identity.
+  std::vector<std::string> ops{};     ///< Those that the user named.
+  DTypeSet dtypes{};                  ///< The same.
+  std::vector<std::string> trials{};  ///< The same, as Result::trials names them.
+  /// The ops that the backend claims, each with its dtypes. One that it has in only a few forms has none.
+  std::map<std::string, DTypeSet> declared{};
+  bool only_compiles = false;  ///< As in Identity.
 };
 
 struct Progress {

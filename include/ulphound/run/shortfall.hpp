@@ -17,8 +17,8 @@ inline Request request_for(const Scope& scope, const Support& support, const Ide
   Request request{.ops = scope.ops, .only_compiles = identity.only_compiles};
   if (scope.dtypes != DTypeSet::all()) request.dtypes = scope.dtypes;
   for (const Signature& signature : support.signatures) {
-    if (detail::contains(support.partial_ops, signature.op)) continue;
     DTypeSet& dtypes = request.declared[signature.op];
+    if (detail::contains(support.partial_ops, signature.op)) continue;
     dtypes = dtypes | signature.result;
     // A later operand is mostly optional, and comes in few cases.
     if (!signature.operands.empty()) dtypes = dtypes | signature.operand(0) | signature.operand(1);
@@ -76,7 +76,7 @@ inline void add_mostly_refused(const Progress& progress, std::vector<std::string
   std::vector<std::pair<std::string, OutcomeCounts>> thin;
   for (const auto& [name, op] : progress.coverage.ops) {
     const auto declared = request.declared.find(name);
-    if (declared == request.declared.end() && !contains(request.ops, name)) continue;
+    if (declared == request.declared.end() ? !contains(request.ops, name) : declared->second.empty()) continue;
     // Under a third, by more than chance would make it.
     const auto total = static_cast<double>(op.all.total());
     const auto checked = static_cast<double>(op.all.checked(request.only_compiles));
@@ -102,6 +102,15 @@ inline void add_mostly_refused(const Progress& progress, std::vector<std::string
   }
 }
 
+/// Half of the cases. A backend that has each of its ops in only a few forms may refuse more, if 100 are left.
+inline bool has_checked_enough(const OutcomeCounts& all, const Request& request) {
+  const auto is_partial = [](const auto& op) { return op.second.empty(); };
+  const Index checked = all.checked(request.only_compiles);
+  const bool may_refuse =
+      checked >= 100 && !request.declared.empty() && std::ranges::all_of(request.declared, is_partial);
+  return 2 * checked >= all.total() - (may_refuse ? all.unsupported : 0);
+}
+
 }  // namespace detail
 
 /// Each way in which a campaign falls short of its request, with what to do about it.
@@ -113,7 +122,7 @@ inline std::vector<std::string> shortfalls(const Progress& progress) {
     found.emplace_back("nothing was checked, as no case ran: give it more cases or more time");
     return found;
   }
-  if (const Index checked = all.checked(only_compiles); 2 * checked < all.total()) {
+  if (const Index checked = all.checked(only_compiles); !detail::has_checked_enough(all, progress.request)) {
     found.push_back(fmt::format("{} was checked, {}: {}", checked == 0 ? "nothing" : "too little",
                                 detail::checked_share_text(all, only_compiles), detail::remedy_for(all)));
   }
