@@ -76,7 +76,10 @@ inline void add_mostly_refused(const Progress& progress, std::vector<std::string
   std::vector<std::pair<std::string, OutcomeCounts>> thin;
   for (const auto& [name, op] : progress.coverage.ops) {
     const auto declared = request.declared.find(name);
-    if (declared == request.declared.end() ? !contains(request.ops, name) : declared->second.empty()) continue;
+    if (declared == request.declared.end() && !contains(request.ops, name)) continue;
+    // A partial op may refuse most of its cases, but not all of many.
+    const bool is_partial = declared != request.declared.end() && declared->second.empty();
+    if (is_partial && (op.all.total() < 100 || op.all.checked(request.only_compiles) > 0)) continue;
     // Under a third, by more than chance would make it.
     const auto total = static_cast<double>(op.all.total());
     const auto checked = static_cast<double>(op.all.checked(request.only_compiles));
