@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+#include <thread>
 
 #include "benchdnn_line.hpp"
+#include "ulphound/util/process.hpp"
 
 namespace ulphound::onednn {
 namespace benchdnn {
@@ -244,6 +246,29 @@ std::string environment_of(const Settings& settings) {
          (settings.threads == 0 ? "" : fmt::format("OMP_NUM_THREADS={} ", settings.threads));
 }
 
+/// Runs a line with the benchdnn that is on the PATH, and returns whether its test failed. It brings its own data and
+/// buffers, so nothing but a run can tell whether it sees a fault.
+bool fails_when_run(const std::string& line) {
+  std::vector<std::string> command{"timeout", "20", "env"};
+  for (const std::string_view word : split_at(line, ' ')) command.emplace_back(word);
+  ChildProcess tester(command);
+  std::string printed;
+  while (tester.output.read_into(printed) > 0) {
+  }
+  while (!tester.has_ended()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  const int status = tester.finish();
+  const int code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  require(code != 127, "a line is offered only once it has been run, and there is no benchdnn on the PATH");
+  if (code > 128 || code == 124) return true;
+  // Its last lines count the tests by their outcome.
+  const auto has_one = [&](const char* outcome) {
+    return printed.find(fmt::format(" {}:1 ", outcome)) != std::string::npos;
+  };
+  require(!has_one("unimplemented") && !has_one("invalid_arguments") && (has_one("passed") || has_one("failed")),
+          "benchdnn does not test its line: {}", line);
+  return has_one("failed");
+}
+
 constexpr const char* file = "benchdnn.txt";
 
 }  // namespace
@@ -253,12 +278,11 @@ void offer_benchdnn(Program& program, const Call& call, const Settings& settings
                     const std::vector<std::string>& passed_over) {
   try {
     const auto [driver, flags, problem] = benchdnn::line_for(call);
-    program.offer(
-        benchdnn::file,
-        fmt::format("# benchdnn brings its own data and buffers, so it may miss a fault that needs the case's.\n"
-                    "{}benchdnn --{} {}{}{}{}{}\n",
-                    benchdnn::environment_of(settings), driver, flags, in_place ? "--inplace=true " : "",
-                    benchdnn::attribute_flags(call.attributes), benchdnn::pin_flag(call.pin, passed_over), problem));
+    const std::string line =
+        fmt::format("{}benchdnn --{} {}{}{}{}{}", benchdnn::environment_of(settings), driver, flags,
+                    in_place ? "--inplace=true " : "", benchdnn::attribute_flags(call.attributes),
+                    benchdnn::pin_flag(call.pin, passed_over), problem);
+    program.offer_tried(benchdnn::file, line + "\n", benchdnn::fails_when_run(line));
   } catch (const InputError& obstacle) {
     program.decline(benchdnn::file, obstacle.what());
   }

@@ -9,7 +9,7 @@
 
 namespace ulphound::onednn {
 
-/// Offers the line as benchdnn.txt, or says why no line can say the call. `passed_over` are the implementations that
+/// Runs the line and offers it as benchdnn.txt, or says why there is none. `passed_over` are the implementations that
 /// come before a pinned one.
 void offer_benchdnn(Program& program, const Call& call, const Settings& settings, bool in_place,
                     const std::vector<std::string>& passed_over);

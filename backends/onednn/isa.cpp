@@ -71,6 +71,22 @@ void check_instruction_set(const std::string& name) {
   if (!contains(names, name)) throw BadOption(unknown_name("instruction set", name, names));
 }
 
+std::vector<std::string> sources_of(std::string primitive, std::string_view kernel) {
+  primitive.erase(std::min(primitive.find(" backward"), primitive.size()));
+  std::vector<std::string> sources;
+  for (const std::string_view part : split_at(kernel.substr(0, kernel.find('#')), '+')) {
+    std::vector<std::string_view> words;
+    std::ranges::copy_if(split_at(part, ':'), std::back_inserter(words), [](std::string_view word) {
+      return word != "any" && word != "uni" && !word.starts_with("sse") && !word.starts_with("avx");
+    });
+    // The gemm kernel for 8 bits is named after the sign of its source.
+    sources.push_back(replaced(fmt::format("{} {}", primitive, fmt::join(words, ":")), "s8s8s32", "s8u8s32"));
+    // A deconvolution calls a convolution, and a convolution may call a matmul.
+    primitive = part.ends_with("matmul") ? "matmul" : primitive == "deconvolution" ? "convolution" : primitive;
+  }
+  return sources;
+}
+
 bool gemm_has_vnni() {
   const auto mask = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_vnni);
   return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & mask) == mask;

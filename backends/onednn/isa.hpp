@@ -19,4 +19,8 @@ void check_instruction_set(const std::string& name);
 /// Whether the library's integer GEMM uses VNNI under the present cap.
 bool gemm_has_vnni();
 
+/// Step::sources for a kernel. Its name, such as "conv:any+jit:avx2", has a part for each kernel that it calls. The
+/// builds for all instruction sets, and mostly both directions of a primitive, come from one source.
+std::vector<std::string> sources_of(std::string primitive, std::string_view kernel);
+
 }  // namespace ulphound::onednn

@@ -26,7 +26,7 @@ class OneDnnBackend : public Backend {
     const dnnl::version_t& version = *dnnl::version();
     identity.name = "onednn";
     identity.version = fmt::format("{}.{}.{}", version.major, version.minor, version.patch);
-    identity.options = {{"isa", instruction_sets(), true}, fused_add_option, in_place_option};
+    identity.options = {{"isa", instruction_sets(), true, {"sse41", "avx"}}, fused_add_option, in_place_option};
     for (const auto& [op, adapter] : adapters()) identity.whole_ops.push_back(op);
 #ifdef ULPHOUND_SETS_THREADS
     identity.options.push_back({"threads", {"1", "2", "3", "7", "13"}});

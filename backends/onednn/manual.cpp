@@ -60,7 +60,8 @@ std::string arithmetic_of(const Graph& graph, const Ints& nodes, const std::stri
   if (head.op.starts_with("average_pool") && source == bf16) return bf16_sums;
   const bool convolves = head.op.find("conv") != std::string::npos;
   if ((convolves || head.op.find("matmul") != std::string::npos) && int8.has(source) && !sums_int8_exactly(kernel)) {
-    if (!is_byte(graph.type(head.operands[1]).dtype)) return usual;
+    const ValueId weights = head.operands[head.op.starts_with("qlinear") ? 3 : 1];
+    if (!is_byte(graph.type(weights).dtype)) return usual;
     if (head.op == "scaled_matmul" && attributes_as<GroupedScales>(head.attributes).block_size > 0)
       return grouped_pairs;
     return convolves && source == i8 ? halving : saturating;

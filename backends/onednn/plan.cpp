@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "isa.hpp"
 #include "manual.hpp"
 
 namespace ulphound::onednn {
@@ -144,7 +145,9 @@ void Plan::reorder(const Memory& from, const Memory& to, bool is_helper, const s
 }
 
 void Plan::assist(const std::string& name, const AnyDescribed& primitive, Arguments arguments) {
-  actions_.push_back({{name, primitive.impl_info_str(), nodes_, {}, {}, true}, primitive, std::move(arguments)});
+  Step step{.primitive = name, .kernel = primitive.impl_info_str(), .nodes = nodes_, .helper = true};
+  step.sources = sources_of(step.primitive, step.kernel);
+  actions_.push_back({std::move(step), primitive, std::move(arguments)});
 }
 
 void Plan::deliver(const Memory& from, ValueId result, bool is_helper, const std::vector<Factor>& factors) {
@@ -174,6 +177,7 @@ Plan::Action Plan::choose_kernel(const std::string& primitive, Described first) 
     action.primitive.call = std::make_shared<const Call>(std::move(pinned));
   }
   action.step.contract = contract_for(graph(), nodes_, action.step.kernel);
+  action.step.sources = sources_of(primitive, action.step.kernel);
   return action;
 }
 

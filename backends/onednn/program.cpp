@@ -13,32 +13,11 @@
 namespace ulphound::onednn {
 namespace {
 
-constexpr const char* threads_declaration = R"(// It comes with an OpenMP build of the library.
-extern "C" void omp_set_num_threads(int) __attribute__((weak));
-)";
+constexpr const char* threads_declaration = "extern \"C\" void omp_set_num_threads(int) __attribute__((weak));\n";
 
-constexpr const char* show_helper = R"(void show(const char* name, const primitive_desc_base& pd) {
-  if (!pd) host::refused(name);
-  std::printf("%s: %s\n", name, pd.impl_info_str());
-}
-)";
-
-constexpr const char* pin_helper = R"(// Moves on to the implementation of this name, or to the nth of several.
-void pin(primitive_desc& pd, const char* name, int nth = 1) {
-  while (pd && (std::strcmp(pd.impl_info_str(), name) != 0 || --nth > 0)) {
-    if (pd.next_impl()) continue;
-    std::printf("this oneDNN, on this CPU, has no implementation %s for the problem\n", name);
-    std::exit(77);
-  }
-}
-)";
-
-constexpr const char* assume_helper =
-    R"(// Where the library chose a layout that the data already had, no reorder was written.
-void assume_layout(const memory::desc& chosen, const memory::desc& assumed) {
-  if (chosen == assumed) return;
-  std::puts("this oneDNN, on this CPU, chooses another layout than the one that this program was written for");
-  std::exit(77);
+constexpr const char* pin_helper =
+    R"(void pin(primitive_desc& pd, const char* name, int nth = 1) {  // Moves on to the nth implementation of this name.
+  while (std::strcmp(pd.impl_info_str(), name) != 0 || --nth > 0) if (!pd.next_impl()) host::refused("implementation");
 }
 )";
 
@@ -49,10 +28,11 @@ class Writer {
  public:
   Writer(Run& run, const Settings& settings) : program_(run), settings_(settings) {
     program_.command = "g++ -std=c++17 repro.cpp -ldnnl";
-    program_.define("#include <oneapi/dnnl/dnnl.hpp>\n\nusing namespace dnnl;\n");
+    program_.headers = "oneapi/dnnl/dnnl.hpp";
+    program_.preamble = "using namespace dnnl;\n";
     if (settings.isa != "native") program_.setup = fmt::format("set_max_cpu_isa(cpu_isa::{});\n", settings.isa);
     if (settings.threads > 0) {
-      program_.define(threads_declaration);
+      program_.preamble += threads_declaration;
       program_.say("if (omp_set_num_threads) omp_set_num_threads({});", settings.threads);
     }
     program_.say("engine cpu(engine::kind::cpu, 0);");
@@ -82,8 +62,10 @@ class Writer {
       if (buffer.value != omitted) pointers_[buffer.bytes.data()] = program_.buffer(buffer.value);
     }
     name_descriptors(plan);
-    program_.define(show_helper);
     program_.say("stream queue(cpu);");
+    for (const Plan::Action& action : plan.actions()) {
+      if (action.primitive.scratchpad_desc().get_size() == 0) without_scratch_.insert(action.primitive.call.get());
+    }
     for (const bool helpers : {false, true}) {
       for (const Plan::Action& action : plan.actions()) {
         if (action.step.helper == helpers) declared(*action.primitive.call);
@@ -93,6 +75,7 @@ class Writer {
       plan.run().announce(action.step);
       execute(plan, action);
     }
+    program_.say("queue.wait();");
     offer_benchdnn(program_, plan, settings_);
     program_.finish();
   }
@@ -130,7 +113,7 @@ class Writer {
     const auto [known, is_new] = descriptors_.try_emplace(expression);
     if (is_new) {
       known->second = program_.variable(stems_.try_emplace(expression, stem).first->second);
-      program_.say("auto {} = {};", known->second, expression);
+      program_.say("const auto {} = {};", known->second, expression);
     }
     return known->second;
   }
@@ -165,14 +148,15 @@ class Writer {
     return ops;
   }
 
-  /// Calls that ask only for the user's scratchpad share one variable.
-  std::string declared(const Attr& attributes) {
-    if (attributes.get_scratchpad_mode() != dnnl::scratchpad_mode::user) return "primitive_attr()";
-    const bool is_plain = attributes.post_ops.empty() && attributes.masks.empty();
-    if (is_plain && !plain_attributes_.empty()) return plain_attributes_;
+  /// A primitive that needs no scratchpad is left to the library's default, in which it brings its own.
+  std::string declared(const Attr& attributes, bool has_scratchpad) {
+    has_scratchpad = has_scratchpad && attributes.get_scratchpad_mode() == dnnl::scratchpad_mode::user;
+    if (!has_scratchpad && attributes.post_ops.empty() && attributes.masks.empty() && attributes.integer_math.empty())
+      return "primitive_attr()";
     const std::string ops = attributes.post_ops.empty() ? "" : declared_post_ops(attributes.post_ops);
     std::string name = program_.variable("attr");
-    program_.say("primitive_attr {0};\n{0}.set_scratchpad_mode(scratchpad_mode::user);", name);
+    program_.say("primitive_attr {};", name);
+    if (has_scratchpad) program_.say("{}.set_scratchpad_mode(scratchpad_mode::user);", name);
     if (!ops.empty()) program_.say("{}.set_post_ops({});", name, ops);
     for (const auto& [factor, argument, axes, grouping] : attributes.masks) {
       const std::string rest = grouping ? fmt::format(", {}, memory::data_type::{}", expression_for(grouping->groups),
@@ -183,17 +167,17 @@ class Writer {
     }
     if (!attributes.integer_math.empty())
       program_.say("{}.set_fpmath_mode(fpmath_mode::{}, true);", name, attributes.integer_math);
-    if (is_plain) plain_attributes_ = name;
+
     return name;
   }
 
   /// The constructor's arguments, in the order of this version of the API.
   std::string constructor_arguments(const Call& call) {
     const std::string hint = call.hint ? declared(*call.hint) + ", " : "";
-    program_.body += program_.body.empty() || program_.body.ends_with("\n\n") ? "" : "\n";
+
     std::vector<std::string> terms;
     for (const Term& term : call.terms) terms.push_back(declared(term));
-    const std::string attributes = declared(call.attributes);
+    const std::string attributes = declared(call.attributes, !without_scratch_.contains(&call));
     const char* may_be_empty = is_draft_ ? "" : ", true";
     if (call.makes<dnnl::reorder>())
       return fmt::format("cpu, {}, cpu, {}, {}{}", terms[0], terms[1], attributes, may_be_empty);
@@ -211,13 +195,14 @@ class Writer {
     const std::string type = class_name(call);
     std::string pd = calls_[&call] = program_.variable(type.substr(0, type.find("_forward")) + "_pd");
     program_.say("{}::primitive_desc {}({});", type, pd, arguments);
+    if (!is_draft_) program_.say("if (!{}) host::refused(\"{}\");", pd, type);
     if (!call.pin.empty() && !is_lone(call)) {
       const std::size_t mark = call.pin.find('#');
       program_.define(pin_helper);
       program_.say("pin({}, {}{});", pd, cpp_string(call.pin.substr(0, mark)),
                    mark == std::string::npos ? "" : ", " + call.pin.substr(mark + 1));
     }
-    if (!is_draft_) program_.say("show(\"{}\", {});", type, pd);
+
     return pd;
   }
 
@@ -233,36 +218,39 @@ class Writer {
     return offset == 0 ? known->second : fmt::format("{} + {}", known->second, offset);
   }
 
+  /// Where the library chose a layout that the data already had, no reorder is written.
   void assume(const std::string& chosen, const Desc& assumed) {
-    program_.define(assume_helper);
-    program_.say("assume_layout({}, {});", chosen, declared(assumed));
+    program_.say("if ({} != {}) host::refused(\"layout\");", chosen, declared(assumed));
   }
 
   void execute(const Plan& plan, const Plan::Action& action) {
     const Call& call = *action.primitive.call;
     const std::string pd = declared(call);
-    program_.body += "\n";
-    std::string arguments;
+    std::vector<std::string> arguments;
     const auto pass = [&](int id, const std::string& desc, const std::string& pointer) {
-      arguments += fmt::format("\n    {{{}, memory({}, cpu, {})}},", argument_name(id), desc, pointer);
+      arguments.push_back(fmt::format("{{{}, {{{}, cpu, {}}}}}", argument_name(id), desc, pointer));
     };
     for (const auto& [id, memory] : action.arguments) {
       if (contains(action.open_arguments, id) && memory.desc.chooser() != &call) assume(query(call, id), memory.desc);
       const std::string desc = declared(memory.desc);
       pass(id, desc, pointer_to(plan, memory));
     }
-    // The reorders of plain layouts, which most programs have, need none.
-    if (!call.makes<dnnl::reorder>() || action.primitive.scratchpad_desc().get_size() > 0) {
+    if (!without_scratch_.contains(&call)) {
       const std::string desc = pd + ".scratchpad_desc()";
       pass(DNNL_ARG_SCRATCHPAD, desc, program_.scratch_sized_by("the scratchpad", desc + ".get_size()"));
     }
-    program_.body += fmt::format("{}({}).execute(queue, {{{}\n}});\nqueue.wait();\n", class_name(call), pd, arguments);
+    std::string line = fmt::format("{}({}).execute(queue, {{", class_name(call), pd);
+    for (const std::string& argument : arguments) {
+      if (line.size() + argument.size() > 114) program_.body += std::exchange(line, "   ") + "\n";
+      line += (line.ends_with('{') ? "" : " ") + argument + (&argument == &arguments.back() ? "});" : ",");
+    }
+    program_.body += line + "\n";
   }
 
   Program program_;
   const Settings& settings_;
   bool is_draft_ = false;
-  std::string plain_attributes_;
+  std::set<const Call*> without_scratch_;
   std::map<std::string, std::string> stems_;        ///< By expression.
   std::map<std::string, std::string> descriptors_;  ///< By expression.
   std::map<const Call*, std::string> calls_;

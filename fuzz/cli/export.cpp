@@ -41,9 +41,8 @@ std::string as_benchdnn(const ExportedCase& found, const Checker& checker) {
   const ReproJobs scene = repro_jobs_of(found.earlier, found.which, found.result, checker);
   require(scene.subject.refusal.empty(), "{} does not take the case: {}", checker.identity().name,
           scene.subject.refusal);
-  const std::string reason =
-      scene.before.empty() ? scene.subject.part("declined/benchdnn.txt") : "it needs earlier cases";
-  require(reason.empty(), "no benchdnn line can say this case: {}", printable(reason));
+  const std::string reason = objection_to_offer(scene, "benchdnn.txt");
+  require(reason.empty(), "there is no benchdnn line for this case: {}", printable(reason));
   std::string line = scene.subject.part("offer/benchdnn.txt");
   require(!line.empty(), "{} writes no benchdnn lines", checker.identity().name);
   return line;

@@ -46,6 +46,7 @@ CampaignSettings settings_of(const FuzzArguments& arguments) {
   settings.cases = arguments.cases;
   settings.time = arguments.time;
   if (!settings.cases && !settings.time) settings.time = Seconds(60);
+  settings.steers = !settings.cases && arguments.around.empty() && tier_of(arguments) == Tier::ordinary;
   settings.trials.tier = tier_of(arguments);
   settings.trials.stale_caches = !arguments.no_stale_caches;
   settings.jobs = arguments.jobs.value_or(settings.trials.tier == Tier::huge ? 1 : usable_cores());
@@ -140,7 +141,7 @@ Progress start_again(const CampaignFolder& folder, const Checker& checker, const
       Finding finding =
           investigate_after({file.cases.begin(), file.cases.end() - 1}, file.cases.back(), result, checker);
       finding.files = repro_files(finding, checker, arguments.backend);
-      Family family = family_of(finding, old.first_case);
+      Family family = family_of(finding, old.first_case, ops());
       family.hits = 1;
       const std::size_t before = progress.families.size();
       if (progress.admit(std::move(family)).first == before) findings.push_back(std::move(finding));
@@ -176,18 +177,15 @@ Progress run_into(const CampaignFolder& folder, const FuzzArguments& arguments, 
   };
   hooks.found = [&](const Finding& finding, const Progress& now) {
     const std::string report = report_of(finding, folder.paths().case_file(now.families.back()), arguments);
-    // It is shown even if it cannot be written.
-    const auto show = [&] {
-      status.clear();
-      write_all(arguments.json ? STDERR_FILENO : STDOUT_FILENO, report + "\n");
-    };
+    status.clear();
     try {
       folder.save(finding, now, ops(), report);
     } catch (const InputError&) {
-      show();
+      // It is shown whole, as nothing else will have it.
+      write_all(arguments.json ? STDERR_FILENO : STDOUT_FILENO, report + "\n");
       throw;
     }
-    show();
+    write_all(STDERR_FILENO, printable(fmt::format("found {}: {}\n", finding.id, title_of(finding))));
     has_found = true;
   };
   hooks.varied = [&](const Finding& finding, const Family& family) { folder.save_variant(finding, family, ops()); };
@@ -207,6 +205,7 @@ Progress run_into(const CampaignFolder& folder, const FuzzArguments& arguments, 
 }  // namespace
 
 Status fuzz(const FuzzArguments& arguments) {
+  const auto started = std::chrono::steady_clock::now();
   require(!arguments.backend.empty(), "--backend is empty");
   require_writable_folder(arguments.out.empty() ? "out" : arguments.out);
   std::vector<std::string> files = arguments.definitions;
@@ -232,7 +231,7 @@ Status fuzz(const FuzzArguments& arguments) {
   settings.trials.same = bitwise_properties(arguments, checker);
   require(settings.trials.tier != Tier::huge || identity.takes_huge_tensors,
           "--tier huge: {} does not take huge tensors", identity.name);
-  Ledger known = arguments.known.empty() ? Ledger() : check_ledger(arguments.known, checker);
+  const Ledger known = arguments.known.empty() ? Ledger() : check_ledger(arguments.known, checker);
 
   CampaignFolder folder(arguments.out.empty() ? fresh_folder(identity.name) : std::filesystem::path(arguments.out));
   settings.seed = arguments.seed.value_or(folder.recorded_seed().value_or(std::random_device()()));
@@ -243,16 +242,21 @@ Status fuzz(const FuzzArguments& arguments) {
   progress.request = std::move(request);
   // This gap is cleared only when the run ends by itself, so a killed or running campaign never counts as a pass.
   progress.gaps = {"the campaign was stopped before its end: give the same command with this folder as --out"};
+  for (const Family& family : known.families) add_file(folder.paths().case_file(family), read_file(family.ledger_file));
+  apply_ledger(known, progress, checker);
+  settings.known = known.faults;
   scout.reset();
   second.reset();
-  for (const Family& family : known.families) add_file(folder.paths().case_file(family), read_file(family.ledger_file));
-  apply_ledger(std::move(known), progress);
   folder.save(progress);
 
   const std::string resumed = progress.cases == 0 ? "" : ", resuming after " + counted(progress.cases, "case");
   write_all(arguments.json ? STDERR_FILENO : STDOUT_FILENO,
             printable(fmt::format("fuzzing {} with seed {} on {}{}\n\n", identity.title(), settings.seed,
                                   counted(settings.jobs, "job"), resumed)));
+  // Starting and loading the ledger count against the time, but leave at least half of it for new cases.
+  if (settings.time)
+    settings.time =
+        std::max<Seconds>(*settings.time - (std::chrono::steady_clock::now() - started), *settings.time / 2);
   progress = run_into(folder, arguments, generate, settings, hooks, std::move(progress));
   if (!was_interrupted()) progress.gaps.clear();
   folder.save(progress);

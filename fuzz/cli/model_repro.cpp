@@ -44,7 +44,7 @@ class ReproWriter {
     if (fault.verdict != found.result.verdict) std::tie(start, fault) = std::tie(found.culprit, found.result);
     const Finding finding = investigate(start, fault, checker_, {arguments_.time, was_interrupted, true});
     say(describe(finding, ops()));
-    json_ = finding;
+    json_ = json_of(finding, ops());
     if (finding.rate.failures == 0)
       fmt::print(stderr, "{} does not fail again, so it cannot be shrunk\n", arguments_.file);
     if (finding.rate.failures == 0 || output().empty()) return json_;
@@ -111,11 +111,12 @@ class ReproWriter {
   }
 
   void describe_unshrunk(const ModelResult& found) {
-    json_ = Finding{fmt::format("{:08x}", hash_text(found.result.message) >> 32),
-                    checker_.identity().title(),
-                    {},
-                    found.culprit,
-                    found.result};
+    const Finding finding{fmt::format("{:08x}", hash_text(found.result.message) >> 32),
+                          checker_.identity().title(),
+                          {},
+                          found.culprit,
+                          found.result};
+    json_ = json_of(finding, ops());
   }
 
   void finish(const std::string& file, bool holds_values) {

@@ -237,7 +237,7 @@ Status shrink(const ShrinkArguments& arguments) {
     }
     const Finding finding = investigate_after(earlier, row.which, result, checker, settings);
     fmt::print(prose, "{}", describe(finding, ops()));
-    Json json = finding;
+    Json json = json_of(finding, ops());
     if (finding.rate.failures == 0) {
       fmt::print(stderr, "{} does not fail again, so it cannot be shrunk\n", row.label);
     } else if (!arguments.output.empty()) {

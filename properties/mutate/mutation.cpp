@@ -141,7 +141,7 @@ TEST_CASE("one step makes each kind of edit", "[mutate]") {
 
 TEST_CASE("an extent that grows takes along those that it is added to", "[mutate]") {
   Graph graph = test::parse("a: f32[4] = input(data=1)\nb: f32[4] = input(data=2)\ny = add(a, b)\noutput y").graph;
-  detail::mutation::move_extent(graph, ops(), {0, {}, 0}, 17);
+  detail::move_extent(graph, ops(), {0, {}, 0}, 17);
   CHECK(graph.shape(1) == Shape{17});
 }
 

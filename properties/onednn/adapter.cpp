@@ -92,3 +92,15 @@ TEST_CASE("most generated cases are supported and pass", "[onednn]") {
     passed += checker().check(generate(1, index), Placement::end).verdict == Verdict::pass ? 1 : 0;
   CHECK(passed > 260);
 }
+
+TEST_CASE("a quantised convolution of signed bytes may halve its weights, as a plain one may", "[onednn]") {
+  const Result result = test::onednn::checker().replay(test::parse(R"(a: i8[1,1,1] = input(data=1)
+one: f32[] = input(data=1)
+zero: i8[] = input(data=0)
+w: i8[1,1,1][any] = input(data=1)
+step: f32[] = input(data=0.015625)
+y = qlinear_conv(a, one, zero, w, one, zero, step, zero)
+output y)"));
+  INFO(result.message);
+  CHECK_FALSE(result.is_fault());
+}

@@ -69,7 +69,7 @@ output y)";
   const Finding finding = rig.find("option after=" + aspect + graph);
   CHECK(finding.shrunk.graph.op_count() == 1);
   CHECK(finding.shrunk.graph.leaf_elements() <= 2);
-  CHECK(contains(finding.explanation.needs, "after=" + aspect));
+  CHECK_THAT(describe(finding, test::ops()), mentions("when after=" + aspect) || mentions(" after=" + aspect + ","));
   CHECK_THAT(finding.result.message, mentions("after a run with "));
 }
 

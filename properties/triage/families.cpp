@@ -44,10 +44,10 @@ std::string sum_with(const std::string& op, const std::string& strides) {
 TEST_CASE("a kernel that ignores strides is one family, in any op of its kind", "[triage]") {
   const Planted planted("inner-stride");
   const Explanation gaps = planted.cause(sum_with("add", "[6,2]"));
-  CHECK(gaps.signature.terms == std::set<std::string>{"tensor with gaps"});
+  CHECK(gaps.signature.conditions == Conditions{{Condition::Kind::gaps}});
   CHECK(gaps.wrong_kernels == std::set<std::string>{"add", "div", "mul", "sub"});
-  CHECK(same_family(gaps, planted.cause(sum_with("mul", "[9,3]"))));
-  CHECK(same_family(gaps, planted.cause(sum_with("sub", "[12,4]"))));
+  CHECK(gaps.signature == planted.cause(sum_with("mul", "[9,3]")).signature);
+  CHECK(gaps.signature == planted.cause(sum_with("sub", "[12,4]")).signature);
 }
 
 TEST_CASE("four faults in one kernel stay four, and none is taken for a hit of another", "[triage]") {
@@ -58,7 +58,7 @@ TEST_CASE("four faults in one kernel stay four, and none is taken for a hit of a
   for (std::size_t i = 0; i < cases.size(); ++i) {
     for (std::size_t j = 0; j < cases.size(); ++j) {
       INFO(cases[i] << "\nand\n" << cases[j]);
-      CHECK(same_family(causes[i], causes[j]) == (i == j));
+      CHECK((causes[i].signature == causes[j].signature) == (i == j));
       CHECK(planted.recognises(causes[i], cases[j]) == (i == j));
     }
   }
@@ -80,8 +80,7 @@ TEST_CASE("a case that has a known fault and another is shrunk to the other", "[
   detail::KnownFaultMatcher suspect(test::parse(both), planted.failure(both), planted.checker);
   const Explanation known = planted.cause(product_of("f32[3,2][5,1]", "f32[2,2]"));
   REQUIRE_FALSE(suspect.is(known));
-  CHECK(investigate(suspect.failing(), suspect.fault(), planted.checker, {Seconds(600)}).explanation.signature.extent ==
-        17);
+  CHECK(investigate(suspect.failing(), suspect.fault(), planted.checker, {Seconds(600)}).explanation.extent == 17);
 }
 
 TEST_CASE("an overflow that feeds a faulty op is not part of the finding", "[triage]") {
@@ -92,7 +91,7 @@ c: bool[] = input(data=0)
 y = where(c, t, b)
 output y)");
   CHECK(finding.shrunk.graph.op_count() == 1);
-  CHECK(finding.explanation.signature.terms == std::set<std::string>{"a value that is not finite"});
+  CHECK(finding.explanation.signature.conditions == Conditions{{Condition::Kind::nan}});
 }
 
 TEST_CASE("a failed assertion does not shrink to a wrong value of the same kernel", "[triage]") {
@@ -111,8 +110,8 @@ TEST_CASE("a function that is always a little wrong does not hide a gross fault 
   REQUIRE_FALSE(suspect.is(rough));
   const ShrinkSettings settings{.time = Seconds(600), .ignored = suspect.worse_than()};
   const Explanation gross = investigate(suspect.failing(), suspect.fault(), planted.checker, settings).explanation;
-  CHECK(gross.signature.terms == std::set<std::string>{"tensor with an offset"});
-  CHECK_FALSE(same_family(rough, gross));
+  CHECK(gross.signature.conditions == Conditions{{Condition::Kind::offset}});
+  CHECK(rough.signature != gross.signature);
 }
 
 TEST_CASE("a fault of f16 is not taken for a hit of one of bf16", "[triage]") {
@@ -135,6 +134,6 @@ TEST_CASE("an overrun is one family, whatever its buffer is called", "[triage]")
   const Checker checker(executor, test::ops(), Seconds(60));
   for (const char* name : {"y", "spread", "padding"}) {
     const Case relu = test::parse(fmt::format("x: f32[5] = input(data=1)\n{0} = relu(x)\noutput {0}", name));
-    CHECK(explain(relu, checker.replay(relu), checker).signature.overrun == "a write past a buffer");
+    CHECK(explain(relu, checker.replay(relu), checker).signature.symptom == FaultSignature::Symptom::stray_write);
   }
 }

@@ -42,7 +42,7 @@ TEST_CASE("a finding says what the fault needs and which kernels are right", "[t
   CHECK_THAT(text, mentions("kernel fancy"));
   CHECK_THAT(text, mentions("shrunk from 3 ops and 60 elements"));
   CHECK_THAT(text, mentions("must be exactly 0"));
-  CHECK_THAT(text, mentions("needs: t with axis 0 > 1"));
+  CHECK_THAT(text, mentions("Happens only when t is at least ["));
 }
 
 TEST_CASE("text from a backend cannot steer the terminal", "[triage]") {

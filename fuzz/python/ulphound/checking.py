@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import enum
 import math
+import json
 import os
 import shutil
 import tempfile
@@ -103,15 +104,16 @@ def check(
     call = [worker.name, repr(reference) if isinstance(reference, str) else name_of(reference, "reference")]
     with Engine(worker, worker.survives_fork) as engine:
 
-        def campaign(origin: str, *own: object) -> tuple[dict[str, Any], str]:
+        def campaign(origin: str, *own: object) -> dict[str, Any]:
             __tracebackhide__ = True
             out = tempfile.mkdtemp(dir=engine.folder)
-            summary, words = engine.call(
+            summary: dict[str, Any]
+            summary, _ = engine.call(
                 "fuzz", f"--ops={ops}", "--nodes=1", "--jobs=1", "--fail-fast", f"--out={out}", *own
             )
             if summary["findings"]:
                 raise _failure(summary["findings"][0], origin, worker, call, contract, saved)
-            return summary, words
+            return summary
 
         _replay_saved(engine, saved)
         for example in filter(None, (_example_case(engine.folder, each, like) for each in subjects)):
@@ -120,8 +122,8 @@ def check(
                 with contextlib.suppress(ValueError):
                     campaign("The example", "--cases=1", "--around", example)
                 raise KernelError(f"it fails on the example in `like`\n{symptom(result)}", result["verdict"])
-        summary, words = campaign(f"Seed {budget['seed']}", *flags)
-    counts = words[words.rfind(f"\n{summary['cases']:,} case") + 1 :].rpartition("\n")[0]
+        summary = campaign(f"Seed {budget['seed']}", *flags)
+    counts = summary["counts"].rstrip()
     if (
         summary["shortfalls"]
         or summary["unfinished"]
@@ -239,7 +241,7 @@ def _failure(
         case.with_suffix(".py").write_text(lines + "\n")
         if not all(each.is_dense for each in inputs):
             report.append("hint: if the kernel is not meant for such strides, say dense=True")
-    if any("was changed" in line for line in report):
+    if json.loads((folder / "finding.json").read_text())["harm"]["place"] == "input":
         report.append("hint: if the kernel is meant to work in place, check `lambda x: kernel(x.clone())`")
     report.append(f"{origin} found it. {kept}")
     return KernelError("\n".join(report) + _offered(lines), finding["verdict"], lines)

@@ -95,7 +95,7 @@ class KernelWorker(Worker):
             is_invalid = any(0 in each.shape for each in operands) or _reference_raises(subject, operands, error)
             return self._failure(error, is_invalid)
         if damaged := guards.damage():
-            return Reply(Verdict.memory, damaged[1], damaged[0])
+            return Reply.of_damage(damaged)
         reply = Reply(Verdict.passed)
         for value in job.graph.outputs:
             result = results[node.results.index(value)]

@@ -17,6 +17,10 @@ namespace ulphound {
 /// Which end of each buffer touches a guard page.
 enum class Placement : std::uint8_t { end, front };
 
+inline Placement other_end(Placement placement) {
+  return placement == Placement::end ? Placement::front : Placement::end;
+}
+
 struct TimingSettings {
   Index samples = 10;
   double sample_seconds = 0.002;  ///< A warm sample repeats the kernels for at least this long.
@@ -62,8 +66,14 @@ struct Step {
   bool helper = false;   ///< It only prepares or delivers data, as a reorder does.
   /// Seconds that do not count against the time limit, as for a compiler. They lapse at the next step.
   double allowance = 0;
+  /// Optional: names for the source code behind the kernel, which its builds for other instruction sets share. A kernel
+  /// that calls another lists its own first. Findings are grouped by these.
+  std::vector<std::string> sources{};
 
   std::string label() const { return primitive.empty() ? kernel : primitive + " " + kernel; }
+  bool has_code_of(const Step& other) const {
+    return sources.empty() ? label() == other.label() : sources == other.sources;
+  }
 };
 
 using StepListener = std::function<void(const Step&)>;
@@ -79,6 +89,16 @@ struct Timing {
   std::vector<Step> steps{};      ///< The harness fills these in.
 };
 
+enum class Access : std::uint8_t { unknown, read, write };
+
+/// What a `memory` fault did.
+struct Harm {
+  enum class Place : std::uint8_t { unknown, before_start, past_end, input, gap, padding };
+  Access access = Access::unknown;
+  Place place = Place::unknown;
+  bool operator==(const Harm&) const = default;
+};
+
 /// Diagnostics from the worker's process, for the report of a fault.
 struct Evidence {
   std::string signal;  ///< Such as "SIGSEGV".
@@ -88,7 +108,7 @@ struct Evidence {
 };
 
 /// What came back from one job, before any value is judged: the outputs, or why there are none. The backend fills in
-/// the fields up to `timing`, and the harness the rest.
+/// the fields up to `harm`, and the harness the rest.
 struct Reply {
   Verdict verdict = Verdict::pass;  ///< `pass` means only that the outputs are there to be judged.
   std::string message{};
@@ -101,6 +121,7 @@ struct Reply {
   /// gradient is zero.
   Ints no_gradient{};
   Timing timing{};
+  Harm harm{};
 
   std::vector<Step> steps{};  ///< Those that the backend announced.
   Evidence evidence{};

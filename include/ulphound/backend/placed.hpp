@@ -89,7 +89,7 @@ struct Placed {
 
   /// Gaps must still hold poison, and the padding of blocks must be zero, of either sign.
   /// Kernels get that zero by multiplying, so beside an infinity it may be NaN.
-  std::optional<std::string> check_gaps(const Tensor& elements) const {
+  std::optional<Reply> check_gaps(const Tensor& elements) const {
     const auto& [name, type, layout] = *value;
     const std::span<std::byte> bytes = buffer->bytes;
     const std::size_t size = size_of(type.dtype);
@@ -104,7 +104,7 @@ struct Placed {
     std::uint64_t untouched = 0;
     std::memset(&untouched, std::to_integer<int>(buffer->poison), size);
     Tensor one({type.dtype, {}});
-    std::optional<std::string> found;
+    std::optional<Reply> found;
     for_each_watched_slot([&](Index slot) {
       if (found || (is_sparse ? scattered.contains(slot) : used[slot] != 0)) return;
       const bool is_padding = value->layout.is_blocked() && slot >= value->layout.offset && slot < stored;

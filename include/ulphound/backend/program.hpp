@@ -18,10 +18,12 @@ namespace ulphound {
 /// in turn.
 inline constexpr std::string_view draft_primitive = "draft";
 
+inline constexpr std::string_view usual_headers = "algorithm cstdint cstdlib exception vector";
+
 /// The calls of one job. The harness supplies the buffers before them, and the checks after them.
 ///
-/// The body may become the body of a `void` function. It can use <algorithm>, <cmath>, <cstdint>, <cstdio>, <cstdlib>,
-/// <cstring>, <vector> and the helpers in namespace `host`. If the library declines the problem, call
+/// The body may become the body of a `void` function. It can use <cmath>, <cstdio>, <cstring>, `headers` and the
+/// helpers in namespace `host`. If the library declines the problem, call
 /// `host::refused(what)`, which exits with 0 for an invalid case and with 77 for any other. Buffers take names such as
 /// `a`, `t2` and `bias_data`, so get your own names from `variable`.
 class Program {
@@ -30,6 +32,9 @@ class Program {
 
   std::string file = "repro.cpp";  ///< Or "repro.cu".
   std::string command;             ///< The shell line that builds `file`.
+  /// A backend whose library's header brings in what these do can clear them, for a shorter program.
+  std::string headers{usual_headers};
+  std::string preamble;  ///< Lines that follow the includes, before any helper.
   /// Statements that open `main`, for what is set once in a process. Earlier cases with a different `setup` ran in
   /// another process, and are left out of the program.
   std::string setup;
@@ -73,13 +78,19 @@ class Program {
   /// The same, declared at this point of the body, with a size that is known only when the program runs.
   std::string scratch_sized_by(const std::string& name, const std::string& expression) {
     std::string pointer = variable(stem_for(name));
-    say("const size_t {0}_size = {1};\nchar* {0} = host::guarded<char>({0}_size);", pointer, expression);
+    say("char* {} = host::guarded<char>({});", pointer, expression);
     others_["scratch/" + pointer] = name;
+    others_["size/" + pointer] = expression;
     return pointer;
   }
 
   /// Offers the job in another form as well, such as a line for the vendor's own tester. Or says why there is none.
   void offer(const std::string& name, std::string text) { others_["offer/" + name] = std::move(text); }
+  /// As `offer`, for a form that was run. The harness passes it on only if it ended as the case did.
+  void offer_tried(const std::string& name, std::string text, bool failed) {
+    offer(name, std::move(text));
+    others_["outcome/" + name] = failed ? "failed" : "passed";
+  }
   void decline(const std::string& name, std::string reason) { others_["declined/" + name] = std::move(reason); }
 
   /// Sends the program so far, ahead of a call that may kill the worker. The harness uses the latest draft if `finish`
@@ -127,8 +138,12 @@ class Program {
 
   Attachments attachments() const {
     Attachments all = others_;
-    all.insert(
-        {{"program/file", file}, {"program/command", command}, {"program/setup", setup}, {"program/body", body}});
+    all.insert({{"program/file", file},
+                {"program/command", command},
+                {"program/setup", setup},
+                {"program/body", body},
+                {"program/headers", headers},
+                {"program/preamble", preamble}});
     for (std::size_t i = 0; i < definitions_.size(); ++i) all[fmt::format("definition/{:06}", i)] = definitions_[i];
     for (std::size_t i = 0; i < buffers_.size(); ++i) {
       const auto& [variable, name, size, values] = buffers_[i];

@@ -44,6 +44,10 @@ inline constexpr Layout::Kind last_member<Layout::Kind> = Layout::Kind::blocked;
 template <>
 inline constexpr Placement last_member<Placement> = Placement::front;
 template <>
+inline constexpr Access last_member<Access> = Access::write;
+template <>
+inline constexpr Harm::Place last_member<Harm::Place> = Harm::Place::padding;
+template <>
 inline constexpr Verdict last_member<Verdict> = verdict_table.back().verdict;
 template <>
 inline constexpr Question::Kind last_member<Question::Kind> = Question::Kind::propose;
@@ -77,7 +81,7 @@ ULPHOUND_RECORD(Contract, r.accumulator, r.accumulator_truncates, r.operand_prec
                 r.rereads_outputs, r.budgets, r.one_pass_variance, r.operands_through_f16, r.transform_growth,
                 r.passes_through, r.skips_casts, r.regroups, r.activation_block, r.activation_scale, r.weight_block,
                 r.skips_masked);
-ULPHOUND_RECORD(OptionSpec, r.name, r.values, r.per_process);
+ULPHOUND_RECORD(OptionSpec, r.name, r.values, r.per_process, r.rare_values);
 ULPHOUND_RECORD(Identity, r.name, r.version, r.options, r.contract, r.kernel_contracts, r.unavailable, r.whole_ops,
                 r.takes_huge_tensors, r.slowest_rate, r.compile_seconds, r.survives_errors, r.only_compiles, r.build,
                 r.takes_vast_strides, r.reads_onnx, r.definitions, r.has_own_ops);
@@ -93,9 +97,10 @@ ULPHOUND_RECORD(Timing, r.seconds, r.creation_seconds, r.includes_setup, r.execu
 ULPHOUND_RECORD(OnnxFile, r.bytes, r.folder, r.feed, r.outputs);
 ULPHOUND_RECORD(Job, r.graph, r.options, r.leaves, r.placement, r.has_history, r.repeats, r.samples, r.transcribes,
                 r.timing, r.onnx);
-ULPHOUND_RECORD(Step, r.primitive, r.kernel, r.nodes, r.alternatives, r.contract, r.helper, r.allowance);
+ULPHOUND_RECORD(Step, r.primitive, r.kernel, r.nodes, r.alternatives, r.contract, r.helper, r.allowance, r.sources);
+ULPHOUND_RECORD(Harm, r.access, r.place);
 ULPHOUND_RECORD(Reply, r.verdict, r.message, r.buffer, r.outputs, r.bad_option, r.samples, r.attachments, r.no_gradient,
-                r.timing);
+                r.timing, r.harm);
 ULPHOUND_RECORD(Question, r.kind, r.graph, r.op, r.seed, r.budget, r.focus, r.subject, r.has_special_values);
 ULPHOUND_RECORD(Answer, r.objection, r.ops, r.types, r.ties, r.terms, r.steps, r.indexing, r.next, r.results,
                 r.proposal);

@@ -120,12 +120,6 @@ class Run {
   ULPHOUND_INLINE Reply finish();
 
  private:
-  static Reply harmed(const GuardedBuffer& buffer, std::string message) {
-    return {Verdict::memory, std::move(message), buffer.name, {}};
-  }
-
-  static Reply changed(const GuardedBuffer& input) { return harmed(input, memory_fault::changed_input(input.name)); }
-
   /// The inputs of a huge job repeat, so its output slices should too. A slice that differs from the one before it is
   /// sent back with the requested samples.
   ULPHOUND_INLINE Reply finish_huge() const;

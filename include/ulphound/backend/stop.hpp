@@ -15,11 +15,11 @@ class Stop : public std::runtime_error {
  public:
   /// `buffer` names the buffer that a `memory` fault damaged.
   Stop(Verdict verdict, const std::string& message, std::string buffer = {}, Attachments attachments = {})
-      : std::runtime_error(message),
-        reply_(std::make_shared<Reply>(Reply{.verdict = verdict,
-                                             .message = message,
-                                             .buffer = std::move(buffer),
-                                             .attachments = std::move(attachments)})) {}
+      : Stop(Reply{.verdict = verdict,
+                   .message = message,
+                   .buffer = std::move(buffer),
+                   .attachments = std::move(attachments)}) {}
+  explicit Stop(Reply reply) : std::runtime_error(reply.message), reply_(std::make_shared<Reply>(std::move(reply))) {}
 
   Verdict verdict() const { return reply_->verdict; }
   const Reply& reply() const { return *reply_; }

@@ -13,8 +13,6 @@
 
 namespace ulphound::detail::cliffs {
 
-using mutation::elements_or_steps;
-
 /// Graphs of one or two ops, at the backend's default options. Left out is what changes a time for other reasons than
 /// a case's size: special values, and axes that repeat one element.
 inline GeneratorSettings generator_settings(Support support, Scope scope) {
@@ -58,7 +56,7 @@ inline bool fits_inside(const Graph& small, const Graph& large) {
 /// The case with one extent raised, and those that are tied to it. Nothing, unless it does all its old work and more.
 inline std::optional<Case> raised(const Case& which, const Knob& knob, Index extent, const OpTable& ops) {
   if (knob.in(which.graph) < 1) return std::nullopt;
-  std::optional<Case> larger = edited(which, [&](Case& c) { mutation::move_extent(c.graph, ops, knob, extent); }, ops);
+  std::optional<Case> larger = edited(which, [&](Case& c) { move_extent(c.graph, ops, knob, extent); }, ops);
   const bool grew = larger && larger->graph.values != which.graph.values && fits_inside(which.graph, larger->graph) &&
                     work_of(larger->graph, ops) >= work_of(which.graph, ops) &&
                     (!has_composites(which.graph, ops) || pads_of(*larger, ops) == pads_of(which, ops));

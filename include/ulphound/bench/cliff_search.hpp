@@ -65,7 +65,7 @@ class CliffSearch {
     std::optional<TimedCase> timed = survey_.judged_time(grown(drawn, modest, ops(), random));
     if (!timed || timed->seconds >= 2 * settings.floor_seconds) return timed;
     const double enough =
-        detail::cliffs::elements_or_steps(timed->which.graph, ops()) * settings.floor_seconds / timed->seconds;
+        detail::elements_or_steps(timed->which.graph, ops()) * settings.floor_seconds / timed->seconds;
     // A case that stays under `floor_seconds` even at the largest size cannot be a cliff.
     if (enough > 2 * settings.largest_cost) return timed;
     return survey_.judged_time(grown(timed->which, std::min(6 * enough, settings.largest_cost), ops(), random));

@@ -4,7 +4,8 @@
 // and files their reports in a `FamilyIndex` (families.hpp), which groups failures by fault. Most failures match a
 // known fault, and are only counted; the others are shrunk. All the state is in a `Progress` (progress.hpp), which
 // folder.hpp and json.hpp save so that a campaign can resume, and merge.hpp joins across shards. ledger.hpp replays
-// known faults, and shortfall.hpp decides from the counts and coverage.hpp whether enough was checked.
+// known faults, steering.hpp picks a timed campaign's cases, and shortfall.hpp decides from the counts and coverage.hpp
+// whether enough was checked.
 //
 //   const CampaignHooks hooks{
 //       .connect = [] { return std::make_unique<Isolated>(WorkerSettings{{"./my-worker"}}); },
@@ -29,6 +30,7 @@
 #include "ulphound/campaign/families.hpp"
 #include "ulphound/campaign/job.hpp"
 #include "ulphound/campaign/settings.hpp"
+#include "ulphound/campaign/steering.hpp"
 #include "ulphound/generate/generator.hpp"
 
 namespace ulphound {
@@ -44,7 +46,7 @@ class Campaign {
         settings_(settings),
         hooks_(hooks),
         seconds_before_(progress.seconds),
-        families_(std::move(progress),
+        families_(std::move(progress), ops,
                   [this](const Finding& finding, const Family& family) { tell(finding, family); }) {}
 
   Progress run() {
@@ -78,15 +80,20 @@ class Campaign {
   }
 
   bool is_interrupted() const { return failed_ || (hooks_.interrupted && hooks_.interrupted()); }
+  bool is_out_of_time() const { return settings_.time && Clock::now() - started_ >= *settings_.time; }
+  /// A failure that came up in time gets a little longer to be shrunk.
+  bool is_overdue() const {
+    return settings_.time && Clock::now() - started_ >= *settings_.time + std::max(*settings_.time / 10, Seconds(5));
+  }
   Index index_of(Index turn) const { return turn * settings_.shards + settings_.shard; }
 
   /// The next case of this shard that nobody has taken, counted within the shard.
   std::optional<Index> claim() {
-    if (is_interrupted() || (settings_.time && Clock::now() - started_ >= *settings_.time)) return std::nullopt;
+    if (is_interrupted() || is_out_of_time()) return std::nullopt;
     const std::scoped_lock lock(mutex_);
     claimed_ = std::max(claimed_, progress_.next);
     while (progress_.done_ahead.contains(claimed_)) ++claimed_;
-    if (settings_.cases && index_of(claimed_) >= *settings_.cases) return std::nullopt;
+    if (settings_.cases && index_of(claimed_ - progress_.passed_over) >= *settings_.cases) return std::nullopt;
     return claimed_++;
   }
 
@@ -112,7 +119,11 @@ class Campaign {
   }
 
   void try_case(Index turn, CampaignJob& job) {
-    auto [report, fault] = job.check(index_of(turn));
+    const Clock::time_point began = Clock::now();
+    Case drawn = job.draw(index_of(turn));
+    const auto candidate = settings_.steers ? std::optional(Steering::Candidate(drawn, ops_)) : std::nullopt;
+    if (candidate && !is_worth_running(turn, *candidate, began)) return;
+    auto [report, fault] = job.check(index_of(turn), std::move(drawn));
     if (fault && was_stopped_with_us(*fault)) return;
     if (fault) triage_failure(report, *fault, job);
     report.first.judged_run.reset();
@@ -120,9 +131,9 @@ class Campaign {
     const std::scoped_lock lock(mutex_);
     if (failed_) return;
     try {
-      // An interrupted shrink would be filed for good, with the wrong needs. So the case is left for a resumed run to
-      // redo.
-      if ((report.finding || report.pattern) && is_interrupted()) {
+      if (candidate)
+        steering_.learn(*candidate, report.first, report.pattern != nullptr, progress_.coverage, Clock::now() - began);
+      if (fault && is_cut_short(report, *fault)) {
         progress_.unfinished.insert(report.index);
       } else {
         families_.add(turn, std::move(report));
@@ -132,6 +143,28 @@ class Campaign {
     }
   }
 
+  /// If not, the case is marked as done.
+  bool is_worth_running(Index turn, const Steering::Candidate& candidate, Clock::time_point began) {
+    const std::scoped_lock lock(mutex_);
+    if (steering_.chooses(candidate, turn, progress_.families, Clock::now() - began) ||
+        progress_.unfinished.contains(index_of(turn)) || failed_)
+      return true;
+    families_.pass_over(turn);
+    return false;
+  }
+
+  /// A failure that was not fully shrunk has the wrong needs, and would be filed so for good. It is left for a resumed
+  /// run to redo, unless time ran out on a kernel that no other fault is in: that is a new fault in any form.
+  bool is_cut_short(const CaseReport& report, const Result& fault) const {
+    if (is_interrupted()) return true;
+    if (!is_overdue() || report.pattern) return false;
+    const auto is_near = [&](const Family& family) {
+      return family.is_known() ||
+             std::ranges::any_of(fault.suspects, [&](const Step& step) { return family.explanation.blames(step); });
+    };
+    return !report.finding || std::ranges::any_of(progress_.families, is_near);
+  }
+
   /// A scheduler that ends a job signals each of its processes, in no set order. That is no fault of a kernel.
   bool was_stopped_with_us(const Result& fault) const {
     if (fault.evidence.signal != "SIGTERM" && fault.evidence.signal != "SIGINT") return false;
@@ -139,18 +172,36 @@ class Campaign {
     return is_interrupted();
   }
 
+  /// Explains the ledger's faults that the failure might be.
+  void explain_related(KnownFaultMatcher& matcher, const Checker& checker) {
+    if (settings_.known.empty()) return;
+    matcher.reduce();
+    const Conditions features = conditions_of(FeatureFinder(matcher.failing(), ops_).features);
+    std::set<std::string> sources;
+    for (const Step& step : matcher.fault().suspects) sources.insert(step.sources.begin(), step.sources.end());
+    for (const auto& [id, known] : settings_.known) {
+      if (!known->is_related_to(features, sources) || is_interrupted() || is_overdue()) continue;
+      const Finding& explained = known->explained(checker);
+      const std::scoped_lock lock(mutex_);
+      families_.explain(explained);
+    }
+  }
+
   /// Matches a failure to a known pattern, or else shrinks it into a finding of its own.
   void triage_failure(CaseReport& report, const Result& fault, const CampaignJob& job) {
     std::unique_lock lock(mutex_);
     if (hooks_.failed) hooks_.failed(report.index);
-    const std::vector<std::shared_ptr<Pattern>> patterns = families_.patterns_before(report.index);
     lock.unlock();
     KnownFaultMatcher matcher(report.drawn, fault, job.checker());
+    explain_related(matcher, job.checker());
+    lock.lock();
+    const std::vector<std::shared_ptr<Pattern>> patterns = families_.patterns_before(report.index);
+    lock.unlock();
     const auto fit = std::ranges::find_if(patterns, [&](const auto& each) { return matcher.is(each->explanation); });
     if (fit != patterns.end()) {
       lock.lock();
-      const bool audited =
-          families_.is_due_an_audit(**fit) && fault.verdict != Verdict::hang && !is_named_failure((*fit)->explanation);
+      const bool audited = families_.is_due_an_audit(**fit) && fault.verdict != Verdict::hang &&
+                           !(*fit)->explanation.is_named_failure() && !is_out_of_time();
       const bool is_old = (*fit)->family && progress_.families[*(*fit)->family].baseline == "old";
       lock.unlock();
       if (!audited && !(is_old && job.passes_on_baseline(report.drawn, fault))) {
@@ -158,11 +209,14 @@ class Campaign {
         return;
       }
     }
-    const auto is_familiar = [this](const Explanation& explanation, const std::string& baseline) {
+    const auto filed_reach = [this](const Explanation& explanation, const std::string& baseline) {
       const std::scoped_lock guard(mutex_);
-      return families_.is_familiar(explanation, baseline);
+      const Family* home = families_.home_of(explanation, baseline);
+      // A known fault is not reported, so nothing is gained by growing it.
+      return home == nullptr ? std::nullopt : std::optional(home->is_known() ? Reach::ordinary : home->impact.reach);
     };
-    report.finding = job.investigated(report.drawn, fault, matcher, is_familiar, [this] { return is_interrupted(); });
+    report.finding = job.investigated(report.drawn, fault, matcher, filed_reach,
+                                      [this] { return is_interrupted() || is_overdue(); });
   }
 
   const CaseSource& generate_;
@@ -176,6 +230,7 @@ class Campaign {
   std::condition_variable ended_;
   FamilyIndex families_;
   Progress& progress_ = families_.progress();
+  Steering steering_;
   Index claimed_ = 0;
   Index running_ = 0;
   std::exception_ptr failure_;

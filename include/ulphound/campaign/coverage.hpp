@@ -1,4 +1,4 @@
-// What a campaign's cases reached: each op by dtype, and each kernel.
+// What a campaign's cases reached: each op by dtype, each kernel, and each sort of fusion.
 #pragma once
 
 #include <algorithm>
@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "ulphound/campaign/fusions.hpp"
 #include "ulphound/graph/support.hpp"
 #include "ulphound/run/result.hpp"
 
@@ -78,6 +79,7 @@ struct Coverage {
   std::map<std::string, OpCoverage, std::less<>> ops;
   std::map<std::string, KernelRuns, std::less<>> kernels;  ///< By Step::label.
   KernelRuns unlisted;                                     ///< Of the kernels that came after `kernels` was full.
+  Fusions fusions;                                         ///< In the cases that were checked.
 
   void add(const Case& which, const Result& result) {
     std::map<std::string_view, DTypeSet> held;
@@ -114,6 +116,7 @@ struct Coverage {
     }
     for (const auto& [label, runs] : other.kernels) add_runs(label, runs);
     unlisted += other.unlisted;
+    fusions += other.fusions;
     return *this;
   }
   bool operator==(const Coverage&) const = default;

@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-#include "ulphound/campaign/progress.hpp"
+#include "ulphound/campaign/known_fault.hpp"
 
 namespace ulphound::detail {
 
@@ -32,7 +32,8 @@ struct CaseReport {
   bool inexact = false;
   Result first{};
   std::optional<Verdict> retry{};
-  Reach reach{};
+  Covered covered{};
+  Fusions fusions{};
   std::shared_ptr<Pattern> pattern{};  ///< Of a failure.
   std::optional<Finding> finding{};    ///< Of a failure that was shrunk.
 };
@@ -43,17 +44,32 @@ class FamilyIndex {
   /// Called for each finding that is kept, once the progress lists it as a new family or as a variant of one.
   using Filed = std::function<void(const Finding&, const Family&)>;
 
-  FamilyIndex(Progress progress, Filed filed) : progress_(std::move(progress)), filed_(std::move(filed)) {
+  FamilyIndex(Progress progress, const OpTable& ops, Filed filed)
+      : progress_(std::move(progress)), ops_(ops), filed_(std::move(filed)) {
     for (std::size_t i = 0; i < progress_.families.size(); ++i) {
       const Family& family = progress_.families[i];
       sightings_.push_back(family.hits);
-      patterns_.push_back(std::make_shared<Pattern>(Pattern{family.explanation, family.first_case, i}));
+      if (family.explanation.signature != FaultSignature{})
+        patterns_.push_back(std::make_shared<Pattern>(Pattern{family.explanation, family.first_case, i}));
       for (const FamilyMember& variant : family.variants)
         patterns_.push_back(std::make_shared<Pattern>(Pattern{variant.explanation, variant.first_case, i}));
     }
   }
 
   Progress& progress() { return progress_; }
+
+  /// Gives a ledger's family the explanation that it lacked. The ledger's patterns stay first, and in its order.
+  void explain(const Finding& known) {
+    const auto family = std::ranges::find(progress_.families, known.id, &Family::id);
+    if (family == progress_.families.end() || family->explanation.signature != FaultSignature{}) return;
+    family->explanation = known.explanation;
+    family->diagnosis = known.diagnosis;
+    family->title = title_of(known);
+    const auto place = static_cast<std::size_t>(family - progress_.families.begin());
+    const auto later =
+        std::ranges::find_if(patterns_, [&](const auto& each) { return !each->family || each->family > place; });
+    patterns_.insert(later, std::make_shared<Pattern>(Pattern{known.explanation, -1, place}));
+  }
 
   /// The patterns that will have been filed by the time that case `index` is.
   std::vector<std::shared_ptr<Pattern>> patterns_before(Index index) const {
@@ -62,16 +78,26 @@ class FamilyIndex {
     return before;
   }
 
-  /// Counts a matched failure, and says whether to shrink it anyway. A family's 4th, 8th, 16th ... failure is shrunk,
+  /// Counts a matched failure, and says whether to shrink it anyway. A family's 8th, 32nd, 128th ... failure is shrunk,
   /// in case a second fault hides behind the first.
   bool is_due_an_audit(const Pattern& pattern) {
     if (!pattern.family) return false;
     const auto count = static_cast<std::size_t>(++sightings_[*pattern.family]);
-    return count >= 4 && std::has_single_bit(count);
+    return count >= 8 && std::has_single_bit(count) && std::countr_zero(count) % 2 == 1;
   }
 
-  bool is_familiar(const Explanation& explanation, const std::string& baseline) const {
-    return std::ranges::any_of(progress_.families, [&](const Family& f) { return f.takes(explanation, baseline); });
+  /// The family that would take such a finding, or null.
+  const Family* home_of(const Explanation& explanation, const std::string& baseline) const {
+    const auto home =
+        std::ranges::find_if(progress_.families, [&](const Family& f) { return f.takes(explanation, baseline); });
+    return home == progress_.families.end() ? nullptr : &*home;
+  }
+
+  /// Marks a case as done without running it.
+  void pass_over(Index turn) {
+    ++progress_.passed_over;
+    mark_done(turn);
+    enter_those_due();
   }
 
   /// `turn` is the case's place in its shard.
@@ -85,7 +111,7 @@ class FamilyIndex {
     } else {
       enter(turn, report);
     }
-    while (!waiting_.empty() && waiting_.begin()->first == progress_.next) enter_first_waiting();
+    enter_those_due();
   }
 
   /// Files the failures that still wait for an earlier case, which will now never finish.
@@ -94,6 +120,15 @@ class FamilyIndex {
   }
 
  private:
+  void mark_done(Index turn) {
+    progress_.done_ahead.insert(turn);
+    while (progress_.done_ahead.erase(progress_.next) > 0) ++progress_.next;
+  }
+
+  void enter_those_due() {
+    while (!waiting_.empty() && waiting_.begin()->first == progress_.next) enter_first_waiting();
+  }
+
   void enter_first_waiting() {
     auto first = waiting_.extract(waiting_.begin());
     enter(first.key(), first.mapped());
@@ -110,13 +145,13 @@ class FamilyIndex {
     const auto is_alike = [&](const Value& value) { return value.type.dtype == graph.values[0].type.dtype; };
     if (graph.op_count() > 1 || !std::ranges::all_of(graph.values, is_alike)) report.first.error.ulps = 0;
     if (report.first.verdict == Verdict::pass) progress_.worst_error |= report.first.error;
-    progress_.covered += report.reach;
+    progress_.covered += report.covered;
     for (const std::string& trial : report.first.trials) ++progress_.trials[trial];
     if (report.retry && report.retry != Verdict::unsupported) report.first.verdict = *report.retry;
     progress_.coverage.add(report.drawn, report.first);
+    progress_.coverage.fusions += report.fusions;
     progress_.unfinished.erase(report.index);
-    progress_.done_ahead.insert(turn);
-    while (progress_.done_ahead.erase(progress_.next) > 0) ++progress_.next;
+    mark_done(turn);
     if (report.finding) {
       file(*report.finding, report.pattern);
     } else if (report.pattern) {
@@ -126,20 +161,18 @@ class FamilyIndex {
 
   void file(const Finding& finding, const std::shared_ptr<Pattern>& pattern) {
     ++progress_.shrinks;
-    Family family = family_of(finding, pattern->first_case);
+    Family family = family_of(finding, pattern->first_case, ops_);
     family.hits = 1;
     family.seconds = progress_.seconds;
     const auto [place, is_kept] = progress_.admit(std::move(family));
     pattern->family = place;
     sightings_.resize(progress_.families.size(), 1);
-    if (is_kept) {
-      filed_(finding, progress_.families[place]);
-    } else {
-      std::erase(patterns_, pattern);
-    }
+    if (is_kept || is_grown(finding)) filed_(finding, progress_.families[place]);
+    if (!is_kept) std::erase(patterns_, pattern);
   }
 
   Progress progress_;
+  const OpTable& ops_;
   Filed filed_;
   std::vector<std::shared_ptr<Pattern>> patterns_;
   std::vector<Index> sightings_;  ///< For each family.

@@ -20,6 +20,7 @@ inline void to_json(Json& json, const Result& result) {
           {"worst_error", result.error},
           {"probes", result.probes},
           {"buffer", result.buffer},
+          {"harm", result.harm},
           {"signal", result.evidence.signal},
           {"stderr", result.evidence.standard_error},
           {"backtrace", result.evidence.backtrace},
@@ -27,18 +28,23 @@ inline void to_json(Json& json, const Result& result) {
           {"trials", result.trials}};
 }
 
-inline void to_json(Json& json, const Finding& finding) {
-  json = {{"format", campaign_format_version},
-          {"id", finding.id},
-          {"backend", finding.backend},
-          {"ops", finding.shrunk.graph.op_count()},
-          {"elements", finding.shrunk.graph.leaf_elements()},
-          {"replays", finding.rate},
-          {"diagnosis", finding.diagnosis},
-          {"baseline", finding.baseline},
-          {"earlier_cases", finding.earlier.size()}};
+inline Json json_of(const Finding& finding, const OpTable& ops) {
+  Json json = {{"format", campaign_format_version},
+               {"title", title_of(finding)},
+               {"reach", finding.reach()},
+               {"impact", impact_of(finding, ops)},
+               {"crash_frame", finding.crash_frame},
+               {"id", finding.id},
+               {"backend", finding.backend},
+               {"ops", finding.shrunk.graph.op_count()},
+               {"elements", finding.shrunk.graph.leaf_elements()},
+               {"replays", finding.rate},
+               {"diagnosis", finding.diagnosis},
+               {"baseline", finding.baseline},
+               {"earlier_cases", finding.earlier.size()}};
   json.update(finding.result);
   json.update(finding.explanation);
+  return json;
 }
 
 }  // namespace ulphound

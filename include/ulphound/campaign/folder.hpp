@@ -31,6 +31,12 @@ struct CampaignPaths {
     return family.first_case < 0 ? root / "known" / (family.id + ".ulp") : finding(family.id) / "case.ulp";
   }
 
+  /// Adds the family's ordinary case, if it has one that a later form brought.
+  void add_ordinary_case(const Family& family) const {
+    if (family.first_case >= 0 && !family.impact.case_text.empty())
+      add_file(finding(family.id) / "ordinary.ulp", family.impact.case_text);
+  }
+
   std::filesystem::path variant_file(const Family& family, const std::string& id) const {
     return (family.first_case < 0 ? root / "known" / family.id : finding(family.id)) / "variants" / (id + ".ulp");
   }
@@ -130,10 +136,11 @@ class CampaignFolder {
   /// `progress` lists the finding. `report` is the finding as it is printed.
   void save(const Finding& finding, const Progress& progress, const OpTable& ops, const std::string& report) const {
     const std::filesystem::path draft = paths_.draft(finding.id);
-    Json json = finding;
+    Json json = json_of(finding, ops);
     if (const std::optional<WrongMap> map = wrong_map(finding.result, ops)) json["wrong_map"] = *map;
     write_file(draft / "case.ulp", case_text(finding, ops));
     write_file(draft / "original.ulp", to_text(finding.original, ops));
+    if (is_grown(finding)) write_file(draft / "ordinary.ulp", grown_case_text(finding, ops));
     write_file(draft / "report.txt", report + describe(finding.result.evidence));
     write_file(draft / "finding.json", json_text(json));
     for (const auto& [name, text] : finding.files) write_file(draft / plain_name(name), text);
@@ -146,6 +153,7 @@ class CampaignFolder {
   /// Call it before the progress that lists the variant is saved.
   void save_variant(const Finding& finding, const Family& family, const OpTable& ops) const {
     add_file(paths_.variant_file(family, finding.id), case_text(finding, ops));
+    paths_.add_ordinary_case(family);
   }
 
  private:

@@ -76,8 +76,8 @@ inline Case made_plain(Case which, const OpTable& ops, std::uint64_t seed) {
 /// case, and leaves the filing to the campaign.
 class CampaignJob {
  public:
-  /// Whether a finding with this explanation and this label would join a family that is already filed.
-  using IsFamiliar = std::function<bool(const Explanation&, const std::string& baseline)>;
+  /// The reach of the family that a finding with this explanation and this label would join, if one is filed.
+  using FiledReach = std::function<std::optional<Reach>(const Explanation&, const std::string& baseline)>;
 
   CampaignJob(const CaseSource& generate, const OpTable& ops, const CampaignSettings& settings,
               const CampaignHooks& hooks)
@@ -93,15 +93,21 @@ class CampaignJob {
 
   const Checker& checker() const { return checker_; }
 
+  Case draw(Index index) const {
+    Case drawn = generate_(settings_.seed, index);
+    settings_.trials.apply(drawn, index, checker_.ops());
+    return drawn;
+  }
+
   /// Runs case `index`, and again with `made_plain` if its bounds were too wide. Also returns the last result, if that
   /// is a fault.
-  std::pair<CaseReport, std::optional<Result>> check(Index index) {
-    CaseReport report{index, generate_(settings_.seed, index)};
-    settings_.trials.apply(report.drawn, index, checker_.ops());
+  std::pair<CaseReport, std::optional<Result>> check(Index index, Case drawn) {
+    CaseReport report{index, std::move(drawn)};
     report.inexact = has_inexact_data(report.drawn.graph);
     const std::uint64_t luck = scramble(static_cast<std::uint64_t>(index));
     const Placement placement = placement_of(index);
     report.first = checker_.check_sample(report.drawn, placement, luck);
+    report.fusions = fusions_in(report.drawn, report.first);
     std::optional<Result> retry;
     if (report.first.verdict == Verdict::inconclusive) {
       report.drawn = made_plain(std::move(report.drawn), checker_.ops(), luck >> 44);
@@ -112,8 +118,8 @@ class CampaignJob {
     const Result& last = retry ? *retry : report.first;
     // The first run's range of values counts even if only the retry passed: its elements with tight bounds were judged.
     if (last.verdict == Verdict::pass)
-      report.reach = Reach::of_a_pass(report.drawn.graph, checker_.ops(), report.first.values);
-    if (report.first.verdict == Verdict::unsupported) report.reach = Reach::of_a_refusal(report.first.message);
+      report.covered = Covered::of_a_pass(report.drawn.graph, checker_.ops(), report.first.values);
+    if (report.first.verdict == Verdict::unsupported) report.covered = Covered::of_a_refusal(report.first.message);
     if (last.is_fault()) {
       fault = last;
     } else {
@@ -133,16 +139,15 @@ class CampaignJob {
   /// Shrinks and explains a failure. Shrinking starts from the case in `matcher`, which simplified `drawn` while
   /// comparing it with the known faults.
   Finding investigated(const Case& drawn, const Result& fault, const KnownFaultMatcher& matcher,
-                       const IsFamiliar& is_familiar, const std::function<bool()>& interrupted) const {
+                       const FiledReach& filed_reach, const std::function<bool()>& interrupted) const {
     // A shrink tries some hundreds of cases, of which about a third need a new kernel.
     const Seconds compiling(150 * checker_.identity().compile_seconds);
-    const ShrinkSettings shrinking{
-        .time = settings_.shrink_time_limit + compiling,
-        .interrupted = interrupted,
-        .renames = true,
-        .is_familiar = [&](const Explanation& each) { return interrupted() || is_familiar(each, "new"); },
-        .overtime = 6,
-        .ignored = matcher.worse_than()};
+    const ShrinkSettings shrinking{.time = settings_.shrink_time_limit + compiling,
+                                   .interrupted = interrupted,
+                                   .renames = true,
+                                   .filed_reach = [&](const Explanation& each) { return filed_reach(each, "new"); },
+                                   .overtime = 6,
+                                   .ignored = matcher.worse_than()};
     Finding finding = investigate(matcher.failing(), matcher.fault(), checker_, shrinking);
     // The matcher simplified the case in a used worker, where it may have failed only from damage that the whole case
     // did.
@@ -153,16 +158,31 @@ class CampaignJob {
       if (auto traced = investigate_history(latest, drawn, fault, checker_, shrinking)) finding = std::move(*traced);
     }
     if (baseline_checker_ && !interrupted()) finding.baseline = baseline_label(finding, *baseline_checker_);
-    if (hooks_.complete && !interrupted() && !is_familiar(finding.explanation, finding.baseline))
+    if (hooks_.complete && !(hooks_.interrupted && hooks_.interrupted()) &&
+        !filed_reach(finding.explanation, finding.baseline))
       hooks_.complete(finding, checker_);
     // A variant that passed may still have damaged the heap, and the next case would take the blame.
-    if (!is_named_failure(finding.explanation)) backend_->forget(drawn.options);
+    if (!finding.explanation.is_named_failure()) backend_->forget(drawn.options);
     finding.original = on_kernel(drawn, fault.pinned_kernel);
     return finding;
   }
 
  private:
   static constexpr std::size_t longest_history = 4096;
+
+  Fusions fusions_in(const Case& which, const Result& result) const {
+    Fusions fusions;
+    const auto fuses = [](const Step& step) { return !step.helper && step.nodes.size() > 1; };
+    if ((result.verdict != Verdict::pass && !result.is_fault()) || std::ranges::none_of(result.steps, fuses))
+      return fusions;
+    const Graph graph = lowered(which.graph, checker_.ops(), backend_->identity(which.options).whole_ops).graph;
+    const auto is_known = [&](Index node) { return node >= 0 && node < std::ssize(graph.nodes); };
+    for (const Step& step : result.steps) {
+      // A trial may have run another graph.
+      if (result.trials.empty() && std::ranges::all_of(step.nodes, is_known)) fusions.add(graph, step, checker_.ops());
+    }
+    return fusions;
+  }
 
   /// The last cases that went to the worker for these options. They are made again, so only their indices are kept.
   std::vector<Case> history(const Options& options, Index count) const {

@@ -211,6 +211,7 @@ class Merger {
     for (const auto& [trial, cases] : part.trials) sum.trials[trial] += cases;
     sum.coverage += part.coverage;
     sum.shrinks += part.shrinks;
+    sum.passed_over += part.passed_over;
     sum.unfinished.insert(part.unfinished.begin(), part.unfinished.end());
     // Shards run side by side.
     sum.seconds = std::max(sum.seconds, part.seconds);
@@ -249,6 +250,7 @@ class Merger {
       } else if (is_kept) {
         copy_file(shard->paths.case_file(*family), out_.variant_file(home, family->id));
       }
+      out_.add_ordinary_case(home);
       for (const FamilyMember& variant : family->variants) {
         const std::filesystem::path file = out_.variant_file(home, variant.id);
         if (std::ranges::count(home.variants, variant.id, &FamilyMember::id) > 0 && !std::filesystem::exists(file))

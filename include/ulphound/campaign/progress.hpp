@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "ulphound/campaign/coverage.hpp"
-#include "ulphound/campaign/reach.hpp"
+#include "ulphound/campaign/covered.hpp"
 #include "ulphound/triage/describe.hpp"
 
 namespace ulphound {
@@ -25,6 +25,42 @@ struct FamilyMember {
   Index first_case = -1;
   Explanation explanation;
 };
+
+/// Whom a fault hits, and how hard. Findings are listed by this.
+struct Impact {
+  Reach reach = Reach::exotic;
+  Verdict verdict = Verdict::mismatch;  ///< Of the most ordinary case, as are the counts.
+  Index wrong_elements = 0;
+  Index elements = 0;
+  bool is_slight = false;   ///< The wrong values are only imprecise.
+  std::string summary{};    ///< As `reach_text` gives it.
+  std::string case_text{};  ///< Of the ordinary case, if there is one.
+
+  /// The least comes first: in each reach, values that are silently wrong come before a failure that anybody sees.
+  auto rank() const {
+    const bool is_silent = verdict == Verdict::mismatch || verdict == Verdict::missing_gradient;
+    const double share = static_cast<double>(wrong_elements) / static_cast<double>(std::max<Index>(elements, 1));
+    return std::tuple(reach, !is_silent, is_slight, reach == Reach::ordinary ? -share : 0);
+  }
+};
+
+inline Impact impact_of(const Finding& finding, const OpTable& ops) {
+  const Result& result = is_grown(finding) ? finding.grown->result : finding.result;
+  return {finding.reach(),
+          result.verdict,
+          result.wrong_elements,
+          result.elements,
+          finding.explanation.signature.symptom == FaultSignature::Symptom::imprecision,
+          reach_text(finding),
+          is_grown(finding) ? grown_case_text(finding, ops) : ""};
+}
+
+/// Whether a known fault excuses a failure: it has the same signature, and is no worse. A diagnosis bounds the error
+/// itself.
+inline bool excuses(const Explanation& known, const Explanation& found) {
+  return known.signature == found.signature &&
+         (!known.signature.diagnosis.empty() || known.severity.covers(found.severity));
+}
 
 /// The failures that share one cause, as far as the harness can tell, and the finding that stands for them.
 struct Family {
@@ -43,20 +79,24 @@ struct Family {
   std::string baseline{};  ///< As Finding::baseline.
   double seconds = 0;      ///< How long the campaign had run when it was found.
   std::vector<FamilyMember> variants{};
+  std::string title{};
+  Impact impact{};  ///< Of the first of its forms that has the widest reach.
 
   bool is_known() const { return !ledger_file.empty(); }
 
   /// A regression never joins a fault that the baseline has, however alike they are.
   bool takes(const Explanation& other, const std::string& its_baseline) const {
-    return same_family(explanation, other) && (its_baseline != "new" || baseline != "old");
+    // A ledger's entry that no failure has come near has no signature yet.
+    if (other.signature == FaultSignature{}) return false;
+    if (is_known()) return excuses(explanation, other);
+    return explanation.signature == other.signature && (baseline == "old") == (its_baseline == "old");
   }
 
   /// Returns false for a form that it has already, or has no room for.
   bool add_variant(FamilyMember variant) {
     const auto covers = [&](const Explanation& held) {
-      return held.triggers == variant.explanation.triggers &&
-             held.signature.raises == variant.explanation.signature.raises &&
-             detail::share_a_kernel(held, variant.explanation);
+      return held.triggers == variant.explanation.triggers && held.raises == variant.explanation.raises &&
+             std::ranges::includes(held.wrong_kernels, variant.explanation.wrong_kernels);
     };
     const bool is_fresh =
         variant.id != id && !covers(explanation) && variants.size() < max_variants &&
@@ -67,7 +107,7 @@ struct Family {
   }
 };
 
-inline Family family_of(const Finding& finding, Index first_case) {
+inline Family family_of(const Finding& finding, Index first_case, const OpTable& ops) {
   return {.id = finding.id,
           .verdict = finding.result.verdict,
           .ops = finding.shrunk.graph.op_count(),
@@ -76,7 +116,9 @@ inline Family family_of(const Finding& finding, Index first_case) {
           .explanation = finding.explanation,
           .diagnosis = finding.diagnosis,
           .headline = headline(finding.result, finding.backend),
-          .baseline = finding.baseline};
+          .baseline = finding.baseline,
+          .title = title_of(finding),
+          .impact = impact_of(finding, ops)};
 }
 
 enum class LedgerState : std::uint8_t {
@@ -149,6 +191,7 @@ struct Progress {
   /// Jobs finish out of order. Every case before `next` is done, and so are those in `done_ahead`.
   Index next = 0;
   std::set<Index> done_ahead;
+  Index passed_over = 0;  ///< Those among them that a timed run chose not to run.
 
   Coverage coverage;
   Index shrinks = 0;   ///< The failures that were shrunk. The others were recognised.
@@ -159,7 +202,7 @@ struct Progress {
   Request request{};
   /// The parts of the campaign that have not run, each with what to do: the rest of a run, or a shard.
   std::vector<std::string> gaps{};
-  Reach covered{};
+  Covered covered{};
 
   Index new_families() const { return std::ssize(families) - std::ranges::count_if(families, &Family::is_known); }
   Index broken_cases() const { return std::ranges::count(ledger, LedgerState::broken, &LedgerEntry::state); }
@@ -176,9 +219,18 @@ struct Progress {
       return {place, true};
     }
     home->hits += family.hits;
+    if (family.impact.reach < home->impact.reach)
+      std::tie(home->impact, home->title) = std::tie(family.impact, family.title);
     const bool is_kept = home->add_variant({family.id, family.first_case, family.explanation});
     for (FamilyMember& variant : family.variants) home->add_variant(std::move(variant));
     return {place, is_kept};
+  }
+
+  /// The worst first, and else in the order in which they were found.
+  std::vector<const Family*> ranked() const {
+    std::vector<const Family*> all = map_each(families, [](const Family& family) { return &family; });
+    std::ranges::stable_sort(all, {}, [](const Family* family) { return family->impact.rank(); });
+    return all;
   }
 
   /// The cases by their last verdict: an inconclusive one that passed on other data has passed.

@@ -9,7 +9,7 @@
 #include <optional>
 #include <utility>
 
-#include "ulphound/campaign/progress.hpp"
+#include "ulphound/campaign/known_fault.hpp"
 #include "ulphound/generate/settings.hpp"
 #include "ulphound/run/trials/plan.hpp"
 
@@ -49,6 +49,8 @@ struct CampaignSettings {
   Seconds case_time_limit{2};
   Seconds shrink_time_limit{10};
   TrialPlan trials{};
+  bool steers = false;  ///< Run only the cases that are least like those before: see steering.hpp.
+  KnownFaults known{};  ///< Those of the ledger that was applied to the campaign's progress.
 };
 
 /// The hooks are called one at a time, except for the three that connect and `complete`.

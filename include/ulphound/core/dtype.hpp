@@ -52,7 +52,7 @@ struct DTypeSet {
   friend constexpr DTypeSet operator|(DTypeSet a, DTypeSet b) { return of(a.mask | b.mask); }
   friend constexpr DTypeSet operator&(DTypeSet a, DTypeSet b) { return of(a.mask & b.mask); }
   friend constexpr DTypeSet operator-(DTypeSet a, DTypeSet b) { return of(a.mask & ~b.mask); }
-  bool operator==(const DTypeSet&) const = default;
+  auto operator<=>(const DTypeSet&) const = default;
 
  private:
   static constexpr DTypeSet of(std::uint64_t bits) {

@@ -75,19 +75,26 @@ class Generator {
     const Scope& scope = settings_.scope;
     const bool trains = random.chance(training_share()) && (budget == 0 || training_share() == 1);
     const Index few = trains ? random.between(1, 3) : 1 + static_cast<Index>(random.chance(0.25));
-    const Index nodes =
-        trains || budget > 0 ? std::clamp(few, scope.min_nodes, scope.max_nodes) : draw_node_count(random);
+    const bool fuses = !trains && budget == 0 && scope.min_nodes <= 2 && scope.max_nodes >= 2 &&
+                       source.menu.has_epilogues() && random.chance(fused_share);
+    const Index nodes = fuses ? std::min<Index>(2 + static_cast<Index>(random.chance(0.15)), scope.max_nodes)
+                        : trains || budget > 0 ? std::clamp(few, scope.min_nodes, scope.max_nodes)
+                                               : draw_node_count(random);
     // A thin case has one long axis, which exceeds a 16-bit index or a GPU's launch grid at far less cost than a model.
     const bool is_thin = budget >= Index{1} << 19 && budget <= Index{1} << 21 && random.chance(0.2);
     const Focus focus = trains       ? Focus::training
                         : is_thin    ? Focus::long_axis
                         : budget > 0 ? Focus::large
+                        : fuses      ? Focus::general
                                      : draw_focus(random, nodes);
     if (focus != Focus::large) budget = is_thin && !trains ? Index{1} << 18 : draw_budget(random, focus, nodes);
+    if (fuses) budget = std::max<Index>(budget, 1024);
     Draw draw(random.next(), budget, focus);
     draw.has_special_values = settings_.special_values;
-    if (settings_.slow_to_compile && random.chance(0.6)) draw.insist_on("mixed dtypes");
-    const std::optional<Graph> pattern = focus == Focus::general ? draw_pattern(source.menu, draw) : std::nullopt;
+    if (settings_.slow_to_compile && random.chance(0.6)) draw.decide("mixed dtypes", true);
+    if (fuses) aim_at_fusion(draw);
+    const std::optional<Graph> pattern =
+        focus == Focus::general && !fuses ? draw_pattern(source.menu, draw) : std::nullopt;
     Case drawn{pattern ? *pattern : detail::Grower(*ops_, source.menu, scope.dtypes, draw).grow(nodes),
                source.profile.options};
     if (trains) detail::add_training(drawn.graph, *ops_, source.menu, scope, draw);
@@ -114,6 +121,17 @@ class Generator {
     Profile profile;
     detail::Menu menu;
   };
+
+  static constexpr double fused_share = 0.2;
+
+  /// One op of any kind, and then a binary op with any pattern of broadcast, mostly in plain layouts. Every model has
+  /// such pairs, and a library fuses each pattern by a path of its own.
+  static void aim_at_fusion(Draw& draw) {
+    for (const char* feature : {"fused operands", "broadcast"}) draw.decide(feature, true);
+    for (const char* feature : {"laid-out hidden values", "broadcast both ways"}) draw.decide(feature, false);
+    for (const char* feature : {"odd layouts", "any", "unit axes", "mixed dtypes"})
+      draw.decide(feature, draw.random.chance(0.25));
+  }
 
   /// A few cases ignore what the backend supports, to see that it refuses them cleanly.
   const Source& draw_source(Random& random) const {

@@ -26,7 +26,7 @@ class Grower {
         random_(draw.random),
         data_(draw),
         theme_(draw_theme(draw, computing_dtypes())),
-        hiding_(draw.random.pick({0.3, 0.75, 1.0, 1.0})) {}
+        hiding_(draw.uses("fused operands", 0) ? 1 : draw.random.pick({0.3, 0.75, 1.0, 1.0})) {}
 
   Graph grow(Index nodes) {
     for (Index grown = 0; grown < nodes; ++grown) {

@@ -20,6 +20,10 @@ struct MenuEntry {
   const Op* op = nullptr;
   std::vector<Signature> signatures;
   bool by_expansion = false;  ///< The backend lacks the op, and may or may not have those that it is written with.
+
+  bool is_binary_epilogue() const {
+    return op->traits.elementwise && op->arity.max > 1 && !op->traits.converts && !by_expansion;
+  }
 };
 
 struct Menu {
@@ -30,6 +34,8 @@ struct Menu {
   Index highest_rank = max_rank;
 
   bool has_kernels() const { return !std::ranges::all_of(entries, &MenuEntry::by_expansion); }
+
+  bool has_epilogues() const { return std::ranges::any_of(entries, &MenuEntry::is_binary_epilogue); }
 
   /// Whether the backend has every op of the graph, once that is lowered. Throws InputError if it cannot be.
   bool covers(const Graph& graph, const OpTable& ops) const {

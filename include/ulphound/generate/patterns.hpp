@@ -7,9 +7,22 @@
 
 namespace ulphound::detail {
 
+/// For a case that aims at fused operands: first each kind of op about as often as another, and then binary ops.
+inline int weight_for_fusion(const Menu& menu, const MenuEntry& entry, bool follows) {
+  const Traits& traits = entry.op->traits;
+  if (follows) return entry.is_binary_epilogue() ? 10 * traits.weight : static_cast<int>(traits.elementwise);
+  const auto kin =
+      std::ranges::count(menu.entries, traits.kind, [](const MenuEntry& each) { return each.op->traits.kind; });
+  return entry.by_expansion || traits.moves ? 1 : static_cast<int>((traits.is_product() ? 2000 : 1000) / kin);
+}
+
 /// Draws the next op. `follows` says that it will read an existing value, and `before` is the op that made that value,
 /// or null.
 inline const MenuEntry& draw_entry(const Menu& menu, Draw& draw, const Op* before, bool follows) {
+  if (draw.uses("fused operands", 0)) {
+    const auto weight = [&](const MenuEntry& entry) { return weight_for_fusion(menu, entry, follows); };
+    return menu.entries[draw.random.weighted(map_each(menu.entries, weight))];
+  }
   // An optimiser folds data movement into the op that follows, and merges two ops of a sort.
   const bool prologues = menu.rewrites_graphs && draw.uses("prologues", 0.3);
   const bool after_prologue = prologues && before != nullptr && before->traits.moves;

@@ -79,7 +79,8 @@ class Draw {
   /// Whether this case uses a feature, which about `share` of the cases do. The answer holds for the whole case, so
   /// that rare features often occur together (swarm testing).
   bool uses(std::string_view feature, double share = 0.5) const {
-    return feature == insisted_ || Random(mix(swarm_, hash_text(feature))).chance(share);
+    const auto decided = decided_.find(feature);
+    return decided != decided_.end() ? decided->second : Random(mix(swarm_, hash_text(feature))).chance(share);
   }
 
   /// Chooses anew which features this case uses.
@@ -88,8 +89,8 @@ class Draw {
   /// Raises a budget that is too small for any node of some op.
   void make_room(Index least) { budget_ = std::max(budget_, least); }
 
-  /// Makes this case use a feature.
-  void insist_on(std::string_view feature) { insisted_ = feature; }
+  /// Makes this case use a feature, or go without it.
+  void decide(std::string_view feature, bool is_used) { decided_[feature] = is_used; }
 
   /// Whether to use a feature here: never in a case that does not use it, and often in one that does.
   bool now(std::string_view feature, double share = 0.5, double often = 0.6) {
@@ -171,7 +172,7 @@ class Draw {
 
   /// A shape that broadcasts to `full`: a scalar, one axis kept, or any set of axes kept.
   Shape broadcast_to(Shape full) {
-    const auto style = random.weighted({1, 3, 4});
+    const auto style = uses("fused operands", 0) ? 2 : random.weighted({1, 3, 4});
     const Index kept = random.between(0, std::max<Index>(std::ssize(full) - 1, 0));
     for (Index axis = 0; axis < std::ssize(full); ++axis) {
       const bool keep = style == 2 ? random.chance(0.5) : style == 1 && axis == kept;
@@ -201,7 +202,7 @@ class Draw {
   std::uint64_t swarm_;
   Index budget_;
   Focus focus_;
-  std::string_view insisted_;
+  std::map<std::string_view, bool> decided_;
 };
 
 }  // namespace ulphound

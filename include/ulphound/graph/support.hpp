@@ -63,6 +63,8 @@ struct OptionSpec {
   std::string name;
   std::vector<std::string> values;  ///< What the generator draws from. The first is the default.
   bool per_process = false;         ///< Fixed once a worker has started, so each value has a worker of its own.
+  /// Those of `values` that few users run with. A fault that needs one is not ranked as `ordinary`.
+  std::vector<std::string> rare_values{};
   bool operator==(const OptionSpec&) const = default;
 };
 

@@ -8,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include "ulphound/backend/memory_fault.hpp"
 #include "ulphound/model/window.hpp"
 #include "ulphound/run/checker.hpp"
 
@@ -27,8 +26,7 @@ namespace detail {
 inline Result check_both_ends(const Case& which, const Checker& checker) {
   Result at_end = checker.check_one(which, Placement::end);
   // A buffer of whole pages touches both guards, but shrinking must go on with the one that was hit.
-  const bool underran =
-      at_end.verdict == Verdict::memory && memory_fault::says(at_end.message, memory_fault::before_start);
+  const bool underran = at_end.harm.place == Harm::Place::before_start;
   if ((at_end.is_fault() && !underran) || at_end.verdict == Verdict::unsupported) return at_end;
   Result at_front = checker.check_one(which, Placement::front);
   return at_front.is_fault() ? at_front : at_end;

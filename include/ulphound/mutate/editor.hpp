@@ -144,7 +144,7 @@ class Editor {
 
   Origin origin_of(const Case& given, double limit) const {
     Case which = plain(given);
-    const double cost = detail::mutation::elements_or_steps(which.graph, *ops_);
+    const double cost = detail::elements_or_steps(which.graph, *ops_);
     const detail::mutation::Doubts doubts = plausibility_.doubts_about(which.graph);
     const bool supported = is_supported(which);
     return {std::move(which), cost, std::max(cost, limit), doubts, supported};
@@ -174,7 +174,7 @@ class Editor {
       detail::infer_shapes(graph, *ops_);
       settle_indices(graph, *ops_, draw.random);
       settle_values(graph, *ops_);
-      require(elements_or_steps(graph, *ops_) <= origin.limit, "the case costs too much");
+      require(detail::elements_or_steps(graph, *ops_) <= origin.limit, "the case costs too much");
       require(hollow_of(graph) <= std::max(hollow_of(origin.which.graph), 0x1p20), "an empty tensor is too wide");
       require(keeps_to_scope(origin.which.graph, graph), "the edit adds what was not asked for");
       // A few mutants skip the test of wide bounds, as the estimate is rough. Fewer still skip the test of support, to

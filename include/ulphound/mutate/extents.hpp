@@ -1,4 +1,4 @@
-// What a case costs, and moving its extents without losing its character.
+// Lowering a case's cost without losing its character.
 #pragma once
 
 #include <algorithm>
@@ -12,13 +12,6 @@
 
 namespace ulphound::detail::mutation {
 
-/// A case's cost, in elements to be made, run and judged. An arithmetic step counts as 1/32 of an element.
-inline double elements_or_steps(const Graph& graph, const OpTable& ops) {
-  double cost = work_of(graph, ops) / 32;
-  for (const Value& value : graph.values) cost += static_cast<double>(storage_size(value.type.shape, value.layout));
-  return cost;
-}
-
 /// The largest product of the nonzero extents of any empty tensor. Such a tensor has no elements, but a correct kernel
 /// may still loop over those axes, and would seem to hang.
 inline double hollow_of(const Graph& graph) {
@@ -30,26 +23,6 @@ inline double hollow_of(const Graph& graph) {
     most = std::max(most, places);
   }
   return most;
-}
-
-inline void set_extents(Graph& graph, const OpTable& ops, const std::vector<Knob>& knobs, Index extent) {
-  TieMender mender(graph, ops, {knobs.front().in(graph), extent});
-  for (const Knob& knob : knobs) mender.pin(knob, extent);
-  mender.mend(graph);
-}
-
-/// As `set_extent`, but extents that were equal to this one follow it. `TieMender` is tuned for shrinking, and would
-/// rather make them 1 and broadcast than let them grow.
-inline void move_extent(Graph& graph, const OpTable& ops, const Knob& knob, Index extent) {
-  Graph moved = graph;
-  set_extent(moved, ops, knob, extent);
-  std::vector<Knob> twins{knob};
-  for (const Knob& other : knobs_of(graph, ops)) {
-    const bool collapsed = other.in(moved) == 1 && other.in(graph) > 1 && other.in(graph) == knob.in(graph);
-    if (collapsed && extent > 1) twins.push_back(other);
-  }
-  if (twins.size() > 1) return set_extents(graph, ops, twins, extent);
-  graph = std::move(moved);
 }
 
 /// About `extent / factor`, with the same remainder modulo a vector's width where possible.

@@ -66,7 +66,7 @@ class Mutator {
   /// What one seed's mutants start from: the whole seed, if it is small and supported, and then its windows.
   using Lineage = std::vector<Base>;
 
-  double elements_or_steps(const Case& which) const { return detail::mutation::elements_or_steps(which.graph, *ops_); }
+  double elements_or_steps(const Case& which) const { return detail::elements_or_steps(which.graph, *ops_); }
 
   void add_seed(Case seed) {
     using namespace detail::mutation;

@@ -142,7 +142,7 @@ inline void change_dtype(Case& which, const Context& context) {
 inline void change_layout(Case& which, const Context& context) {
   const auto way = context.random.weighted({5, 3, 1});
   if (way == 2) return with_layout(context.any_leaf(which.graph), {})(which);
-  if (way == 0) context.draw.insist_on("odd layouts");
+  if (way == 0) context.draw.decide("odd layouts", true);
   Graph anew = which.graph;
   LayoutPlan(context.draw, context.support).apply(anew, context.ops);
   if (way == 1) {

@@ -1,4 +1,4 @@
-// What a campaign's passes covered, on the page: op by dtype, and the kernels that ran.
+// What a campaign's passes covered, on the page: op by dtype, the kernels that ran, and what they fused.
 #pragma once
 
 #include <algorithm>
@@ -21,7 +21,14 @@ inline std::vector<Share> shares_of(const OutcomeCounts& counts) {
           {{"fault", "bad"}, counts.fault}};
 }
 
-/// The number of passes, on a green that deepens with it. Without any, the colour is that of the commonest outcome.
+/// A count, on a green that deepens with it.
+inline Markup shaded_cell(Index count, Index most, const TagAttribute& hint) {
+  const double depth = 6 + 40 * std::log1p(count) / std::log1p(most);
+  return tag("td.number.cell.good", short_number(static_cast<double>(count)),
+             {hint, {"style", fmt::format("--depth:{:.0f}%", depth)}});
+}
+
+/// The number of passes. Without any, the colour is that of the commonest outcome.
 inline Markup coverage_cell(const OutcomeCounts& counts, Index most_passes) {
   const std::vector<Share> shares = shares_of(counts);
   std::vector<std::string> parts;
@@ -31,9 +38,7 @@ inline Markup coverage_cell(const OutcomeCounts& counts, Index most_passes) {
   const TagAttribute hint{"title", listed(parts)};
   if (counts.pass <= 0)
     return tag("td.number.cell." + std::ranges::max_element(shares, {}, &Share::count)->label.tone, "0", {hint});
-  const double depth = 6 + 40 * std::log1p(counts.pass) / std::log1p(most_passes);
-  return tag("td.number.cell.good", short_number(static_cast<double>(counts.pass)),
-             {hint, {"style", fmt::format("--depth:{:.0f}%", depth)}});
+  return shaded_cell(counts.pass, most_passes, hint);
 }
 
 inline Markup op_matrix(const Coverage& coverage) {
@@ -80,6 +85,27 @@ inline Markup kernel_table(const Coverage& coverage) {
   return table(tag("th", "Kernel") + tag("th.number", "Runs") + tag("th.number", "In passes"), rows);
 }
 
+inline Markup fusion_matrix(const Fusions& fusions) {
+  Markup headings = tag("th", "Primitive") + tag("th", "Layout");
+  for (std::size_t pattern = 0; pattern < broadcast_patterns; ++pattern)
+    headings += tag("th.number.dtype", pattern_name(pattern));
+  Markup rows;
+  for (const auto& [primitive, layouts] : fusions.counts) {
+    for (const auto& [layout, counts] : layouts) {
+      Markup row = tag("th", primitive) + tag("td", layout);
+      for (const Index count : counts)
+        row += count > 0 ? shaded_cell(count, std::ranges::max(counts), {"title", with_commas(count)}) : tag("td");
+      rows += tag("tr", row) + "\n";
+    }
+  }
+  return tag("p.muted",
+             "A cell counts the checked cases in which the primitive ran with such an operand fused into it. A heading "
+             "has a letter for each axis that the operand varies along: N and C are the first two, W is the last, and "
+             "H "
+             "is any in between. The layout is that of the primitive's input and of its result.") +
+         tag("div.matrix", table(headings, rows));
+}
+
 /// `all_ops` are the ops that a campaign might have drawn.
 inline Markup coverage_view(const Coverage& coverage, const std::vector<std::string>& all_ops, bool open) {
   std::vector<std::string> without_pass;
@@ -94,6 +120,9 @@ inline Markup coverage_view(const Coverage& coverage, const std::vector<std::str
       fmt::format("Kernels: {}{} reached, {} in a pass", coverage.unlisted.runs > 0 ? "over " : "",
                   with_commas(std::ssize(coverage.kernels)), with_commas(passed));
   view += coverage.kernels.empty() ? note("No kernel was named.") : fold(reached, kernel_table(coverage));
+  if (const Index primitives = std::ssize(coverage.fusions.counts); primitives > 0)
+    view += fold("Fused operands, by their broadcast: " + counted(primitives, "primitive"),
+                 fusion_matrix(coverage.fusions));
   const Index ops = std::ssize(coverage.ops);
   if (ops == 0) return view;
   return view +

@@ -18,6 +18,10 @@ inline Toned label_of(Standing standing) {
   return standing == Standing::old ? Toned{"in the baseline", "warn"} : Toned{"known", "info"};
 }
 
+inline Toned label_of(Reach reach) {
+  return {std::string(name_of(reach)), reach == Reach::ordinary ? "bad" : reach == Reach::unusual ? "warn" : "quiet"};
+}
+
 inline std::string duration_text(double seconds) {
   if (seconds < 120) return fmt::format("{:.3g} s", seconds < 0.1 ? 0.1 : seconds);
   return seconds < 7200 ? fmt::format("{:.0f} min", seconds / 60) : fmt::format("{:.1f} h", seconds / 3600);
@@ -40,7 +44,8 @@ inline Markup finding_facts(const FindingRecord& finding, const CampaignRecord& 
     seen += fmt::format(", first in case {} after {}", with_commas(finding.first_case), duration_text(finding.seconds));
   if (finding.replays.runs > 0)
     seen += fmt::format("; it failed in {} of {}", finding.replays.failures, counted(finding.replays.runs, "replay"));
-  Markup facts = fact("Seen", seen) + fact("Wrong kernels", listed(finding.explanation.wrong_kernels)) +
+  Markup facts = fact("Who is hit", finding.impact.summary) + fact("Seen", seen) +
+                 fact("Wrong kernels", listed(finding.explanation.wrong_kernels)) +
                  fact("Right kernels", listed(finding.explanation.right_kernels)) + fact("Case", finding.case_file) +
                  fact("Ledger", finding.ledger_file);
   const auto entry = std::ranges::find(campaign.ledger, finding.ledger_file, &LedgerEntry::file);
@@ -49,8 +54,9 @@ inline Markup finding_facts(const FindingRecord& finding, const CampaignRecord& 
 }
 
 inline Markup finding_summary(const FindingRecord& finding, const std::string& backend) {
-  Markup title =
-      badge({std::string(name_of(finding.verdict)), label_of(finding.standing()).tone}) + tag("b", subject_of(finding));
+  Markup title = badge({std::string(name_of(finding.verdict)), label_of(finding.standing()).tone});
+  if (!finding.impact.summary.empty()) title += badge(label_of(finding.impact.reach));
+  title += tag("b", fmt::format("{:.200}", finding.title));
   if (const auto& kernels = finding.explanation.wrong_kernels; !kernels.empty()) {
     const std::string others = kernels.size() > 1 ? fmt::format(" +{}", kernels.size() - 1) : "";
     title += tag("code.muted", fmt::format("{:.80}{}", *kernels.begin(), others));
@@ -82,26 +88,27 @@ inline Markup finding_body(const FindingRecord& finding, const CampaignRecord& c
   return body + finding_facts(finding, campaign) + files;
 }
 
-/// Regressions come first, and the rest in the order in which they were found. A few new ones start open,
-/// and a long list of others starts folded.
+/// Regressions come first, and then the worst. A few new ones start open, and a long list of others starts folded.
 inline Markup findings_list(const std::vector<CampaignRecord>& campaigns, Standing standing) {
-  Index count = 0;
-  for (const CampaignRecord& campaign : campaigns) count += campaign.count(standing);
-  const std::vector<TagAttribute> state = open_if(standing == Standing::fresh && count <= 3);
-  Markup regressions;
-  Markup others;
+  std::vector<std::pair<const FindingRecord*, std::size_t>> shown;
   for (std::size_t i = 0; i < campaigns.size(); ++i) {
     for (const FindingRecord& finding : campaigns[i].findings) {
-      if (finding.standing() != standing) continue;
-      // A browser opens a `details` for a link to something inside it.
-      const Markup body = tag("div", finding_body(finding, campaigns[i]), {{"id", anchor_of(finding, i)}});
-      const Markup summary = finding_summary(finding, campaigns.size() > 1 ? campaigns[i].title : "");
-      const bool regressed = standing == Standing::fresh && finding.baseline == "new";
-      (regressed ? regressions : others) += tag("details.finding", summary + body, state) + "\n";
+      if (finding.standing() == standing) shown.emplace_back(&finding, i);
     }
   }
-  if (count == 0) return {};
-  const Markup list = tag("div.list", regressions + others);
+  if (shown.empty()) return {};
+  std::ranges::stable_sort(
+      shown, {}, [](const auto& each) { return std::pair(each.first->baseline != "new", each.first->impact.rank()); });
+  const Index count = std::ssize(shown);
+  const std::vector<TagAttribute> state = open_if(standing == Standing::fresh && count <= 3);
+  Markup items;
+  for (const auto& [finding, i] : shown) {
+    // A browser opens a `details` for a link to something inside it.
+    const Markup body = tag("div", finding_body(*finding, campaigns[i]), {{"id", anchor_of(*finding, i)}});
+    const Markup summary = finding_summary(*finding, campaigns.size() > 1 ? campaigns[i].title : "");
+    items += tag("details.finding", summary + body, state) + "\n";
+  }
+  const Markup list = tag("div.list", items);
   return standing == Standing::fresh || count <= 10 ? list : fold(counted(count, "finding"), list);
 }
 

@@ -17,8 +17,8 @@
 namespace ulphound::reporting {
 
 /// The files of a finding that a report shows if they are there, after its case.
-inline constexpr std::array exported_files{"report.md", "repro.cpp",    "repro.cu",
-                                           "repro.py",  "benchdnn.txt", "test.cpp"};
+inline constexpr std::array exported_files{"ordinary.ulp", "report.md",    "repro.cpp", "repro.cu",
+                                           "repro.py",     "benchdnn.txt", "test.cpp"};
 
 /// A file over `max_whole_file` bytes is too long to paste, so only its first `file_opening` bytes are shown.
 inline constexpr std::uintmax_t max_whole_file = 48 << 10;
@@ -166,7 +166,7 @@ inline CampaignRecord read_campaign(const std::string& folder) {
     campaign.seconds = credible_seconds(progress.seconds);
     campaign.shortfalls = shortfalls(progress);
     read_settings(settings, campaign);
-    for (const Family& family : progress.families) campaign.findings.push_back(read_finding(family, campaign));
+    for (const Family* family : progress.ranked()) campaign.findings.push_back(read_finding(*family, campaign));
     hide_environment(campaign, settings);
   });
   return damage.empty() ? campaign : CampaignRecord{{}, folder, damage.front()};

@@ -39,7 +39,7 @@ inline Attachments standalone_files(const Finding& finding, const Checker& check
       return files;
     }
     for (const auto& [name, text] : scene.subject.under("offer/")) {
-      if (is_offered_name(name) && scene.before.empty()) files[name] = text;
+      if (is_offered_name(name) && objection_to_offer(scene, name).empty()) files[name] = text;
     }
     const CppProgram program = cpp_program(scene, checker);
     files[program.file] = program.text;

@@ -17,16 +17,6 @@ struct CppProgram {
 
 namespace detail {
 
-/// The statements of some cases, with `---` between them. Long data is cut short.
-inline std::string abridged_cases(const std::vector<Case>& cases, const OpTable& ops) {
-  std::string text;
-  for (const Case& which : cases) {
-    if (!text.empty()) text += "---\n";
-    for (std::string& line : statements(which, ops)) text += abridged(std::move(line), 106) + "\n";
-  }
-  return text;
-}
-
 /// The statements that check each output against bounds computed from the leaves alone. If those are too wide to show
 /// the fault, a tighter check follows. It assumes the recorded values of the earlier outputs, and so runs only if the
 /// library gives exactly those values.
@@ -39,7 +29,7 @@ inline std::string value_checks(const ReproJobs& scene, const CppBuffers& buffer
   bool shows_fault = judged_run == nullptr;
   interpret(graph, checker.ops(), scene.plain.leaves, contracts, [&](ValueId id, const Bound& bound) -> const Tensor* {
     if (!graph.is_output(id)) return nullptr;
-    text += wrapped(buffers.comparison(id, bound, true) + ";");
+    text += buffers.expectation(id, bound);
     for (Index i = 0; !shows_fault && i < bound.size(); ++i) shows_fault = !bound.admits(judged_run->output(id), i);
     return nullptr;
   });
@@ -50,13 +40,14 @@ inline std::string value_checks(const ReproJobs& scene, const CppBuffers& buffer
     if (!graph.is_output(id) || shows_fault) return nullptr;
     shows_fault = id == judged_run->judgement.output;
     if (!shows_fault) {
-      conditions.push_back(buffers.comparison(id, exact_bound(judged_run->output(id)), false));
+      std::ranges::move(buffers.comparisons(id, exact_bound(judged_run->output(id)), false),
+                        std::back_inserter(conditions));
       return &judged_run->output(id);
     }
     if (conditions.size() > 1) conditions.erase(conditions.begin());
     text += "// These results leave less room for the next one.\n" +
-            wrapped(fmt::format("if ({})", fmt::join(conditions, " &&\n    "))) +
-            indented(wrapped(buffers.comparison(id, bound, true) + ";"));
+            wrapped(fmt::format("if ({}) {{", fmt::join(conditions, " &&\n    "))) +
+            indented(buffers.expectation(id, bound)) + "}\n";
     return nullptr;
   });
   return text;
@@ -65,10 +56,10 @@ inline std::string value_checks(const ReproJobs& scene, const CppBuffers& buffer
 inline std::string checks_of(const ReproJobs& scene, const CppBuffers& buffers, const Checker& checker) {
   const Result& result = scene.result;
   if (scene.subject.is_draft) return "";
-  if (scene.is_invalid) return "std::puts(\"expected a refusal, but the call was accepted\");\n++host::failures;\n";
+  if (scene.is_invalid) return "std::puts(\"expected a refusal, but the call was accepted\");\nstd::exit(1);\n";
   // An overrun that hits a guard page ends the program by itself, and needs no check.
   const bool wants_memory = !result.is_fault() || (result.verdict == Verdict::memory && result.evidence.signal.empty());
-  return value_checks(scene, buffers, checker) + (wants_memory ? buffers.memory_checks(result.buffer) : "");
+  return value_checks(scene, buffers, checker) + (wants_memory ? buffers.memory_checks(result) : "");
 }
 
 inline std::string paragraphs(std::vector<std::string> parts) {
@@ -78,9 +69,7 @@ inline std::string paragraphs(std::vector<std::string> parts) {
 
 inline std::string main_function(const ReproJobs& scene, const Checker& checker) {
   std::string earlier;
-  std::string opening = "std::setvbuf(stdout, nullptr, _IONBF, 0);\n" + scene.subject.part("program/setup");
-  if (scene.result.verdict == Verdict::memory && scene.result.evidence.signal == "SIGSEGV")
-    opening += "host::report_overruns();\n";
+  std::string opening = scene.subject.part("program/setup");
   if (scene.result.verdict == Verdict::hang) {
     const double rate = std::max(1.0, checker.identity().slowest_rate);
     opening += fmt::format("alarm({:.0f});  // SIGALRM ends a run that hangs.\n",
@@ -93,29 +82,31 @@ inline std::string main_function(const ReproJobs& scene, const Checker& checker)
     opening += fmt::format("earlier_{}();\n", i + 1);
   }
   const CppBuffers buffers(scene.subject);
-  const std::string checks = checks_of(scene, buffers, checker);
-  const std::string ending =
-      checks.empty() ? "std::puts(\"passed\");\n"
-                     : "std::puts(host::failures ? \"FAILED\" : \"passed\");\nreturn host::failures != 0;\n";
+  const std::string body = indented(opening + buffers.declarations() + scene.subject.part("program/body") +
+                                    checks_of(scene, buffers, checker));
   return fmt::format(
-      "{}// What the program makes lasts until it ends, which LeakSanitizer would turn into a failure.\n"
-      "extern \"C\" int __lsan_is_turned_off() {{ return 1; }}\n\n"
-      "int main() try {{\n{}}} catch (const std::exception& error) {{\n"
-      "  std::printf(\"{}: %s\\n\", error.what());\n  return {};\n}}\n",
-      earlier,
-      indented(paragraphs({opening, buffers.declarations(), scene.subject.part("program/body"), checks + ending})),
-      scene.is_invalid ? "refused, as it must be" : "FAILED", scene.is_invalid ? 0 : 1);
+      "{}int main() try {{\n{}}} catch (const std::exception& error) {{ return std::puts(error.what()), {}; }}\n",
+      earlier, body, scene.is_invalid ? 0 : 1);
 }
 
-inline std::string opening_comment(const ReproJobs& scene, const OpTable& ops) {
+inline std::string opening_comment(const ReproJobs& scene) {
   const Result& result = scene.result;
-  const char* status = scene.subject.is_draft
-                           ? "It ends with the call that failed, and exits with 0 if the library survives that."
-                           : "It exits with 0 if the library is right, and with 77 if it cannot run here.";
-  return cpp_comment(
-      paragraphs({headline(result, scene.backend) + "\n" + (result.message.empty() ? "" : result.message + "\n"),
-                  indented(abridged_cases(scene.cases, ops)),
-                  fmt::format("Written by ulphound. {}\nBuild: {}\n", status, scene.subject.part("program/command"))}));
+  const std::string what = headline(result, scene.backend) + (result.message.empty() ? "" : ": " + result.message);
+  return cpp_comment(fmt::format(
+      "{}\nIt exits with 0 if the library {}, and with 77 if it cannot run here.\nBuild: {}\n", what,
+      scene.subject.is_draft ? "survives the last call" : "is right", scene.subject.part("program/command")));
+}
+
+/// Those that the helpers need, and those that the backend asks for.
+inline std::string includes_for(const ReproJobs& scene) {
+  std::vector<std::string> headers{"sys/mman.h", "cmath", "cstdio", "cstring"};
+  if (scene.result.verdict == Verdict::hang) headers.emplace_back("unistd.h");
+  const auto asked = scene.subject.parts.find("program/headers");
+  for (const std::string_view header :
+       split_at(asked == scene.subject.parts.end() ? usual_headers : asked->second, ' ')) {
+    if (!header.empty()) headers.emplace_back(header);
+  }
+  return fmt::format("#include <{}>\n", fmt::join(headers, ">\n#include <"));
 }
 
 inline CppProgram cpp_program(const ReproJobs& scene, const Checker& checker) {
@@ -134,15 +125,10 @@ inline CppProgram cpp_program(const ReproJobs& scene, const Checker& checker) {
   std::ranges::for_each(scene.before, define);
   const std::string main = main_function(scene, checker);
   const std::string helpers = cpp_helpers_for(paragraphs(definitions) + main, scene.plain.placement, scene.is_invalid);
-  std::string includes;
-  for (const char* header : {"sys/mman.h", "unistd.h", "algorithm", "cmath", "csignal", "cstdint", "cstdio", "cstdlib",
-                             "cstring", "exception", "functional", "numeric", "vector"}) {
-    includes += fmt::format("#include <{}>\n", header);
-  }
   const std::string file = scene.subject.part("program/file");
   return {file == "repro.cu" ? file : "repro.cpp",
-          paragraphs({opening_comment(scene, checker.ops()) + includes,
-                      helpers.empty() ? "" : "namespace host {\n\n" + helpers + "}  // namespace host\n",
+          paragraphs({opening_comment(scene) + includes_for(scene) + scene.subject.part("program/preamble"),
+                      helpers.empty() ? "" : "namespace host {\n" + helpers + "}  // namespace host\n",
                       paragraphs(definitions), main})};
 }
 

@@ -60,6 +60,7 @@ inline std::string environment_table(const Finding& finding) {
       {"Library", finding.backend},
       {"Kernel", list(map_each(finding.result.suspects, [](const Step& step) { return step.label(); }))},
       {"Kernels that are right", list(finding.explanation.right_kernels)},
+      {"Crashing function", finding.crash_frame},
       {"Options", list(options)},
       {"CPU", system_field("/proc/cpuinfo", "model name")},
       {"Instruction sets", instruction_sets_text()},
@@ -98,18 +99,20 @@ inline std::string markdown_report(const Finding& finding, const OpTable& ops, c
                                                                              : "";
     return fmt::format("\n{}:\n\n{}", markdown_text(name), fenced(language, content));
   };
-  std::string text =
-      fmt::format("# {}\n", markdown_text(headline(result, finding.backend) + ": " + result.message.substr(0, 100)));
+  std::string text = fmt::format("# {}\n", markdown_text(finding.backend + ": " + title_of(finding)));
   text += "\n## Environment\n\n" + detail::environment_table(finding);
   text += fmt::format("\n## Expected\n\n{}\n", detail::expected_text(result.verdict));
   text += "\n## Actual\n\n" + fenced("", symptom(result) + (finding.diagnosis.empty() ? "" : finding.diagnosis + "\n"));
-  text += fmt::format("\nThe fault {}.\n", markdown_text(detail::needs_text(finding.explanation)));
+  const std::string facts = detail::explanation_text(finding.explanation) + reach_text(finding);
+  for (const std::string_view line : split_at(facts, '\n'))
+    text += line.empty() ? "" : "\n" + markdown_text(line) + "\n";
   if (const std::string evidence = without_paths(describe(result.evidence)); !evidence.empty())
     text += "\n<details><summary>What the process left</summary>\n\n" + fenced("", evidence.substr(0, 8000)) +
             "\n</details>\n";
   text += "\n## The case\n\nIt is in ulphound's notation. A tensor's second brackets hold its strides or its blocks.\n";
   text += inline_file("case.ulp", detail::cases_text(detail::cases_of(finding), ops));
   text += "\n" + fenced("", replay_line("case.ulp", shareable_command(backend_argument)));
+  if (is_grown(finding)) text += inline_file("ordinary.ulp", grown_case_text(finding, ops));
   if (!programs.empty()) text += "\n## To reproduce without ulphound\n";
   for (const auto& [name, content] : programs) text += inline_file(name, content);
   return text;

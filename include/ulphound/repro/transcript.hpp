@@ -93,8 +93,16 @@ struct ReproJobs {
   bool is_invalid = false;         ///< The subject breaks a rule, and must be refused.
 };
 
-/// Transcribes the jobs behind a result. A trial runs several jobs, and the prefix of the fault's message says which
-/// one failed.
+/// Why the form of this name that the backend offers cannot stand for the case. Empty if it can, or if there is none.
+inline std::string objection_to_offer(const ReproJobs& scene, const std::string& name) {
+  if (!scene.before.empty()) return "it needs earlier cases";
+  const std::string outcome = scene.subject.part("outcome/" + name);
+  if (outcome == (scene.result.is_fault() ? "passed" : "failed"))
+    return fmt::format("its line {} when it was run, with the tester's own data and buffers", outcome);
+  return scene.subject.part("declined/" + name);
+}
+
+/// Transcribes the jobs behind a result. A trial runs several jobs, and the fault's circumstance says which one failed.
 inline ReproJobs repro_jobs_of(std::vector<Case> earlier, const Case& which, const Result& result,
                                const Checker& checker) {
   const Case pinned = result.pinned_kernel.empty() ? which : on_kernel(which, result.pinned_kernel);
@@ -109,7 +117,7 @@ inline ReproJobs repro_jobs_of(std::vector<Case> earlier, const Case& which, con
   if (result.trials.contains(huge_option)) job = detail::stretched(job, trials.huge, checker.ops());
   if (!trials.invalid.empty()) {
     for (const detail::Breach& breach : detail::breaches_of(scene.plain.graph, trials.invalid, checker.ops())) {
-      if (!detail::is_fault_in(breach.circumstance(), result)) continue;
+      if (breach.circumstance() != result.circumstance) continue;
       job = {breach.graph, job.options, leaf_tensors(breach.graph), job.placement};
       scene.is_invalid = true;
     }
@@ -128,7 +136,7 @@ inline ReproJobs repro_jobs_of(std::vector<Case> earlier, const Case& which, con
   };
   for (Case& other : earlier) runs_first(std::move(other));
   for (const detail::Variant& variant : detail::variants_of(which.graph, trials.after, checker.ops())) {
-    const bool matters = !result.is_fault() || detail::is_fault_in(variant.circumstance(), result);
+    const bool matters = !result.is_fault() || variant.circumstance() == result.circumstance;
     if (matters && runs_first({variant.graph, pinned.options})) break;
   }
   return scene;

@@ -61,6 +61,7 @@ inline Result result_of(const Job& job, const Reply& reply, const Judgement& jud
   result.placement = job.placement;
   if (const auto pin = job.options.find(kernel_option); pin != job.options.end()) result.pinned_kernel = pin->second;
   result.buffer = reply.buffer;
+  if (reply.verdict == Verdict::memory) result.harm = reply.harm;
   result.elements = judgement.output == omitted ? 0 : job.graph.type(judgement.output).count();
   result.steps = reply.steps;
   result.evidence = reply.evidence;

@@ -7,6 +7,7 @@
 #include <sstream>
 #include <string>
 
+#include "ulphound/backend/memory_fault.hpp"
 #include "ulphound/backend/protocol.hpp"
 #include "ulphound/run/executor.hpp"
 #include "ulphound/util/locale.hpp"
@@ -40,9 +41,10 @@ inline void read_crash_report(int status, std::string text, Reply& reply) {
     std::ptrdiff_t distance = 0;
     std::string buffer;
     if (std::getline(words >> access >> distance >> std::ws, buffer)) {
-      reply.verdict = Verdict::memory;
-      reply.message = memory_fault::overrun(access, distance, buffer);
-      reply.buffer = buffer;
+      const Access kind = access == "read" ? Access::read : access == "write" ? Access::write : Access::unknown;
+      const Reply overrun = memory_fault::overrun(kind, distance, buffer);
+      std::tie(reply.verdict, reply.message, reply.buffer, reply.harm) =
+          std::tie(overrun.verdict, overrun.message, overrun.buffer, overrun.harm);
       text.erase(at);
     }
   }

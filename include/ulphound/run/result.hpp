@@ -51,11 +51,13 @@ struct JudgedRun {
 /// A `Reply` after judging: the verdict on one case from a `Checker`, with the kernels that ran and the evidence.
 struct Result : Judgement {
   std::string buffer;  ///< For `memory`: the name of the damaged buffer.
+  Harm harm;
   Index elements = 0;  ///< Of the output that is wrong.
   std::vector<Step> steps;
   std::vector<Step> suspects;  ///< The steps that may be at fault, in the order in which they ran.
   Evidence evidence;
   std::string pinned_kernel;
+  std::string circumstance;  ///< Of a fault in a trial: which of its runs failed.
   Placement placement = Placement::end;
   std::set<std::string> trials{};                 ///< Those that the case asked for, and that could be made.
   std::shared_ptr<const JudgedRun> judged_run{};  ///< For a value outside its bounds.

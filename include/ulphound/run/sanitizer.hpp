@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ulphound/backend/job.hpp"
+
 namespace ulphound::detail {
 
 inline bool runs_under_sanitizer(const std::vector<std::string>& command) {
@@ -31,6 +33,12 @@ inline std::string sanitizer_report(const std::string& printed) {
       report = "compute-sanitizer: " + line;
   }
   return report;
+}
+
+/// The tool has no other output than its text, in which a bad access is "Invalid __global__ read of size 4 bytes".
+inline Access sanitizer_access(std::string_view report) {
+  if (report.find("__ read of size") != std::string_view::npos) return Access::read;
+  return report.find("__ write of size") != std::string_view::npos ? Access::write : Access::unknown;
 }
 
 }  // namespace ulphound::detail

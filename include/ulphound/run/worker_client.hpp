@@ -189,6 +189,7 @@ class WorkerClient {
     std::string report = sanitizer_report(printed);
     if (report.empty()) return;
     reply.verdict = Verdict::memory;
+    reply.harm = {sanitizer_access(report)};
     reply.message = std::move(report);
     reply.buffer.clear();
   }

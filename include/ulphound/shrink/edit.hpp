@@ -30,6 +30,13 @@ namespace detail {
 using Edit = std::function<void(Case&)>;
 using Edits = std::vector<Edit>;
 
+/// A case's cost, in elements to be made, run and judged. An arithmetic step counts as 1/32 of an element.
+inline double elements_or_steps(const Graph& graph, const OpTable& ops) {
+  double cost = work_of(graph, ops) / 32;
+  for (const Value& value : graph.values) cost += static_cast<double>(storage_size(value.type.shape, value.layout));
+  return cost;
+}
+
 /// The axis whose removal turns one shape into the other; `likely` wins a tie.
 inline std::optional<Index> dropped_axis(const Shape& from, const Shape& to, Index likely) {
   if (from.size() != to.size() + 1) return std::nullopt;

@@ -145,10 +145,28 @@ class TieMender {
   bool complete_ = false;
 };
 
-inline void set_extent(Graph& graph, const OpTable& ops, const Knob& knob, Index extent) {
-  TieMender mender(graph, ops, {knob.in(graph), extent});
-  mender.pin(knob, extent);
+inline void set_extents(Graph& graph, const OpTable& ops, const std::vector<Knob>& knobs, Index extent) {
+  TieMender mender(graph, ops, {knobs.front().in(graph), extent});
+  for (const Knob& knob : knobs) mender.pin(knob, extent);
   mender.mend(graph);
+}
+
+inline void set_extent(Graph& graph, const OpTable& ops, const Knob& knob, Index extent) {
+  set_extents(graph, ops, {knob}, extent);
+}
+
+/// As `set_extent`, but extents that were equal to this one follow it. `TieMender` is tuned for shrinking, and would
+/// rather make them 1 and broadcast than let them grow.
+inline void move_extent(Graph& graph, const OpTable& ops, const Knob& knob, Index extent) {
+  Graph moved = graph;
+  set_extent(moved, ops, knob, extent);
+  std::vector<Knob> twins{knob};
+  for (const Knob& other : knobs_of(graph, ops)) {
+    const bool collapsed = other.in(moved) == 1 && other.in(graph) > 1 && other.in(graph) == knob.in(graph);
+    if (collapsed && extent > 1) twins.push_back(other);
+  }
+  if (twins.size() > 1) return set_extents(graph, ops, twins, extent);
+  graph = std::move(moved);
 }
 
 inline void mend_ties(Graph& graph, const OpTable& ops, Tie change = {}) { TieMender(graph, ops, change).mend(graph); }

@@ -3,11 +3,10 @@
 
 #include <algorithm>
 #include <optional>
-#include <set>
-#include <string>
 #include <vector>
 
-#include "ulphound/triage/signature.hpp"
+#include "ulphound/triage/features.hpp"
+#include "ulphound/triage/tracker.hpp"
 
 namespace ulphound::detail {
 
@@ -24,108 +23,82 @@ inline std::optional<Reproduction> reproduction_without(const Feature& feature, 
   return best;
 }
 
-/// Gives every leaf ordinary data: ramps, and then small numbers of either sign, which differ from leaf to leaf.
-inline Edits ordinary_data(const Case& which, const OpTable& ops) {
+/// Normal data for each leaf but those of indices. From leaf `first_positive` on, the floats are positive, as a
+/// variance, a scale or a logarithm's argument must be.
+inline Edit with_normal_data(Index first_positive, std::uint64_t seed, const OpTable& ops) {
+  return [=, &ops](Case& c) {
+    Ints indices;
+    for (const Node& node : c.graph.nodes) {
+      const auto indexing = node.is_leaf() ? std::nullopt : infer_node(c.graph, node, ops).indexing;
+      if (indexing) indices.push_back(node.operands[indexing->slot]);
+    }
+    Index place = 0;
+    for (Node& node : c.graph.nodes) {
+      if (!node.is_leaf() || contains(indices, node.result())) continue;
+      const bool is_positive = place++ >= first_positive && is_float(c.graph.type(node.result()).dtype);
+      node.data =
+          Fill{is_positive ? Fill::Kind::positive : Fill::Kind::normal, seed + static_cast<std::uint64_t>(place)};
+    }
+  };
+}
+
+/// Gives every leaf plain data: ramps, and then small numbers of either sign, which differ from leaf to leaf.
+inline Edits plain_refills(const Case& which, const OpTable& ops) {
   Edits edits = use_ramps(which, {ops, {}, {}});
   for (Index seed = 0; seed < 6; ++seed) edits.push_back(with_seeded_data(Fill::Kind::small, seed));
+  // Scales and variances must be positive.
+  for (const std::uint64_t seed : {0, 10}) edits.push_back(with_normal_data(1, seed, ops));
   return edits;
 }
 
-/// Removes each feature of a shrunk case in turn, and reruns the case. If the faulty kernel then runs and is right, the
-/// feature is a trigger. If that kernel no longer runs, the feature only steers the library to it.
-class Ablation {
- public:
-  Ablation(const Case& shrunk, const FaultTracker& tracker) : tracker_(tracker), base_(shrunk) {
-    // The shrunk data barely shows the fault, which many a variation would then hide. So ordinary data is used if it
-    // fails too.
-    for (const Edit& refill : ordinary_data(shrunk, tracker.ops())) {
-      if (particular_ && tracker.survives(base_, refill)) particular_ = false;
-    }
-    features_ = features_of(base_, tracker.ops());
-    for (const Feature& feature : features_) {
-      const std::optional<Reproduction> outcome = reproduction_without(feature, base_, tracker);
-      if (feature.kind == Feature::Kind::op && outcome != Reproduction::seen) own_ops_.push_back(&feature);
+inline Index longest_axis(const Graph& graph) {
+  Index longest = 1;
+  for (const Value& value : graph.values) {
+    for (const Index extent : value.type.shape) longest = std::max(longest, extent);
+  }
+  return longest;
+}
+
+/// What came of removing each feature of a case in turn, and running the case again.
+struct Ablation {
+  /// The case that was varied. Shrunk data barely shows a fault, which many a variation would then hide. So this has
+  /// plain data, if that fails too.
+  Case base;
+  bool needs_particular_values = true;
+  std::vector<Feature> features;
+  std::vector<Feature> needed;    ///< Without one of these, the fault does not show.
+  std::vector<Feature> triggers;  ///< Of those, but for sizes: without one, the faulty kernel runs and is right.
+  std::vector<Feature> steering;  ///< Of those, but for sizes: without one, the library takes another kernel.
+  std::vector<Feature> own_ops;   ///< The ops for which no plainer one would do.
+
+  Ablation(Case shrunk, const FaultTracker& tracker) : base(std::move(shrunk)) {
+    needs_particular_values = std::ranges::none_of(plain_refills(base, tracker.ops()),
+                                                   [&](const Edit& refill) { return tracker.survives(base, refill); });
+    features = features_of(base, tracker.ops());
+    for (const Feature& feature : features) {
+      const Condition& condition = feature.condition;
+      const std::optional<Reproduction> outcome = reproduction_without(feature, base, tracker);
+      if (condition.kind == Condition::Kind::op && outcome != Reproduction::seen) own_ops.push_back(feature);
       if (!outcome || outcome == Reproduction::seen) continue;
-      needed_.push_back(&feature);
-      if (feature.kind != Feature::Kind::size)
-        (outcome == Reproduction::gone ? triggers_ : steering_).push_back(&feature);
+      needed.push_back(feature);
+      // A layout has no say in the bounds, so those that showed the fault would show it still.
+      const bool is_cured =
+          outcome == Reproduction::gone || (outcome == Reproduction::undecided && condition.is_layout());
+      if (!condition.is_size()) (is_cured ? triggers : steering).push_back(feature);
+      if (condition.is_special_value()) needs_particular_values = false;
     }
   }
-  Ablation(const Ablation&) = delete;
-  Ablation& operator=(const Ablation&) = delete;
 
-  /// The case that was varied, and what the fault needs of it.
-  const Case& base() const { return base_; }
-  const std::vector<const Feature*>& needed() const { return needed_; }
-
-  Explanation explanation() const {
-    Explanation into{.needs = in_words(), .features = feature_keys(features_)};
-    std::vector<const Feature*> causes = triggers_;
+  /// The triggers; or with none, what steers the library; or else the sizes.
+  std::vector<Feature> causes() const {
+    if (!triggers.empty()) return triggers;
     // An op that is its own kernel needs no mention: the kernel's name has it.
-    std::ranges::copy_if(steering_, std::back_inserter(causes), [&](const Feature* feature) {
-      return triggers_.empty() && feature->kind != Feature::Kind::op;
-    });
-    if (causes.empty()) {
-      std::ranges::copy_if(needed_, std::back_inserter(causes),
-                           [](const Feature* feature) { return feature->kind == Feature::Kind::size; });
-    }
-    for (const Feature* cause : causes) into.triggers.insert(cause->key);
-    const auto is_of_values = [](const Feature* cause) { return cause->kind == Feature::Kind::values; };
-    const bool particular = particular_ && std::ranges::none_of(causes, is_of_values);
-    if (particular) {
-      into.needs.emplace_back(terms::particular_values);
-      into.triggers.insert(terms::particular_values);
-      into.features.insert(terms::particular_values);
-    }
-    // Libraries keep no separate kernel for gaps or odd strides, so such a layout counts as a cause even if removing it
-    // changes the kernel.
-    std::ranges::copy_if(steering_, std::back_inserter(causes), [&](const Feature* feature) {
-      return feature->kind == Feature::Kind::layout && feature->aspect != terms::reordered &&
-             feature->aspect != terms::chosen_layout && !contains(causes, feature);
-    });
-    into.signature = SignatureBuilder(base_, tracker_).build(causes, into.triggers, particular);
-    into.severity = severity_of(tracker_.last());
-    if (blames_whole_graph(tracker_.last())) {
-      for (const Feature* op : own_ops_) {
-        into.triggers.insert(op->key);
-        into.signature.terms.insert(op->term);
-      }
-    }
-    return into;
+    std::vector<Feature> found = steering;
+    std::erase_if(found, [](const Feature& each) { return each.condition.kind == Condition::Kind::op; });
+    if (found.empty())
+      std::ranges::copy_if(needed, std::back_inserter(found), [](const Feature& f) { return f.condition.is_size(); });
+    return found;
   }
-
- private:
-  /// A framework may name no kernel but its backward pass, or the run as a whole. Then the ops tell faults apart.
-  static bool blames_whole_graph(const Result& fault) {
-    if (fault.suspects.empty()) return false;
-    const Step& last = fault.suspects.back();
-    return last.primitive.empty() && (last.kernel == gradient_op || last.nodes.empty());
-  }
-
-  /// Says each thing once, after the names of all the values that it holds for: "a, b blocked".
-  std::vector<std::string> in_words() const {
-    std::vector<std::string> phrases;
-    for (const Feature* feature : needed_) {
-      std::set<std::string> names;
-      for (const Feature* other : needed_) {
-        if (other->text == feature->text && other->value != omitted)
-          names.insert(base_.graph.values[other->value].name);
-      }
-      const std::string phrase =
-          names.empty() ? feature->text : fmt::format("{} {}", fmt::join(names, ", "), feature->text);
-      if (!contains(phrases, phrase)) phrases.push_back(phrase);
-    }
-    return phrases;
-  }
-
-  const FaultTracker& tracker_;
-  Case base_;
-  bool particular_ = true;
-  std::vector<Feature> features_;
-  std::vector<const Feature*> needed_;
-  std::vector<const Feature*> triggers_;
-  std::vector<const Feature*> steering_;
-  std::vector<const Feature*> own_ops_;
 };
 
 }  // namespace ulphound::detail

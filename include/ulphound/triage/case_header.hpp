@@ -23,15 +23,22 @@ struct FaultRecord {
   std::set<std::string> affects;   ///< As Identity::title gives them.
   std::set<std::string> isas;      ///< The instruction sets of the machines where the fault was seen.
   FailureRate rate;
-  std::set<std::string> triggers;
+  std::set<std::string> triggers;     ///< As `field_name` gives them.
   std::optional<double> max_error{};  ///< How far off its values were, as ErrorStats::excess.
-  std::string recorded{};  ///< The safetensors file, beside this one, of the results that a user's script got.
+  std::string recorded{};   ///< The safetensors file, beside this one, of the results that a user's script got.
+  bool only_reads = false;  ///< It is a `memory` fault that was seen to read, and not to write.
 
   /// After this many passes, the chance that the fault is there and unseen is under 1 in 1,000. The rate is taken as
   /// if one more run had passed, so that a fault that has always shown still needs several.
   int runs_to_clear() const {
     const double chance = rate.runs == 0 ? 0.5 : std::max<double>(rate.failures, 0.5) / (rate.runs + 1);
     return std::max(3, static_cast<int>(std::ceil(std::log(1e-3) / std::log1p(-chance))));
+  }
+
+  /// Whether this machine runs the code that the record is about. One kernel name can mean different code on each
+  /// instruction set.
+  bool is_of_this_code(const Case& which) const {
+    return isas.empty() || isas.contains(host_isa()) || which.options.contains("isa");
   }
 
   bool names(const Step& step) const { return step.label() == kernel || step.kernel == kernel; }
@@ -48,8 +55,8 @@ inline Verdict parse_verdict(const std::string& name) {
   throw InputError(unknown_name("verdict", name, names));
 }
 
-inline const std::vector<std::string> field_names{"verdict", "kernel",   "affects",   "isa",
-                                                  "rate",    "triggers", "max_error", "recorded"};
+inline const std::vector<std::string> field_names{"verdict",  "kernel",    "affects",  "isa",   "rate",
+                                                  "triggers", "max_error", "recorded", "access"};
 
 /// Whether a line is a `#:` field. A comment that only happens to start with the mark is not. A line with a misspelt
 /// field name is, so that the mistake is reported.
@@ -76,6 +83,9 @@ inline void read_field(const std::string& line, FaultRecord& into) {
     into.kernel = value;
   } else if (name == "recorded") {
     into.recorded = value;
+  } else if (name == "access") {
+    require(value == "read" || value == "write", "the access must be 'read' or 'write', not '{}'", value);
+    into.only_reads = value == "read";
   } else if (name == "affects") {
     add_to(into.affects);
   } else if (name == "isa") {
@@ -137,6 +147,9 @@ inline FaultRecord parse_record(const std::string& text, std::string_view file) 
       record.note += (record.note.empty() ? "" : "\n") + trimmed(line.substr(1));
     }
   }
+  // A file from before the field `access` has the access only in its note.
+  if (record.verdict == Verdict::memory && record.note.find("read at byte ") != std::string::npos)
+    record.only_reads = true;
   return record;
 }
 
@@ -151,6 +164,7 @@ inline std::string with_record(const std::string& text, const FaultRecord& recor
   const auto list = [](const std::set<std::string>& items) { return fmt::format("{}", fmt::join(items, "; ")); };
   add("verdict", record.verdict ? std::string(name_of(*record.verdict)) : "");
   add("kernel", record.kernel);
+  add("access", record.only_reads ? "read" : "");
   add("recorded", record.recorded);
   add("affects", list(record.affects));
   add("isa", list(record.isas));
@@ -174,13 +188,16 @@ inline std::string with_record(const std::string& text, const FaultRecord& recor
 
 inline FaultRecord record_of(const Finding& finding) {
   const Severity& severity = finding.explanation.severity;
+  std::set<std::string> triggers;
+  for (const Condition& trigger : finding.explanation.triggers) triggers.insert(field_name(trigger));
   return {.verdict = finding.result.verdict,
           .kernel = detail::culprit_of(finding.result),
           .affects = {finding.backend},
           .isas = {host_isa()},
           .rate = finding.rate,
-          .triggers = finding.explanation.triggers,
-          .max_error = severity.kind == Severity::Kind::wrong_values ? std::optional(severity.excess) : std::nullopt};
+          .triggers = triggers,
+          .max_error = severity.kind == Severity::Kind::wrong_values ? std::optional(severity.excess) : std::nullopt,
+          .only_reads = finding.result.harm.access == Access::read};
 }
 
 }  // namespace ulphound

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ulphound/triage/case_header.hpp"
+#include "ulphound/triage/title.hpp"
 
 namespace ulphound {
 namespace detail {
@@ -17,19 +18,24 @@ inline std::string remarked(const std::string& text, const std::string& remark) 
   return printable(remark.empty() ? text : fmt::format("{:<56}  {}", text, remark)) + "\n";
 }
 
-inline std::string needs_text(const Explanation& explanation) {
-  std::vector<std::string> parts = explanation.needs;
-  if (parts.empty()) parts.emplace_back("nothing special");
-  if (!explanation.indifferent.empty())
-    parts.push_back(fmt::format("any {}", fmt::join(explanation.indifferent, ", ")));
-  return fmt::format("needs: {}", fmt::join(parts, "; "));
-}
-
 inline std::string right_kernels_text(const std::set<std::string>& kernels) {
   if (kernels.empty()) return "";
-  if (kernels.size() == 1) return fmt::format("kernel {} is right", *kernels.begin());
-  if (kernels.size() == 2) return fmt::format("kernels {} are right", fmt::join(kernels, " and "));
-  return fmt::format("kernel {} and {} others are right", *kernels.rbegin(), kernels.size() - 1);
+  if (kernels.size() == 1) return fmt::format(" Kernel {} is right.", *kernels.begin());
+  if (kernels.size() == 2) return fmt::format(" Kernels {} are right.", fmt::join(kernels, " and "));
+  return fmt::format(" Kernel {} and {} others are right.", *kernels.rbegin(), kernels.size() - 1);
+}
+
+/// "Happens only when a has gaps. Kernel ref:any is right."
+inline std::string needs_text(const Explanation& explanation) {
+  const std::string needs = in_a_series(map_each(explanation.needs, std::mem_fn(&Need::words)));
+  return (needs.empty() ? "Happens in every form of the case that was tried." : "Happens only when " + needs + ".") +
+         right_kernels_text(explanation.right_kernels);
+}
+
+/// That, and on a second line what makes no difference.
+inline std::string explanation_text(const Explanation& explanation) {
+  const std::string others = in_a_series(explanation.indifferent);
+  return needs_text(explanation) + "\n" + (others.empty() ? "" : "Makes no difference: " + others + ".\n");
 }
 
 /// A statement with its data cut short, if it is longer than this.
@@ -101,13 +107,16 @@ inline std::string describe(const Finding& finding, const OpTable& ops) {
   const std::string origin =
       fmt::format("shrunk from {} and {}", counted(from.op_count(), "op"), counted(from.leaf_elements(), "element"));
   std::string text =
+      printable(title_of(finding)) + "\n" +
       detail::remarked(headline(finding.result, finding.backend), finding.rate.failures > 0 ? origin : "");
   for (std::string& line : detail::statements_of(finding, ops))
     text += "  " + printable(detail::abridged(std::move(line), 160)) + "\n";
   text += symptom(finding.result);
   if (!finding.diagnosis.empty()) text += finding.diagnosis + "\n";
-  text += detail::remarked(detail::needs_text(finding.explanation),
-                           detail::right_kernels_text(finding.explanation.right_kernels));
+  if (!finding.crash_frame.empty()) text += printable("in " + finding.crash_frame) + "\n";
+  text += printable(detail::explanation_text(finding.explanation) + (finding.grown ? reach_text(finding) + "\n" : ""));
+  for (std::string& line : is_grown(finding) ? statements(finding.grown->which, ops) : std::vector<std::string>())
+    text += "  " + printable(detail::abridged(std::move(line), 160)) + "\n";
   if (finding.rate.is_flaky())
     text += fmt::format("flaky: it failed in {} of {} replays\n", finding.rate.failures, finding.rate.runs);
   if (!finding.baseline.empty()) {
@@ -120,10 +129,17 @@ inline std::string describe(const Finding& finding, const OpTable& ops) {
 
 /// The shrunk case as a file, with what went wrong in its opening comment. It is fit for a ledger.
 inline std::string case_text(const Finding& finding, const OpTable& ops, DataFile* beside = nullptr) {
-  const std::string comment =
-      fmt::format("{}: {}\n{}{}{}", headline(finding.result, finding.backend), finding.result.message,
-                  finding.diagnosis, finding.diagnosis.empty() ? "" : "\n", detail::needs_text(finding.explanation));
+  const std::string comment = fmt::format(
+      "{}\n{}: {}\n{}{}{}", title_of(finding), headline(finding.result, finding.backend), finding.result.message,
+      finding.diagnosis, finding.diagnosis.empty() ? "" : "\n", detail::needs_text(finding.explanation));
   return with_record(detail::cases_text(detail::cases_of(finding), ops, comment, beside), record_of(finding));
+}
+
+/// The grown case as a file.
+inline std::string grown_case_text(const Finding& finding, const OpTable& ops) {
+  std::vector<Case> cases = finding.earlier;
+  cases.push_back(finding.grown->which);
+  return detail::cases_text(cases, ops, title_of(finding) + "\n" + reach_text(finding));
 }
 
 /// `against` is the second backend, if there is one.

@@ -12,8 +12,6 @@
 #include <string>
 #include <string_view>
 #include <vector>
-#include "ulphound/run/judging.hpp"
-#include "ulphound/triage/explanation.hpp"
 
 #include "ulphound/oracle/judge.hpp"
 #include "ulphound/run/checker.hpp"
@@ -47,7 +45,7 @@ inline Bound bound_on_wrong_output(const JudgedRun& judged_run, const std::vecto
 }
 
 /// A wrong output, with its bounds under the backend's own contract and under a hypothesis.
-struct Symptom {
+struct WrongOutput {
   const JudgedRun& judged_run;
   const OpTable& ops;
   const Tensor& actual;
@@ -73,27 +71,27 @@ struct Symptom {
 };
 
 /// Whether the bound under the hypothesis is exact or tight at each wrong element.
-inline bool is_pinned_down(const Symptom& symptom) {
+inline bool is_pinned_down(const WrongOutput& symptom) {
   const Accuracy accuracy(symptom.assumed, symptom.actual.type.dtype);
   return symptom.each_wrong([&](Index i) { return accuracy.is_exact(i) || accuracy.is_tight(i); });
 }
 
-inline bool is_flushed(const Symptom& symptom) {
+inline bool is_flushed(const WrongOutput& symptom) {
   return symptom.each_wrong([&](Index i) { return symptom.actual.real(i) == 0; }) || is_pinned_down(symptom);
 }
 
-inline bool is_saturated_pair(const Symptom& symptom) {
+inline bool is_saturated_pair(const WrongOutput& symptom) {
   return symptom.each_wrong(
       [&](Index i) { return symptom.actual.real(i) == 32767 || symptom.actual.real(i) == -32768; });
 }
 
-inline bool is_truncated(const Symptom& symptom) {
+inline bool is_truncated(const WrongOutput& symptom) {
   return is_pinned_down(symptom) && symptom.each_wrong([&](Index i) {
     return std::fabs(symptom.actual.real(i)) < std::fabs(symptom.declared.interval(i).middle());
   });
 }
 
-inline bool is_truncated_sum(const Symptom& symptom) { return symptom.has_a_sum() && is_truncated(symptom); }
+inline bool is_truncated_sum(const WrongOutput& symptom) { return symptom.has_a_sum() && is_truncated(symptom); }
 
 /// The node of the wrong output, if that is an attention. Its second and third operands are the keys and the values.
 inline const Node* wrong_attention(const JudgedRun& judged_run, const OpTable& ops) {
@@ -133,7 +131,7 @@ inline std::optional<DType> accumulator_of_attention(const Result& fault, const 
 /// Every result is a number of the accumulator's format. An attention divides its sum afterwards. So there the format
 /// must have been seen, or be that of the values while the sum is too short for it to excuse a lost term.
 template <DType accumulator>
-bool is_summed_in(const Symptom& symptom) {
+bool is_summed_in(const WrongOutput& symptom) {
   const Graph& graph = symptom.judged_run.graph;
   if (const Node* node = wrong_attention(symptom.judged_run, symptom.ops)) {
     const auto terms = static_cast<double>(infer_node(graph, *node, symptom.ops).terms);
@@ -147,7 +145,7 @@ bool is_summed_in(const Symptom& symptom) {
 
 /// With the factors of each product changed by `narrow`, the output is right under the backend's own contract.
 template <class Narrow>
-bool is_right_with_factors(const Symptom& symptom, const Narrow& narrow) {
+bool is_right_with_factors(const WrongOutput& symptom, const Narrow& narrow) {
   JudgedRun changed = symptom.judged_run;
   const Graph& graph = changed.graph;
   const std::vector<const Tensor*> leaves = leaves_by_value(graph, changed.leaves);
@@ -162,7 +160,7 @@ bool is_right_with_factors(const Symptom& symptom, const Narrow& narrow) {
 }
 
 template <int precision>
-bool has_factors_of(const Symptom& symptom) {
+bool has_factors_of(const WrongOutput& symptom) {
   FloatFormat format = format_of(f32);
   format.precision = precision;
   return std::ranges::any_of(std::array{Rounding::nearest_even, Rounding::toward_zero}, [&](Rounding rounding) {
@@ -173,7 +171,7 @@ bool has_factors_of(const Symptom& symptom) {
   });
 }
 
-inline bool has_halved_weights(const Symptom& symptom) {
+inline bool has_halved_weights(const WrongOutput& symptom) {
   return is_right_with_factors(symptom, [](Tensor& factor, std::size_t slot) {
     for (Index i = 0; slot == 1 && i < factor.count(); ++i) factor.set_real(i, 2 * std::rint(factor.real(i) / 2));
   });
@@ -187,7 +185,7 @@ void quantise_activations(Contract& contract) {
 
 /// Some leaf's rows are whole blocks, without which one size of block cannot be told from another.
 template <Index block>
-bool has_rows_of(const Symptom& symptom) {
+bool has_rows_of(const WrongOutput& symptom) {
   return std::ranges::any_of(symptom.judged_run.leaves, [](const Tensor& leaf) {
     return is_packed(leaf.type.dtype) && leaf.type.rank() > 0 && leaf.type.shape.back() % block == 0;
   });
@@ -197,12 +195,12 @@ struct Hypothesis {
   std::string_view cause;
   std::string_view clause;
   void (*assume)(Contract&);
-  bool (*matches_pattern)(const Symptom&) = is_pinned_down;
+  bool (*matches_pattern)(const WrongOutput&) = is_pinned_down;
   /// The hypothesis predicts the wrong values themselves, so it wins over one whose bounds only admit them.
   bool predicts_values = false;
 
   std::string text() const {
-    return fmt::format("{}{}, which the contract admits with {}", diagnosis_start, cause, clause);
+    return fmt::format("consistent with {}, which the contract admits with {}", cause, clause);
   }
 };
 
@@ -227,7 +225,7 @@ inline constexpr auto hypotheses = std::to_array<Hypothesis>({
     {"8-bit weights rounded to even numbers", "int8_weights_halved = true",
      [](Contract& c) { c.int8_weights_halved = true; }, has_halved_weights, true},
     {"a one-pass variance", "one_pass_variance = true", [](Contract& c) { c.one_pass_variance = true; },
-     [](const Symptom&) { return true; }},
+     [](const WrongOutput&) { return true; }},
     {"TF32 operands", "operand_precision = 11", [](Contract& c) { c.operand_precision = 11; }, has_factors_of<11>,
      true},
     {"bf16 operands", "operand_precision = 8", [](Contract& c) { c.operand_precision = 8; }, has_factors_of<8>, true},
@@ -250,9 +248,9 @@ inline bool explains(const Hypothesis& hypothesis, const JudgedRun& judged_run, 
          hypothesis.matches_pattern({judged_run, ops, actual, declared, assumed, seen_accumulator});
 }
 
-/// Whether the clause that a diagnosis names would admit this wrong result.
-inline bool is_covered_by(const std::string& diagnosis, const Result& fault, const OpTable& ops) {
-  const auto* hypothesis = std::ranges::find(hypotheses, diagnosis, &Hypothesis::text);
+/// Whether the clause of a hypothesis would admit this wrong result.
+inline bool is_covered_by(const std::string& clause, const Result& fault, const OpTable& ops) {
+  const auto* hypothesis = std::ranges::find(hypotheses, clause, &Hypothesis::clause);
   if (hypothesis == hypotheses.end() || !fault.judged_run) return false;
   const JudgedRun& run = *fault.judged_run;
   std::vector<Contract> contracts = run.contracts;
@@ -273,35 +271,40 @@ inline Case with_fresh_floats(Case which, std::uint64_t seed) {
   return which;
 }
 
-}  // namespace detail
-
-/// "consistent with TF32 operands, which the contract admits with operand_precision = 11", or nothing. `fault` is the
-/// result of `which`. A shrunk case has too few values to tell causes apart, so it runs again on other data.
-inline std::string diagnose(const Case& which, const Result& fault, const Checker& checker) {
+/// A shrunk case has too few values to tell causes apart, so it runs again on other data.
+inline std::optional<Hypothesis> hypothesis_for(const Case& which, const Result& fault, const Checker& checker) {
   constexpr Index enough_wrong_elements = 32;
   constexpr std::uint64_t most_runs = 12;
-  if (!fault.judged_run) return "";
-  std::vector<detail::Hypothesis> left(detail::hypotheses.begin(), detail::hypotheses.end());
-  const std::optional<DType> accumulator = detail::accumulator_of_attention(fault, checker, which);
+  if (!fault.judged_run) return std::nullopt;
+  std::vector<Hypothesis> left(hypotheses.begin(), hypotheses.end());
+  const std::optional<DType> accumulator = accumulator_of_attention(fault, checker, which);
   Index wrong_elements = 0;
   const auto weigh = [&](const Result& result) {
     if (!result.judged_run) return;
     const JudgedRun& judged_run = *result.judged_run;
-    const Bound declared = detail::bound_on_wrong_output(judged_run, judged_run.contracts, checker.ops());
-    std::erase_if(left, [&](const auto& each) {
-      return !detail::explains(each, judged_run, declared, checker.ops(), accumulator);
-    });
+    const Bound declared = bound_on_wrong_output(judged_run, judged_run.contracts, checker.ops());
+    std::erase_if(left,
+                  [&](const auto& each) { return !explains(each, judged_run, declared, checker.ops(), accumulator); });
     wrong_elements += result.wrong_elements;
   };
   weigh(fault);
   for (std::uint64_t seed = 0; seed < most_runs && !left.empty() && wrong_elements < enough_wrong_elements; ++seed)
-    weigh(checker.check_one(on_kernel(detail::with_fresh_floats(which, seed), fault.pinned_kernel), fault.placement));
+    weigh(checker.check_one(on_kernel(with_fresh_floats(which, seed), fault.pinned_kernel), fault.placement));
 
   // One or two values may match a prediction by chance.
-  if (wrong_elements >= 4 && std::ranges::any_of(left, &detail::Hypothesis::predicts_values))
-    std::erase_if(left, [](const detail::Hypothesis& each) { return !each.predicts_values; });
-  if (left.size() != 1) return "";
-  return left[0].text();
+  if (wrong_elements >= 4 && std::ranges::any_of(left, &Hypothesis::predicts_values))
+    std::erase_if(left, [](const Hypothesis& each) { return !each.predicts_values; });
+  if (left.size() != 1) return std::nullopt;
+  return left[0];
+}
+
+}  // namespace detail
+
+/// "consistent with TF32 operands, which the contract admits with operand_precision = 11", or nothing. `fault` is the
+/// result of `which`.
+inline std::string diagnose(const Case& which, const Result& fault, const Checker& checker) {
+  const std::optional<detail::Hypothesis> found = detail::hypothesis_for(which, fault, checker);
+  return found ? found->text() : "";
 }
 
 }  // namespace ulphound

@@ -1,123 +1,176 @@
-// Explains a shrunk fault: which features of the case it needs, and which of the library's kernels share it.
+// Explains a shrunk fault: which features of the case it needs, which kernels share it, and its signature.
 #pragma once
 
 #include <algorithm>
 #include <functional>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "ulphound/triage/ablation.hpp"
+#include "ulphound/run/crash_frame.hpp"
+#include "ulphound/triage/loosening.hpp"
+#include "ulphound/triage/signature.hpp"
+#include "ulphound/triage/survey.hpp"
+#include "ulphound/triage/wording.hpp"
 
 namespace ulphound {
+
+struct ExplainSettings {
+  int tries = 1;                      ///< How often a case must pass for the fault to count as gone.
+  std::optional<Severity> ignored{};  ///< As in TrackerSettings.
+  double usual_excess = 0;            ///< How far off the values were before the case was fully shrunk.
+  std::string diagnosis{};            ///< As FaultSignature::diagnosis.
+  /// Once the signature is known, this can call off what only a reader needs: the survey of the options.
+  std::function<bool(const Explanation&)> is_enough{};
+};
+
 namespace detail {
 
-inline std::string culprit_of(const Result& fault) {
-  return fault.suspects.empty() ? "" : fault.suspects.back().label();
+/// Strikes out the needs that another case with the same fault lacks. Only the smallest case has those.
+inline void keep_needs_of(const Case& other, Explanation& explanation, const OpTable& ops) {
+  const Conditions there = conditions_of(features_of(other, ops));
+  std::erase_if(explanation.needs, [&](const Need& need) {
+    return !there.contains(need.condition) && need.condition.kind != Condition::Kind::history;
+  });
 }
 
-/// Adds to `wrong` the other ops of the same kind that share the fault. Where each op is a kernel of its own, such ops
-/// often share one loop. An op counts if it fails in the same way, and stops failing when the same features are
-/// removed.
-inline void survey_siblings(const Ablation& ablation, const Result& fault, const Checker& checker,
-                            std::set<std::string>& wrong) {
-  const OpTable& ops = checker.ops();
-  const std::vector<Node>& nodes = ablation.base().graph.nodes;
-  const auto node = std::ranges::find(nodes.rbegin(), nodes.rend(), culprit_of(fault), &Node::op);
-  std::vector<const Feature*> cures = ablation.needed();
-  std::erase_if(cures, [](const Feature* feature) { return feature->kind == Feature::Kind::op; });
-  if (node == nodes.rend() || node->is_leaf() || cures.empty()) return;
-  for (const Op& op : ops) {
-    if (op.traits.kind != ops.at(node->op).traits.kind || op.name == node->op) continue;
-    const std::optional<Case> sibling = edited(ablation.base(), replace_op(nodes.rend() - node - 1, op), ops);
-    if (!sibling) continue;
-    const Result result = checker.check_one(*sibling, fault.placement, true);
-    if (result.verdict != fault.verdict || culprit_of(result) != op.name) continue;
-    const FaultTracker tracker(checker, result);
-    const auto cured_by = [&](const Feature* cure) {
-      return reproduction_without(*cure, *sibling, tracker) != Reproduction::seen;
-    };
-    if (std::ranges::all_of(cures, cured_by)) wrong.insert(op.name);
-  }
-}
-
-/// For an output that is wrong only when a later node reads it: the labels of the kernels that read it, and so
-/// corrupted it. Empty for any other fault.
-inline std::set<std::string> spoiling_readers(const Ablation& ablation, const Result& fault) {
-  const Graph& graph = ablation.base().graph;
-  std::set<std::string> labels;
-  for (const Feature* need : ablation.needed()) {
-    if (need->key != terms::read_again) continue;
-    const auto reads_it = [&](Index node) {
-      return node < std::ssize(graph.nodes) && contains(graph.nodes[node].operands, need->value);
-    };
-    for (const Step& step : fault.steps) {
-      if (!step.helper && std::ranges::any_of(step.nodes, reads_it)) labels.insert(step.label());
-    }
-  }
-  return labels;
-}
-
-/// Runs each kernel that the library has for the case. Returns whether any is wrong.
-inline bool survey_kernels(const Case& which, const Result& fault, const Checker& checker, std::set<std::string>& wrong,
-                           std::set<std::string>* right) {
-  const auto is_rival = [&](const Step& step) {
-    return !fault.suspects.empty() && !step.helper && step.primitive == fault.suspects.back().primitive;
+/// Brings the words into line with a grown case, which may have a common layout in place of an odd one.
+inline void restate_for(const Case& grown, Explanation& explanation, const OpTable& ops) {
+  const auto is_stated_layout = [](const Condition& each) {
+    return each.is_layout() && each.kind != Condition::Kind::chosen_layout;
   };
-  bool any_wrong = false;
-  std::vector<std::string> kernels{""};
-  for (std::size_t i = 0; i < kernels.size(); ++i) {
-    const Result result = checker.check_one(on_kernel(which, kernels[i]), fault.placement, true);
-    for (const Step& step : result.steps) {
-      if (!is_rival(step)) continue;
-      if (i == 0) kernels.insert(kernels.end(), step.alternatives.begin(), step.alternatives.end());
-      if (right != nullptr && result.verdict == Verdict::pass && !wrong.contains(step.label()))
-        right->insert(step.kernel);
-    }
-    if (result.is_fault()) wrong.insert(culprit_of(result));
-    any_wrong = any_wrong || result.is_fault();
-  }
-  return any_wrong;
+  const std::vector<Need> before = explanation.needs;
+  keep_needs_of(grown, explanation, ops);
+  std::vector<Feature> features = features_of(grown, ops);
+  const auto lost = std::ranges::find_if(before, [&](const Need& need) {
+    return is_stated_layout(need.condition) && !conditions_of(features).contains(need.condition);
+  });
+  const bool is_replaced = lost != before.end() && explanation.signature.is_by_layout();
+  if (is_replaced)
+    explanation.needs.insert(explanation.needs.begin(), {lost->condition, lost->words + " or is laid out as below"});
+  std::erase_if(features, [&](const Feature& each) {
+    return !(is_replaced && is_stated_layout(each.condition)) && !explanation.triggers.contains(each.condition);
+  });
+  if (before.size() != explanation.needs.size() || is_replaced)
+    explanation.occasion = occasion_in_words(features, grown);
 }
+
+class Explainer {
+ public:
+  Explainer(const Case& shrunk, const Result& fault, const Checker& checker, const ExplainSettings& settings)
+      : shrunk_(shrunk),
+        fault_(fault),
+        checker_(checker),
+        settings_(settings),
+        tracker_(checker, fault, {.tries = settings.tries, .ignored = settings.ignored}),
+        ablation_(on_kernel(shrunk, ""), tracker_),
+        survey_(shrunk, fault, checker) {}
+
+  Explanation explain() && {
+    note_triggers();
+    const bool is_later_kernel = survey_.blame_readers(ablation_);
+    // A survey varies the kernel that made the wrong output, and would take too long over a huge case.
+    const bool surveys = !is_later_kernel && !shrunk_.options.contains(huge_option) && !is_named_failure();
+    if (surveys) survey_.try_rivals();
+    if (surveys && checker_.identity().compile_seconds < 1) survey_.try_siblings(ablation_);
+
+    // Nearby cases may show another fault, so they are trusted only within a source that the library has named.
+    FaultTracker onward = tracker_;
+    const Ablation loose = surveys && !culprit_step(fault_).sources.empty() ? loosened(ablation_, onward) : ablation_;
+    const std::string where = is_later_kernel ? "a reader of an output" : site(loose);
+    sign(loose, onward, where);
+    into_.needs = needs_in_words(ablation_.needed, ablation_.base);
+    keep_needs_of(loose.base, into_, checker_.ops());
+    into_.occasion = occasion_in_words(loose.causes(), loose.base);
+    if (loose.needs_particular_values)
+      into_.needs.push_back({{Condition::Kind::particular_values}, "the data has particular values"});
+
+    if (surveys && !(settings_.is_enough && settings_.is_enough(into_))) note_what_is_indifferent(loose);
+    for (const Step& step : survey_.wrong()) {
+      into_.wrong_kernels.insert(step.label());
+      if (!step.sources.empty())
+        into_.wrong_sources.insert(contains(step.sources, where) ? where : step.sources.back());
+    }
+    into_.right_kernels = survey_.right();
+    return std::move(into_);
+  }
+
+ private:
+  bool is_named_failure() const { return culprit_step(fault_).primitive == failure_primitive; }
+
+  void note_triggers() {
+    into_.features = conditions_of(ablation_.features);
+    into_.triggers = conditions_of(ablation_.causes());
+    if (ablation_.needs_particular_values) {
+      into_.triggers.insert({Condition::Kind::particular_values});
+      into_.features.insert({Condition::Kind::particular_values});
+    }
+    if (blames_whole_graph(fault_)) into_.triggers.merge(conditions_of(ablation_.own_ops));
+    into_.raises = is_raised(fault_.verdict);
+    into_.severity = severity_of(fault_);
+    into_.severity.excess = std::max(into_.severity.excess, settings_.usual_excess);
+  }
+
+  std::string site(const Ablation& loose) {
+    if (fault_.suspects.empty()) return crash_frame(fault_.evidence.backtrace);
+    // The survey of siblings misses a fault that needs particular values, as those seldom trip another op.
+    const Op* op = checker_.ops().find(culprit_of(fault_));
+    const bool needs_its_op = std::ranges::any_of(
+        loose.triggers, [](const Feature& each) { return each.condition.kind == Condition::Kind::op; });
+    if (op != nullptr && loose.needs_particular_values && !loose.triggers.empty() && !needs_its_op)
+      return std::string(op->traits.kind);
+    return survey_.site(loose);
+  }
+
+  void sign(const Ablation& loose, const FaultTracker& tracker, std::string site) {
+    using Symptom = FaultSignature::Symptom;
+    if (is_named_failure()) {
+      into_.signature = {culprit_of(fault_), Symptom::named_failure};
+    } else if (!settings_.diagnosis.empty()) {
+      // A fault of precision grows with the sum, and near its bound any feature seems to be needed.
+      into_.signature = {
+          .site = survey_.site(loose), .symptom = Symptom::imprecision, .diagnosis = settings_.diagnosis};
+    } else {
+      into_.signature = SignatureBuilder(loose, tracker, std::move(site), into_.severity).build();
+    }
+    // Whether an overrun shows depends on where the buffer happens to end, so its extent says little.
+    if (!into_.signature.is_by_layout() && (into_.signature.conditions.empty() || fault_.verdict != Verdict::memory))
+      into_.extent = longest_axis(shrunk_.graph);
+  }
+
+  void note_what_is_indifferent(const Ablation& loose) {
+    const std::set<std::string>& processes = survey_.try_processes();
+    for (const OptionSpec& option : checker_.identity().options) {
+      const auto fails_under = [&](const std::string& value) {
+        Case varied = shrunk_;
+        varied.options[option.name] = value;
+        return tracker_.look(varied) == Reproduction::seen;
+      };
+      if (option.values.size() > 1 && !shrunk_.options.contains(option.name) &&
+          (option.per_process ? processes.contains(option.name) : std::ranges::all_of(option.values, fails_under)))
+        into_.indifferent.push_back(option.name);
+    }
+    const auto is_special = [](const Feature& need) { return need.condition.is_special_value(); };
+    if (!loose.needs_particular_values && std::ranges::none_of(loose.needed, is_special))
+      into_.indifferent.emplace_back("the data");
+  }
+
+  const Case& shrunk_;
+  const Result& fault_;
+  const Checker& checker_;
+  const ExplainSettings& settings_;
+  const FaultTracker tracker_;
+  const Ablation ablation_;
+  Survey survey_;
+  Explanation into_;
+};
 
 }  // namespace detail
 
-/// `fault` is the result of running `shrunk`. `tries` is how often a case must pass for the fault to count as gone.
-/// Once the needs are found, `enough` can call off the costly survey of the other kernels.
-inline Explanation explain(const Case& shrunk, const Result& fault, const Checker& checker, int tries = 1,
-                           const std::function<bool(const Explanation&)>& enough = {},
-                           std::optional<Severity> ignored = {}) {
-  const detail::FaultTracker tracker(checker, fault, {.tries = tries, .ignored = ignored});
-  const detail::Ablation ablation(on_kernel(shrunk, ""), tracker);
-  Explanation explanation = ablation.explanation();
-  if (explanation.triggers.contains(detail::terms::read_again))
-    explanation.wrong_kernels = detail::spoiling_readers(ablation, fault);
-  const bool is_later_kernel =
-      !explanation.wrong_kernels.empty() && !explanation.wrong_kernels.contains(detail::culprit_of(fault));
-  if (!is_later_kernel) explanation.wrong_kernels.insert(detail::culprit_of(fault));
-
-  if (is_later_kernel && explanation.signature.site.empty()) explanation.signature.site = "a reader of an output";
-  // The surveys vary the kernel that made the wrong output.
-  if (is_later_kernel || (enough && enough(explanation))) return explanation;
-  if (checker.identity().compile_seconds < 1)
-    detail::survey_siblings(ablation, fault, checker, explanation.wrong_kernels);
-  detail::survey_kernels(shrunk, fault, checker, explanation.wrong_kernels, &explanation.right_kernels);
-  for (const OptionSpec& option : checker.identity().options) {
-    bool always = option.values.size() > 1;
-    for (const std::string& value : option.values) {
-      Case varied = shrunk;
-      varied.options[option.name] = value;
-      // Another instruction set names its kernels differently, though they may share the faulty source.
-      if (option.per_process) {
-        if (!detail::survey_kernels(varied, fault, checker, explanation.wrong_kernels, nullptr)) always = false;
-      } else if (always) {
-        always = tracker.look(varied) == detail::Reproduction::seen;
-      }
-    }
-    if (always && !shrunk.options.contains(option.name)) explanation.indifferent.push_back(option.name);
-  }
-  return explanation;
+/// `fault` is the result of running `shrunk`.
+inline Explanation explain(const Case& shrunk, const Result& fault, const Checker& checker,
+                           const ExplainSettings& settings = {}) {
+  return detail::Explainer(shrunk, fault, checker, settings).explain();
 }
 
 }  // namespace ulphound

@@ -1,11 +1,8 @@
-// The features of a case: each thing about it that a fault might need, and the edits that take that thing away.
+// The features of a case: each condition that holds in it, and the edits that take that condition away.
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <cstdint>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,44 +12,77 @@
 #include "ulphound/shrink/graph_passes.hpp"
 #include "ulphound/shrink/shape_passes.hpp"
 #include "ulphound/shrink/storage_passes.hpp"
-#include "ulphound/triage/terms.hpp"
+#include "ulphound/triage/condition.hpp"
 
 namespace ulphound::detail {
 
+/// A condition, where it holds in one case.
 struct Feature {
-  enum class Kind : std::uint8_t {
-    structure,  ///< An attribute, an option, a fusion or a broadcast.
-    layout,
-    dtype,
-    op,      ///< That a node is the op that it is.
-    size,    ///< An extent or a rank. One fault shrinks to many shapes, so these say little of which fault it is.
-    corner,  ///< An empty axis, or a rank that no image has. A library sends all such tensors down one path.
-    values,
-  };
-
-  Kind kind = Kind::structure;
-  /// The same in every case that has the feature: it names kinds of ops and operand positions, never values.
-  std::string key;
-  /// Coarser than the key: it names no op and no operand position. Empty for a dtype, and for a feature that only
-  /// refines another.
-  std::string term;
-  std::string text;  ///< For a reader of this case. It follows the name of the value, if it is about one.
-  Edits removals;
+  Condition condition;
+  Edits removals{};
+  Index node = -1;
   ValueId value = omitted;
-  /// Where the term is about a value, its two halves: the part that the value plays, and what is odd about it.
-  std::string role{};
-  std::string aspect{};
+  Index axis = 0;
 };
 
-inline std::string_view family_of(DType dtype) {
-  if (dtype == f32 || dtype == f64 || dtype == boolean) return name_of(dtype);
-  if (is_block(dtype)) return "a block format";
-  if (storage_dtypes.has(dtype)) return is_float(dtype) ? name_of(dtype) : "a 4-bit integer";
-  if (is_float(dtype)) return is_half(dtype) ? "a 16-bit float" : "an 8-bit float";
-  return is_byte(dtype)         ? "an 8-bit integer"
-         : bits_of(dtype) == 16 ? "a 16-bit integer"
-         : is_signed(dtype)     ? "a wide integer"
-                                : "a wide unsigned integer";
+/// Gives each leaf other data of one kind.
+inline Edit with_seeded_data(Fill::Kind kind, Index seed) {
+  return [=](Case& c) {
+    for (Node& node : c.graph.nodes) {
+      if (node.is_leaf())
+        node.data = Fill{kind, mix(static_cast<std::uint64_t>(seed), static_cast<std::uint64_t>(node.result()))};
+    }
+  };
+}
+
+/// The ways in which a value's layout departs from row-major, each with the layout that lacks only that.
+inline std::vector<std::pair<Condition::Kind, Layout>> departures_of(const Value& value) {
+  using Kind = Condition::Kind;
+  using Axis = LayoutRecipe::Axis;
+  if (value.layout.kind == Layout::Kind::any) return {{Kind::chosen_layout, {}}};
+  if (value.layout.is_blocked()) return {{Kind::blocked, {}}};
+  if (!value.layout.is_strided()) return {};
+  std::vector<std::pair<Kind, Layout>> found;
+  const Shape& shape = value.type.shape;
+  const LayoutRecipe recipe = LayoutRecipe::of(shape, value.layout);
+  const auto where_any = [&](Kind kind, const auto& has, const auto& remove) {
+    if (std::ranges::none_of(recipe.axes, has)) return;
+    found.emplace_back(kind, varied(value, [&](LayoutRecipe& changed) {
+                         for (Axis& level : changed.axes) {
+                           if (has(level)) remove(level);
+                         }
+                       }));
+  };
+  const auto gapped = [&](const Axis& level) { return level.gap != 0 && shape[level.axis] != 1; };
+  where_any(Kind::gaps, gapped, [](Axis& level) { level.gap = 0; });
+  where_any(Kind::negative_stride, std::mem_fn(&Axis::reversed), [](Axis& level) { level.reversed = false; });
+  if (recipe.offset != 0)
+    found.emplace_back(Kind::offset, varied(value, [](LayoutRecipe& changed) { changed.offset = 0; }));
+  if (overlaps_itself(shape, value.layout)) {
+    found.emplace_back(Kind::zero_stride, Layout{});
+    return found;
+  }
+
+  Ints order;
+  bool odd_unit_axis = false;
+  const Ints plain = varied(value, [](LayoutRecipe& changed) { changed.sort_row_major(); }).strides;
+  for (const Axis& level : recipe.axes) {
+    if (shape[level.axis] != 1) order.push_back(-level.axis);
+    const bool odd = level.gap != 0 || level.repeated || plain[level.axis] != value.layout.strides[level.axis];
+    odd_unit_axis = odd_unit_axis || (shape[level.axis] == 1 && odd);
+  }
+  const Layout in_order = varied(value, [&](LayoutRecipe& changed) {
+    changed.sort_row_major();
+    for (Axis& level : changed.axes) level = shape[level.axis] == 1 ? Axis{level.axis} : level;
+  });
+  if (value.layout.strides == channels_last(shape).strides && value.layout.strides != row_major_strides(shape)) {
+    found.emplace_back(Kind::channels_last, in_order);
+  } else if (!std::ranges::is_sorted(order)) {
+    found.emplace_back(Kind::permuted, in_order);
+  } else if (odd_unit_axis) {
+    found.emplace_back(Kind::unit_axis_stride, in_order);
+  }
+  return found;
 }
 
 class FeatureFinder {
@@ -62,214 +92,126 @@ class FeatureFinder {
       if (!graph_.nodes[index].is_leaf()) of_node(index);
     }
     for (const auto& [name, value] : which.options) {
-      if (name == kernel_option) continue;
-      const std::string term = terms::option(name);
-      features.push_back({Kind::structure, term, term, name + "=" + value, {without_option(name)}});
+      if (name != kernel_option) features.push_back({{.kind = Kind::option, .name = name}, {without_option(name)}});
     }
-    of_values();
+  }
+
+  /// This reads every element of the leaves, which the other features do not need.
+  void add_special_values() {
+    of_values(Kind::nan, [](double x) { return std::isnan(x); });
+    of_values(Kind::infinite, [](double x) { return std::isinf(x); });
   }
 
   std::vector<Feature> features;
 
  private:
-  using Kind = Feature::Kind;
+  using Kind = Condition::Kind;
+  using Place = Condition::Place;
 
-  /// A value where it is used: "conv operand 3", whose role is "optional operand".
-  struct Subject {
-    ValueId id = omitted;
-    std::string place;
-    std::string role;
-  };
-
-  /// Adds a feature of a value. The subject's place is put before the feature's key, and its role before the term.
-  void add(const Subject& subject, Feature feature) {
-    feature.value = subject.id;
-    feature.role = subject.role;
-    feature.aspect = feature.term;
-    feature.key = terms::of(subject.place, feature.key);
-    if (!feature.aspect.empty()) feature.term = terms::of(feature.role, feature.aspect);
-    features.push_back(std::move(feature));
+  /// `subject` says which node or value the new feature is about.
+  Feature& add(const Feature& subject, Kind kind, Edits removals) {
+    Feature& feature = features.emplace_back(subject);
+    feature.condition.kind = kind;
+    feature.removals = std::move(removals);
+    return feature;
   }
 
   void of_node(Index index) {
     const Node& node = graph_.nodes[index];
     const Op& op = ops_.at(node.op);
-    const bool follows =
-        std::ranges::any_of(node.operands, [&](ValueId id) { return id != omitted && graph_.is_hidden(id); });
-    const bool fused = follows && op.traits.elementwise;
-    // In a chain, the first op and a fused one of the same kind play different parts.
-    const std::string part = fmt::format("{}{}", fused ? "fused " : "", op.traits.kind);
+    const auto is_hidden = [&](ValueId id) { return id != omitted && graph_.is_hidden(id); };
+    const bool fused = op.traits.elementwise && std::ranges::any_of(node.operands, is_hidden);
+    const Feature whole{{.op_kind = std::string(op.traits.kind), .fused = fused}, {}, index};
 
     Edits plainer;
     for (const Op* other : ops_.plainer_than(op)) plainer.push_back(replace_op(index, *other));
-    features.push_back({Kind::op, terms::op(part, op.name), op.name, op.name, plainer});
-    if (node.operands.size() > op.arity.min && node.operands.back() != omitted) {
-      const std::string text = "operand " + graph_.values[node.operands.back()].name;
-      features.push_back({Kind::structure,
-                          part + " has an optional operand",
-                          terms::optional_operand,
-                          text,
-                          {drop_last_operand(index)}});
-    }
-    for (const auto& [name, attribute] : node.attributes) of_attribute(index, part, name);
+    add(whole, Kind::op, plainer).condition.name = op.name;
+    if (node.operands.size() > op.arity.min && node.operands.back() != omitted)
+      add(whole, Kind::optional_operand, {drop_last_operand(index)}).value = node.operands.back();
+    for (const auto& [name, attribute] : node.attributes) of_attribute(whole, name);
     for (std::size_t slot = 0; slot < node.operands.size(); ++slot) {
       if (!node.has_operand(slot)) continue;
-      const ValueId id = node.operands[slot];
-      if (graph_.is_hidden(id)) {
-        const Edit expose = [id](Case& c) { c.graph.outputs.push_back(id); };
-        const char* term = fused ? terms::fusion : terms::hidden_operand;
-        features.push_back({Kind::structure, part + " reads a hidden value", term, "hidden", {expose}, id});
+      Feature operand = whole;
+      const ValueId id = operand.value = node.operands[slot];
+      if (is_hidden(id)) {
+        add(operand, Kind::hidden_operand, {[id](Case& c) { c.graph.outputs.push_back(id); }});
         continue;
       }
-      // It makes no difference which side of a fused op the other operand is on.
-      const Subject subject = fused ? Subject{id, part + " operand", terms::fused_operand}
-                                    : Subject{id, fmt::format("{} operand {}", part, slot + 1),
-                                              slot < op.arity.min ? terms::tensor : terms::optional_operand};
-      of_storage(subject);
-      if (graph_.is_leaf(id)) of_extents(subject, op.traits.elementwise ? node.result() : omitted);
+      const bool is_variadic = op.arity.max > 16;
+      operand.condition.place = fused || is_variadic || slot < op.arity.min ? Place::operand : Place::optional_operand;
+      operand.condition.slot = fused ? 0 : static_cast<Index>(slot);
+      of_storage(operand);
+      if (graph_.is_leaf(id)) of_extents(operand, op.traits.elementwise ? node.result() : omitted);
     }
     for (const ValueId id : node.results)
-      of_storage({id, graph_.is_hidden(id) ? "hidden result" : "result", terms::tensor});
-    if (const ValueId id = node.result(); graph_.is_output(id) && graph_.use_count(id) > 0) {
-      const Edit alone = [id](Case& c) { c.graph.outputs = {id}; };
-      features.push_back({Kind::structure, terms::read_again, terms::read_again, "read again", {alone}, id});
-    }
-    of_rank(graph_.shape(node.result()));
+      of_storage({{.place = is_hidden(id) ? Place::hidden_result : Place::result}, {}, index, id});
+    if (const ValueId id = node.result(); graph_.is_output(id) && graph_.use_count(id) > 0)
+      add({{}, {}, index, id}, Kind::read_again, {[id](Case& c) { c.graph.outputs = {id}; }});
+    of_rank({{}, {}, index, node.result()});
   }
 
-  void of_rank(const Shape& shape) {
-    const Index rank = std::ssize(shape);
+  void of_rank(const Feature& result) {
+    const Shape& shape = graph_.shape(result.value);
     // Where no axis is 1, the extents already say all that the rank would.
     const Edits lower = contains(shape, 1) ? drop_shared_axes(graph_, ops_) : Edits{};
-    for (Index r = 2; r <= rank; ++r) {
-      features.push_back({r <= 5 ? Kind::size : Kind::corner, fmt::format("rank {} or more", r),
-                          r <= 5 ? "" : "rank over 5", fmt::format("rank {}", r), r == rank ? lower : Edits{}});
-    }
+    for (Index rank = 2; rank <= std::ssize(shape); ++rank)
+      add(result, Kind::rank, rank == std::ssize(shape) ? lower : Edits{}).condition.number = rank;
   }
 
-  void of_attribute(Index index, const std::string& part, const std::string& name) {
-    const Node& node = graph_.nodes[index];
+  void of_attribute(Feature whole, const std::string& name) {
+    const Node& node = graph_.nodes[whole.node];
+    whole.condition.name = name;
     if (ops_.at(node.op).attribute(name)->role != Role::extents) {
-      const auto* mode = std::get_if<std::string>(&node.attributes.at(name));
-      const std::string term = mode == nullptr ? name : name + "=" + *mode;
-      features.push_back(
-          {Kind::structure, part + " has " + name, term, name, {without_attribute(graph_, index, name, ops_)}});
-      return;
+      add(whole, Kind::attribute, {without_attribute(graph_, whole.node, name, ops_)});
+    } else if (const Ints& extents = std::get<Ints>(node.attributes.at(name)); element_count(extents) > 1) {
+      add(whole, Kind::attribute_extent, {with_attribute(whole.node, name, Ints(extents.size(), 1), {}, ops_)});
     }
-    const Ints& extents = std::get<Ints>(node.attributes.at(name));
-    if (element_count(extents) <= 1) return;
-    const Edit to_ones = with_attribute(index, name, Ints(extents.size(), 1), {}, ops_);
-    features.push_back({Kind::size, part + " " + name + " > 1", "", name + " > 1", {to_ones}});
   }
 
   /// `full` is the value that this leaf is broadcast to, if any.
-  void of_extents(const Subject& subject, ValueId full) {
-    const Type& leaf = graph_.type(subject.id);
-    const Index node = graph_.producer(subject.id);
-    // Along which axes an operand is broadcast is a matter of its own: kernels have a path for each pattern.
+  void of_extents(Feature operand, ValueId full) {
+    const Type& leaf = graph_.type(operand.value);
+    const Index maker = graph_.producer(operand.value);
     const bool broadcast = full != omitted && leaf.count() < graph_.type(full).count();
     for (Index axis = 0; axis < leaf.rank(); ++axis) {
-      const Edits to_one{with_extent({node, {}, axis}, 1, ops_)};
-      if (leaf.shape[axis] == 0) {
-        features.push_back({Kind::corner, "an empty axis", "an empty axis", fmt::format("with axis {} empty", axis),
-                            to_one, subject.id});
-      } else if (leaf.shape[axis] > 1) {
-        const Index aligned = axis + (full == omitted ? 0 : graph_.type(full).rank() - leaf.rank());
-        const std::string where = aligned < 2 ? fmt::format("axis {}", aligned) : "an inner axis";
-        add(subject, {broadcast ? Kind::structure : Kind::size, where + " > 1", "",
-                      fmt::format("with axis {} > 1", axis), to_one});
-      }
+      const Edits to_one{with_extent({maker, {}, axis}, 1, ops_)};
+      operand.axis = axis;
+      if (leaf.shape[axis] == 0) add({{}, {}, operand.node, operand.value, axis}, Kind::empty_axis, to_one);
+      if (leaf.shape[axis] <= 1) continue;
+      const Index aligned = axis + (full == omitted ? 0 : graph_.type(full).rank() - leaf.rank());
+      add(operand, broadcast ? Kind::varies : Kind::extent, to_one).condition.number = std::min<Index>(aligned, 2);
     }
     if (!broadcast) return;
-    const Edit expand = [node, shape = graph_.shape(full)](Case& c) {
-      reshape_leaf(c.graph, c.graph.nodes[node], shape);
+    const Edit expand = [maker, shape = graph_.shape(full)](Case& c) {
+      reshape_leaf(c.graph, c.graph.nodes[maker], shape);
     };
-    add(subject, {Kind::structure, terms::broadcast, terms::broadcast, "broadcast", {expand}});
+    add(operand, Kind::broadcast, {expand});
   }
 
-  void of_values() {
-    struct Special {
-      const char* text;
-      bool (*is_one)(double);
-      Edits parts{};  ///< One for each leaf that holds it.
-    };
-    std::array<Special, 2> specials{
-        {{"a NaN", [](double x) { return std::isnan(x); }}, {"an infinity", [](double x) { return std::isinf(x); }}}};
+  void of_values(Kind kind, bool (*is_one)(double)) {
+    Edits parts;
     for (Index index = 0; index < std::ssize(graph_.nodes); ++index) {
       const Node& node = graph_.nodes[index];
       if (!node.is_leaf() || !is_float(graph_.type(node.result()).dtype)) continue;
       const Tensor data = leaf_tensor(graph_.values[node.result()], node.data);
-      for (Special& special : specials) {
-        const auto is_one = special.is_one;
-        bool holds_it = false;
-        data.for_each_real([&](Index, double x) { holds_it = holds_it || is_one(x); });
-        if (holds_it)
-          special.parts.push_back(with_elements(index, 0, data.count(), [=](double x) { return is_one(x) ? 1 : x; }));
-      }
+      bool holds_it = false;
+      data.for_each_real([&](Index, double x) { holds_it = holds_it || is_one(x); });
+      if (holds_it) parts.push_back(with_elements(index, 0, data.count(), [=](double x) { return is_one(x) ? 1 : x; }));
     }
-    for (const Special& special : specials) {
-      if (special.parts.empty()) continue;
-      const Edit all = [parts = special.parts](Case& c) {
-        for (const Edit& part : parts) part(c);
-      };
-      features.push_back({Kind::values, special.text, "a value that is not finite", special.text, {all}});
-    }
+    const Edit all = [parts](Case& c) {
+      for (const Edit& part : parts) part(c);
+    };
+    if (!parts.empty()) add({}, kind, {all});
   }
 
-  void of_storage(const Subject& subject) {
-    const ValueId id = subject.id;
+  void of_storage(const Feature& subject) {
+    const ValueId id = subject.value;
     const Value& value = graph_.values[id];
-    const DType dtype = value.type.dtype;
-    if (dtype != f32) {
+    if (const DType dtype = value.type.dtype; dtype != f32) {
       const Edits to_f32{with_dtype(id, f32), with_dtypes({dtype}, f32), with_dtypes(DTypeSet::all(), f32)};
-      add(subject, {Kind::dtype, fmt::format("is {}", family_of(dtype)), "", terms::in_dtype(dtype), to_f32});
+      add(subject, Kind::dtype, to_f32).condition.dtypes = family_of(dtype);
     }
-    const auto aspect = [&](const char* text, const Layout& without, const char* term = nullptr) {
-      add(subject, {Kind::layout, text, term == nullptr ? text : term, text, {with_layout(id, without)}});
-    };
-    if (value.layout.kind == Layout::Kind::any) aspect("in the library's layout", {}, terms::chosen_layout);
-    if (value.layout.is_blocked()) aspect("blocked", {}, terms::reordered);
-    if (value.layout.is_strided()) of_strides(value, aspect);
-  }
-
-  template <class Aspect>
-  static void of_strides(const Value& value, const Aspect& aspect) {
-    using Axis = LayoutRecipe::Axis;
-    const Shape& shape = value.type.shape;
-    const LayoutRecipe recipe = LayoutRecipe::of(shape, value.layout);
-    const auto where_any = [&](const char* text, const auto& has, const auto& remove) {
-      if (std::ranges::none_of(recipe.axes, has)) return;
-      aspect(text, varied(value, [&](LayoutRecipe& changed) {
-               for (Axis& level : changed.axes) {
-                 if (has(level)) remove(level);
-               }
-             }));
-    };
-    const auto gapped = [&](const Axis& level) { return level.gap != 0 && shape[level.axis] != 1; };
-    where_any(terms::gaps, gapped, [](Axis& level) { level.gap = 0; });
-    where_any(terms::negative_stride, std::mem_fn(&Axis::reversed), [](Axis& level) { level.reversed = false; });
-    if (recipe.offset != 0) aspect(terms::offset, varied(value, [](LayoutRecipe& changed) { changed.offset = 0; }));
-    if (overlaps_itself(shape, value.layout)) return aspect(terms::zero_stride, {});
-
-    Ints order;
-    bool odd_unit_axis = false;
-    const Ints plain = varied(value, [](LayoutRecipe& changed) { changed.sort_row_major(); }).strides;
-    for (const Axis& level : recipe.axes) {
-      if (shape[level.axis] != 1) order.push_back(-level.axis);
-      const bool odd = level.gap != 0 || level.repeated || plain[level.axis] != value.layout.strides[level.axis];
-      odd_unit_axis = odd_unit_axis || (shape[level.axis] == 1 && odd);
-    }
-    const Layout in_order = varied(value, [&](LayoutRecipe& changed) {
-      changed.sort_row_major();
-      for (Axis& level : changed.axes) level = shape[level.axis] == 1 ? Axis{level.axis} : level;
-    });
-    if (value.layout.strides == channels_last(shape).strides && value.layout.strides != row_major_strides(shape)) {
-      aspect("channels-last", in_order, terms::reordered);
-    } else if (!std::ranges::is_sorted(order)) {
-      aspect("permuted", in_order, terms::reordered);
-    } else if (odd_unit_axis) {
-      aspect(terms::odd_unit_stride, in_order);
-    }
+    for (auto& [kind, without] : departures_of(value)) add(subject, kind, {with_layout(id, std::move(without))});
   }
 
   const Graph& graph_;
@@ -277,13 +219,20 @@ class FeatureFinder {
 };
 
 inline std::vector<Feature> features_of(const Case& which, const OpTable& ops) {
-  return FeatureFinder(which, ops).features;
+  FeatureFinder finder(which, ops);
+  finder.add_special_values();
+  return std::move(finder.features);
 }
 
-inline std::set<std::string> feature_keys(const std::vector<Feature>& features) {
-  std::set<std::string> keys;
-  for (const Feature& feature : features) keys.insert(feature.key);
-  return keys;
+/// Every case has the data that it has, and ramps take that away.
+inline Feature data_feature(const Case& which, const OpTable& ops) {
+  return {{Condition::Kind::particular_values}, use_ramps(which, {ops, {}, {}})};
+}
+
+inline Conditions conditions_of(const std::vector<Feature>& features) {
+  Conditions conditions;
+  for (const Feature& feature : features) conditions.insert(feature.condition);
+  return conditions;
 }
 
 }  // namespace ulphound::detail

@@ -1,11 +1,12 @@
-// From a failing case to a finding: confirmed, shrunk, replayed and explained.
+// From a failing case to a finding: confirmed, shrunk, replayed, explained and grown.
 //
 // triage/ turns a failing case into a `Finding`, through `investigate`. It shrinks the case while a `FaultTracker`
 // (tracker.hpp) checks that each candidate still shows the same fault. explain.hpp then removes each feature of the
-// shrunk case in turn (features.hpp, ablation.hpp) to learn what the fault needs, and signature.hpp sums that up as a
-// key for grouping (explanation.hpp). match.hpp recognises a known fault without shrinking, history.hpp handles faults
-// that need earlier cases, and regression.hpp looks for a recorded fault in another build. diagnosis.hpp suggests a
-// numerical cause, and describe.hpp and case_header.hpp write the finding out.
+// shrunk case in turn (features.hpp, ablation.hpp, loosening.hpp) to learn what the fault needs, and tries the other
+// kernels (survey.hpp). signature.hpp sums that up as a key for grouping. growth.hpp looks for the most ordinary case
+// with the same fault. match.hpp recognises a known fault without shrinking, history.hpp handles faults that need
+// earlier cases, and regression.hpp looks for a recorded fault in another build. diagnosis.hpp suggests a numerical
+// cause, and wording.hpp, describe.hpp and case_header.hpp write the finding out.
 //
 //   const Result result = checker.replay(which);
 //   if (result.is_fault()) std::cout << describe(investigate(which, result, checker), checker.ops());
@@ -22,6 +23,7 @@
 #include "ulphound/io/print.hpp"
 #include "ulphound/shrink/reducer.hpp"
 #include "ulphound/triage/diagnosis.hpp"
+#include "ulphound/triage/growth.hpp"
 #include "ulphound/triage/match.hpp"
 
 namespace ulphound {
@@ -50,10 +52,19 @@ struct Finding {
   /// Whether the baseline build has the fault too: "new", "old" or "unknown". Empty with no baseline.
   std::string baseline{};
   Attachments files{};  ///< What its folder holds beside the case, by name.
+  std::optional<Grown> grown{};
+  std::string crash_frame{};  ///< The function in which the worker died, if it can be named.
 
-  void add_diagnosis(const Checker& checker) {
-    diagnosis = diagnose(shrunk, result, checker);
-    if (!diagnosis.empty()) explanation.features.insert(diagnosis);
+  Reach reach() const { return grown ? grown->reach : Reach::exotic; }
+
+  /// Fills in `explanation` and what goes with it, for `shrunk` and `result`.
+  void explain(const Checker& checker, ExplainSettings settings) {
+    if (const auto hypothesis = detail::hypothesis_for(shrunk, result, checker)) {
+      diagnosis = hypothesis->text();
+      settings.diagnosis = hypothesis->clause;
+    }
+    crash_frame = detail::crash_frame(result.evidence.backtrace);
+    explanation = ulphound::explain(shrunk, result, checker, settings);
   }
 };
 
@@ -61,8 +72,8 @@ struct ShrinkSettings {
   Seconds time{20};
   std::function<bool()> interrupted;
   bool renames = false;  ///< Give the values that remain new, short names.
-  /// Whether these needs are those of a fault that is already filed, so that its other kernels need no survey.
-  std::function<bool(const Explanation&)> is_familiar;
+  /// How far the fault with this signature is known to reach, if it is already filed. Less is then tried.
+  std::function<std::optional<Reach>(const Explanation&)> filed_reach;
   /// A shrink that still makes progress may take this many times `time`.
   double overtime = 1;
   std::optional<Severity> ignored{};  ///< Failures no worse than this severity do not count as the fault.
@@ -157,6 +168,25 @@ inline std::optional<std::pair<Case, Result>> fault_upstream(const Finding& find
   return std::nullopt;
 }
 
+inline void explain_and_grow(Finding& finding, const Checker& checker, const ShrinkSettings& settings) {
+  const auto is_interrupted = [&] { return settings.interrupted && settings.interrupted(); };
+  const auto filed_reach = [&](const Explanation& explanation) {
+    return settings.filed_reach ? settings.filed_reach(explanation) : std::nullopt;
+  };
+  finding.explain(checker,
+                  {.tries = finding.rate.tries(),
+                   .ignored = settings.ignored,
+                   .usual_excess = finding.explanation.severity.excess,
+                   .is_enough = [&](const Explanation& each) { return is_interrupted() || filed_reach(each); }});
+  if (!finding.earlier.empty())
+    finding.explanation.needs.push_back({{Condition::Kind::history}, "the earlier cases have run"});
+  if (filed_reach(finding.explanation) == Reach::ordinary) return;
+  const auto end = std::chrono::steady_clock::now() + std::max(settings.time, Seconds(10));
+  const auto stop = [&] { return is_interrupted() || std::chrono::steady_clock::now() > end; };
+  finding.grown = CaseGrower(finding.shrunk, finding.result, finding.explanation, checker, stop).grow();
+  if (finding.reach() == Reach::ordinary) restate_for(finding.grown->which, finding.explanation, checker.ops());
+}
+
 inline std::string finding_id(const Case& shrunk, const OpTable& ops) {
   return fmt::format("{:08x}", hash_text(to_text(shrunk, ops)) >> 32);
 }
@@ -174,8 +204,10 @@ inline Finding investigate(const Case& failing, Result fault, const Checker& che
   finding.earlier = checker.earlier();
   finding.explanation.severity = severity_of(fault);
   if (finding.rate.failures == 0) {
-    finding.explanation.needs = {"something that earlier cases left in the worker, or rare luck"};
-    finding.explanation.triggers = finding.explanation.features = {"does not recur"};
+    finding.explanation.needs = {
+        {{Condition::Kind::history}, "earlier cases have left something in the worker, or by rare luck"}};
+    finding.explanation.triggers = finding.explanation.features = {{Condition::Kind::history}};
+    finding.explanation.signature = {.site = detail::culprit_of(fault), .conditions = finding.explanation.triggers};
     finding.explanation.wrong_kernels = {detail::culprit_of(finding.result)};
   } else {
     // Shrinking in a used worker is much quicker, but damage from one candidate can make the next one fail.
@@ -185,19 +217,8 @@ inline Finding investigate(const Case& failing, Result fault, const Checker& che
       cause.original = finding.original;
       if (cause.rate.failures > 0) return cause;
     }
-    const double excess = std::max(finding.explanation.severity.excess, severity_of(finding.result).excess);
-    // A survey of every kernel would take too long over a huge case.
-    const auto enough = [&](Explanation explanation) {
-      explanation.severity.excess = excess;
-      return finding.shrunk.options.contains(huge_option) ||
-             (settings.is_familiar && settings.is_familiar(explanation));
-    };
-    finding.explanation =
-        explain(finding.shrunk, finding.result, checker, finding.rate.tries(), enough, settings.ignored);
-    finding.explanation.severity.excess = excess;
-    if (!finding.earlier.empty()) finding.explanation.needs.emplace_back("the earlier cases");
+    detail::explain_and_grow(finding, checker, settings);
   }
-  finding.add_diagnosis(checker);
   finding.id = detail::finding_id(finding.shrunk, checker.ops());
   return finding;
 }

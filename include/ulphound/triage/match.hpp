@@ -61,29 +61,41 @@ class KnownFaultMatcher {
   /// any of them is removed.
   bool is(const Explanation& known) {
     if (!may_be(known)) return false;
-    if (is_named_failure(known)) return true;
+    if (known.is_named_failure()) return true;
     // A fault of precision grows with the sum, and near its bound any feature seems to be needed. Its diagnosis says
     // better what it is than its severity or its features do.
-    const auto is_diagnosed = [&] { return is_covered_by(diagnosis_of(known), fault_, checker_.ops()); };
+    const auto is_diagnosed = [&] { return is_covered_by(known.signature.diagnosis, fault_, checker_.ops()); };
     if (!is_diagnosed() && is_worse_than(known)) return false;
-    if (features_.empty()) reduce_and_list_features();
+    if (features_.empty()) list_features();
     const bool diagnosed = is_diagnosed();
     if (!may_be(known) || (!diagnosed && is_worse_than(known)) || !has_own_dtypes(known)) return false;
-    std::set<std::string> triggers = triggers_beside_the_op(known);
-    if (diagnosed) triggers.erase(terms::particular_values);
+    Conditions triggers = triggers_beside_the_op(known);
+    if (diagnosed) triggers.erase({Condition::Kind::particular_values});
     // Which axis is the long one changes as a case shrinks, so a long axis is known by its length alone.
-    if (known.signature.extent > 8) {
-      if (2 * longest_axis(failing_.graph) < known.signature.extent) return false;
-      if (known.signature.terms.empty()) triggers.clear();
+    if (known.extent > 8) {
+      if (2 * longest_axis(failing_.graph) < known.extent) return false;
+      if (known.signature.conditions.empty()) triggers.clear();
     }
-    if (!std::ranges::includes(feature_keys(features_), triggers)) return false;
+    if (!std::ranges::includes(conditions_of(features_), triggers)) return false;
 
     Result narrowed = fault_;
-    std::erase_if(narrowed.suspects, [&](const Step& step) { return !known.wrong_kernels.contains(step.label()); });
+    std::erase_if(narrowed.suspects, [&](const Step& step) { return !known.blames(step); });
     const FaultTracker tracker(checker_, narrowed.suspects.empty() ? fault_ : narrowed, settings_);
-    const auto cures = [&](const std::string& trigger) { return is_cured_without(trigger, tracker); };
+    const auto cures = [&](const Condition& trigger) { return is_cured_without(trigger, tracker); };
     return std::ranges::all_of(triggers, cures) &&
-           (diagnosed || known.signature.by_layout || !needs_more_than(known, tracker));
+           (diagnosed || known.signature.is_by_layout() || !needs_more_than(known, tracker));
+  }
+
+  /// Cuts the case to its fewest nodes. A large graph has nearly every feature somewhere, and its faulty node reads
+  /// computed values, which no edit can change.
+  void reduce() {
+    if (std::exchange(is_reduced_, true)) return;
+    failing_ = as_run(failing_, checker_);
+    if (failing_.graph.op_count() == 1) return;
+    FaultTracker tracker(checker_, fault_, settings_);
+    failing_ = fewest_nodes(failing_, shrink_context(failing_, checker_),
+                            [&](const Case& candidate) { return tracker.follow(candidate); });
+    fault_ = tracker.last();
   }
 
   /// The failing case, cut to its fewest nodes, and without the triggers of known faults that it proved not to need.
@@ -102,57 +114,48 @@ class KnownFaultMatcher {
   }
 
   bool may_be(const Explanation& known) const {
-    const auto is_wrong = [&](const Step& step) { return known.wrong_kernels.contains(step.label()); };
+    const auto is_wrong = [&](const Step& step) { return known.blames(step); };
 
     // An output may have been spoilt by a kernel that read it later.
-    const std::vector<Step>& steps = known.triggers.contains(terms::read_again) ? fault_.steps : fault_.suspects;
+    const std::vector<Step>& steps =
+        known.triggers.contains({Condition::Kind::read_again}) ? fault_.steps : fault_.suspects;
     const bool ran = fault_.suspects.empty() ? known.wrong_kernels.contains("") : std::ranges::any_of(steps, is_wrong);
-    return ran && (known.signature.raises == is_raised(fault_.verdict) || is_named_failure(known));
+    return ran && (known.raises == is_raised(fault_.verdict) || known.is_named_failure());
   }
 
   /// The known fault's triggers, without those that name an op if sibling ops share the fault. `wrong_kernels` already
   /// says which ops have it.
-  std::set<std::string> triggers_beside_the_op(const Explanation& known) const {
-    std::set<std::string> triggers = known.triggers;
+  Conditions triggers_beside_the_op(const Explanation& known) const {
+    Conditions triggers = known.triggers;
     if (known.wrong_kernels.size() < 2 || std::ranges::count(failing_.graph.nodes, culprit_of(fault_), &Node::op) == 0)
       return triggers;
-    for (const std::string& op : known.wrong_kernels)
-      std::erase_if(triggers, [&](const std::string& key) { return terms::names_op(key, op); });
+    std::erase_if(triggers, [&](const Condition& each) {
+      return each.kind == Condition::Kind::op && known.wrong_kernels.contains(each.name);
+    });
     return triggers;
   }
 
   /// A trigger names only a family of dtypes, such as the 16-bit floats. The signature names the exact dtype if the
   /// other dtype of the family is right, and the failing case must then have that dtype.
   bool has_own_dtypes(const Explanation& known) const {
-    return std::ranges::all_of(DTypeSet::all().members(), [&](DType dtype) {
-      const auto names_it = [&](const std::string& part) { return terms::has_aspect(part, terms::in_dtype(dtype)); };
-      const auto has_it = [&](const Value& value) { return value.type.dtype == dtype; };
-      return std::ranges::none_of(known.signature.terms, names_it) ||
-             std::ranges::any_of(failing_.graph.values, has_it);
+    return std::ranges::all_of(known.signature.conditions, [&](const Condition& each) {
+      const auto has_it = [&](const Value& value) { return each.dtypes.has(value.type.dtype); };
+      return each.dtypes.empty() || std::ranges::any_of(failing_.graph.values, has_it);
     });
   }
 
-  /// Cuts the case to its fewest nodes, and lists its features. A large graph has nearly every feature somewhere, and
-  /// its faulty node reads computed values, which no edit can change.
-  void reduce_and_list_features() {
-    failing_ = as_run(failing_, checker_);
-    if (failing_.graph.op_count() > 1 && !std::exchange(is_local_, true)) {
-      FaultTracker tracker(checker_, fault_, settings_);
-      failing_ = fewest_nodes(failing_, shrink_context(failing_, checker_),
-                              [&](const Case& candidate) { return tracker.follow(candidate); });
-      fault_ = tracker.last();
-    }
+  void list_features() {
+    reduce();
     features_ = features_of(failing_, checker_.ops());
-    features_.push_back(
-        {Feature::Kind::values, terms::particular_values, "", "", use_ramps(failing_, {checker_.ops(), {}, {}})});
+    features_.push_back(data_feature(failing_, checker_.ops()));
   }
 
   /// Whether removing a trigger makes the failure go away. If not, the case without that trigger replaces `failing_`.
-  bool is_cured_without(const std::string& trigger, const FaultTracker& tracker) {
+  bool is_cured_without(const Condition& trigger, const FaultTracker& tracker) {
     std::optional<std::pair<Case, Result>> witness;
     for (const Feature& feature : features_) {
-      if (feature.key != trigger) continue;
-      if (feature.kind == Feature::Kind::size) return true;
+      if (feature.condition != trigger) continue;
+      if (trigger.is_size()) return true;
       FaultTracker onward = tracker;
       std::optional<Case> varied;
       const auto is_outlived = [&](const Edit& removal) {
@@ -172,16 +175,16 @@ class KnownFaultMatcher {
   bool needs_more_than(const Explanation& known, const FaultTracker& tracker) const {
     for (const Feature& feature : features_) {
       // Other data can hide any fault.
-      const bool telling = feature.kind != Feature::Kind::size && feature.kind != Feature::Kind::op &&
-                           feature.key != terms::particular_values;
-      if (telling && !known.features.contains(feature.key) &&
+      const bool telling = !feature.condition.is_size() && feature.condition.kind != Condition::Kind::op &&
+                           feature.condition.kind != Condition::Kind::particular_values;
+      if (telling && !known.features.contains(feature.condition) &&
           reproduction_without(feature, failing_, tracker) == Reproduction::gone)
         return true;
     }
     // A shorter axis with the same remainder has the same tail.
-    if (known.signature.extent == 0) return false;
+    if (known.extent == 0) return false;
     const OpTable& ops = checker_.ops();
-    const Index block = 64 * (1 + known.signature.extent / 64);
+    const Index block = 64 * (1 + known.extent / 64);
     return std::ranges::any_of(knobs_of(failing_.graph, ops), [&](const Knob& knob) {
       const Index extent = knob.in(failing_.graph);
       const Feature length{.removals = {with_extent(knob, block + extent % 64, ops)}};
@@ -192,7 +195,7 @@ class KnownFaultMatcher {
   const Checker& checker_;
   Case failing_;
   Result fault_;
-  bool is_local_ = false;
+  bool is_reduced_ = false;
   TrackerSettings settings_;
   std::vector<Feature> features_;
 };

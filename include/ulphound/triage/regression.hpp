@@ -57,8 +57,7 @@ inline Result run_recorded(const Case& which, const FaultRecord& record, const C
 /// not the recorded fault, this tries the other placement, and returns that result if it matches the record.
 inline Result as_recorded(Result fault, const Case& which, const FaultRecord& record, const Checker& checker) {
   if (is_recorded_fault(record, fault)) return fault;
-  Result other =
-      run_recorded(which, record, checker, fault.placement == Placement::end ? Placement::front : Placement::end);
+  Result other = run_recorded(which, record, checker, other_end(fault.placement));
   return other.is_fault() && is_recorded_fault(record, other) ? other : fault;
 }
 

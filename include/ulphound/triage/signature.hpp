@@ -1,191 +1,149 @@
-// Builds a fault's signature: its triggers, in terms that all its shrunk cases share and other faults do not.
+// Builds a fault's signature: where it lies and what sets it off, in terms that all its shrunk cases share and other
+// faults do not. docs/triage.md gives the rules in words.
 //
-// One fault shrinks to many cases: a kernel that ignores strides fails with gaps here and with blocks there. How far a
-// trigger generalises is found by trying, and not assumed.
+// One fault shrinks to many cases: a kernel that ignores strides fails with gaps here and with blocks there. So each
+// part of a signature is brought to one form, by experiment where it can be.
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "ulphound/backend/memory_fault.hpp"
+#include "ulphound/triage/ablation.hpp"
 #include "ulphound/triage/explanation.hpp"
-#include "ulphound/triage/features.hpp"
-#include "ulphound/triage/tracker.hpp"
 
 namespace ulphound::detail {
 
-/// Gives each leaf other data of one kind.
-inline Edit with_seeded_data(Fill::Kind kind, Index seed) {
-  return [=](Case& c) {
-    for (Node& node : c.graph.nodes) {
-      if (node.is_leaf())
-        node.data = Fill{kind, mix(static_cast<std::uint64_t>(seed), static_cast<std::uint64_t>(node.result()))};
-    }
-  };
-}
-
-inline Index longest_axis(const Graph& graph) {
-  Index longest = 1;
-  for (const Value& value : graph.values) {
-    for (const Index extent : value.type.shape) longest = std::max(longest, extent);
-  }
-  return longest;
+/// A framework may name no kernel but its backward pass, or the run as a whole. Then the ops tell faults apart.
+inline bool blames_whole_graph(const Result& fault) {
+  if (fault.suspects.empty()) return false;
+  const Step& last = fault.suspects.back();
+  return last.primitive.empty() && (last.kernel == gradient_op || last.nodes.empty());
 }
 
 class SignatureBuilder {
  public:
-  /// `failing` shows the fault that the tracker follows.
-  SignatureBuilder(const Case& failing, const FaultTracker& tracker)
-      : failing_(failing), tracker_(tracker), ops_(tracker.ops()) {}
+  /// The ablation is of the fault that the tracker follows, which lies in `site`.
+  SignatureBuilder(const Ablation& ablation, const FaultTracker& tracker, std::string site, const Severity& severity)
+      : ablation_(ablation),
+        failing_(ablation.base),
+        tracker_(tracker),
+        ops_(tracker.ops()),
+        fault_(tracker.last()),
+        severity_(severity),
+        signature_{std::move(site)} {}
 
-  /// `causes` are the features behind the triggers. `particular` says that ordinary data does not show the fault.
-  FaultSignature build(const std::vector<const Feature*>& causes, const std::set<std::string>& triggers,
-                       bool particular) const {
-    FaultSignature into;
-    const Result& fault = tracker_.last();
-    into.raises = is_raised(fault.verdict);
-    into.scratch = harmed_scratch();
-    into.overrun = fault.verdict == Verdict::memory ? memory_fault::sort_of(fault.message) : "";
-    if (const std::optional<std::string> overlooked = overlooked_by_cache(triggers)) {
-      // A library's cache serves all its primitives, and whatever else the case needs only makes two keys collide.
-      into.terms = {"a cache that overlooks " + *overlooked};
-      into.site = primitive().empty() ? "" : whole_library;
-      into.by_layout = true;
-    } else if (const auto corner = std::ranges::find(causes, Kind::corner, &Feature::kind); corner != causes.end()) {
-      into.terms = {(*corner)->term};
-      into.by_layout = true;
-    } else if (std::ranges::any_of(causes, [&](const Feature* cause) { return is_laid_out_unseen(*cause); })) {
-      into.terms = {terms::unseen_layout};
+  /// The most telling kind of trigger makes the signature alone. What else a case needs beside it is incidental.
+  FaultSignature build() && {
+    if (const Feature* corner = find_need(&Condition::is_corner)) {
+      signature_.conditions = {{corner->condition.kind}};
+    } else if (fault_.harm.place == Harm::Place::padding) {
+      signature_.symptom = Symptom::dirty_padding;
+    } else if (const std::optional<Condition> layout = misread_layout()) {
+      signature_.conditions = {*layout};
+      if (is_site_narrow()) widen_site(*layout);
+    } else if (const auto after = failing_.options.find(after_option); after != failing_.options.end()) {
+      signature_.conditions = {{.kind = Kind::history, .name = after->second}};
     } else {
-      sum_up_ordinary(causes, particular, into);
+      sum_up_triggers();
     }
-    return into;
+    if (blames_whole_graph(fault_)) {
+      for (const Feature& op : ablation_.own_ops)
+        signature_.conditions.insert({.kind = Kind::op, .name = op.condition.name});
+    }
+    return std::move(signature_);
   }
 
  private:
-  using Kind = Feature::Kind;
-  static constexpr const char* whole_library = "the whole library";
+  using Kind = Condition::Kind;
+  using Place = Condition::Place;
+  using Symptom = FaultSignature::Symptom;
 
-  void sum_up_ordinary(std::vector<const Feature*> causes, bool particular, FaultSignature& into) const {
-    const auto has = [&](Kind kind) { return std::ranges::count(causes, kind, &Feature::kind) > 0; };
-    const auto is_fused = [](const Feature* cause) { return cause->role == terms::fused_operand; };
-    // A layout that the library chose says only which kernel ran.
-    std::erase_if(causes, [](const Feature* cause) { return cause->aspect == terms::chosen_layout; });
-    into.by_layout = has(Kind::layout);
-    // For these faults, the dtype, op, instruction set and axis differ from one shrunk case to the next, so they are
-    // dropped.
-    if (into.by_layout || !into.overrun.empty() || std::ranges::any_of(causes, is_fused)) {
-      std::erase_if(causes, [&](const Feature* cause) {
-        return cause->kind == Kind::dtype || cause->kind == Kind::op || cause->key.starts_with(terms::option("isa")) ||
-               cause->term == terms::of(terms::tensor, terms::broadcast) || cause->term == "axis" ||
-               cause->term == "axes";
-      });
-      particular = false;
-    }
-    // A fusion that goes wrong may show only where the hidden value is rounded, in whichever dtype.
-    if (std::ranges::count(causes, terms::fusion, &Feature::term) > 0 && particular)
-      std::erase_if(causes, [](const Feature* cause) { return cause->kind == Kind::dtype; });
-    const bool all_ops = std::ranges::count(causes, Kind::op, &Feature::kind) == std::ssize(causes);
-    for (const Feature* cause : causes) {
-      const std::string term = cause->kind == Kind::op && !all_ops ? "" : term_for(*cause);
-      if (!term.empty()) into.terms.insert(term);
-    }
-    if (into.terms.size() > 1) into.terms.erase(terms::read_again);
-    // `site` lets faults in different kernels group. A fault that needs only its op gets none, as survey_siblings finds
-    // the ops that share it. That survey misses faults that need particular values, which seldom trip another op, so
-    // those take the kind of op as their site.
-    if (!all_ops && !into.terms.empty()) into.site = primitive().empty() && particular ? op_kind() : primitive();
-    if (particular && !has(Kind::dtype)) into.terms.insert(terms::particular_values);
-    // Whether an overrun shows depends on where the buffer happens to end, so its extent says little.
-    if (!into.by_layout && (into.terms.empty() || into.overrun.empty())) into.extent = longest_axis(failing_.graph);
-    // Had gaps failed too, the term would say so. This kernel handles strides, then, and it is the library's shared
-    // code that miscounts the size of a tensor with a zero stride.
-    if (const std::string zero_stride = terms::of(terms::tensor, terms::zero_stride);
-        into.terms.contains(zero_stride) && !primitive().empty()) {
-      into.terms = {zero_stride};
-      into.site = whole_library;
-    }
+  const Feature* find_need(bool (Condition::*test)() const) const {
+    const auto found = std::ranges::find_if(ablation_.needed, [&](const Feature& f) { return (f.condition.*test)(); });
+    return found == ablation_.needed.end() ? nullptr : &*found;
   }
 
-  /// Whether the cause is a hidden value that another kernel made, in a layout of the library's choosing. What the
-  /// case needs upstream then only steers that choice.
-  bool is_laid_out_unseen(const Feature& cause) const {
-    if (cause.term != terms::hidden_operand || primitive().empty()) return false;
-    return !contains(tracker_.last().suspects.back().nodes, failing_.graph.producer(cause.value));
+  /// Whether the library has named the kernel's source. Its builds for other instruction sets then fail at other
+  /// sizes, so a size says little.
+  bool is_site_narrow() const { return !fault_.suspects.empty() && !fault_.suspects.back().sources.empty(); }
+
+  /// A condition of some tensor, where all that matters is whether that is a fused or an optional operand.
+  static Condition of_any_tensor(const Condition& condition, Kind kind) {
+    const bool is_optional = condition.place == Place::optional_operand;
+    return {.kind = kind, .fused = condition.fused, .place = is_optional ? Place::optional_operand : Place::none};
   }
 
-  /// The name of the buffer that was harmed, if it is the library's own and holds none of the case's values.
-  std::string harmed_scratch() const {
-    const std::string& buffer = tracker_.last().buffer;
-    const auto holds = [&](const Value& value) { return buffer == value.name || buffer.starts_with(value.name + " "); };
-    return std::ranges::any_of(failing_.graph.values, holds) ? "" : buffer;
-  }
-
-  std::string primitive() const {
-    return tracker_.last().suspects.empty() ? "" : tracker_.last().suspects.back().primitive;
-  }
-
-  std::string op_kind() const {
-    const Op* op = tracker_.last().suspects.empty() ? nullptr : ops_.find(tracker_.last().suspects.back().kernel);
-    return op == nullptr ? "" : std::string(op->traits.kind);
-  }
-
-  /// For a stale-cache fault: what differs between the two problems that the cache confuses, as one of `after_choices`.
-  /// The problems may be two like nodes of one shrunk case, since shrinking keeps both only if one affects the other.
-  std::optional<std::string> overlooked_by_cache(const std::set<std::string>& triggers) const {
-    if (triggers.contains(terms::option(after_option))) return failing_.options.at(after_option);
-    const Graph& graph = failing_.graph;
-    const auto alike = [&](ValueId a, ValueId b) {
-      return a != omitted && b != omitted && graph.shape(a) == graph.shape(b);
+  /// Some layouts go wrong before any kernel has them. The layout of a bias or the like is checked once for a whole
+  /// primitive, if at all. And if a stride of 0 does harm only where the library lays out the result, that is where it
+  /// was copied.
+  void widen_site(const Condition& layout) {
+    const auto is_chosen_result = [](const Feature& need) {
+      return need.condition.kind == Kind::chosen_layout && need.condition.place == Place::result;
     };
-    for (const Node& a : graph.nodes) {
-      for (const Node& b : graph.nodes) {
-        if (&a < &b && !a.is_leaf() && a.op == b.op && std::ranges::equal(a.operands, b.operands, alike) &&
-            !contains(b.operands, a.result()) && !primitive().empty() && graph.op_count() <= 6)
-          return a.attributes == b.attributes ? "strides" : "attributes";
-      }
-    }
-    return std::nullopt;
+    if (layout.place == Place::optional_operand) signature_.site = fault_.suspects.back().primitive;
+    if (layout.kind == Kind::zero_stride && std::ranges::any_of(ablation_.needed, is_chosen_result))
+      signature_.site = "the choice of a result's layout";
   }
 
-  std::string term_for(const Feature& cause) const {
-    if (cause.kind == Kind::dtype) return dtype_term(cause);
-    if (cause.kind != Kind::layout || cause.aspect == terms::gaps) return cause.term;
+  /// Whether the fault needs a value that another kernel made, in a layout that the case does not show.
+  bool reads_unseen_layout() const {
+    return is_site_narrow() && std::ranges::any_of(ablation_.needed, [&](const Feature& need) {
+             return need.condition.kind == Kind::hidden_operand &&
+                    !contains(fault_.suspects.back().nodes, failing_.graph.producer(need.value));
+           });
+  }
+
+  /// The layout that the kernel takes, and cannot handle. It is `gaps` for a kernel that ignores strides altogether.
+  std::optional<Condition> misread_layout() const {
+    // Libraries keep no kernel for odd layouts, so one counts even if the library takes another kernel without it.
+    std::vector<Feature> layouts = ablation_.triggers;
+    std::ranges::copy_if(ablation_.steering, std::back_inserter(layouts),
+                         [](const Feature& each) { return each.condition.is_odd_layout(); });
+    std::erase_if(layouts, [](const Feature& each) {
+      return !each.condition.is_layout() || each.condition.kind == Kind::chosen_layout;
+    });
+    std::optional<Condition> found;
+    for (const Feature& layout : layouts) {
+      const Condition general = of_any_tensor(layout.condition, generalised(layout));
+      if ((general.is_odd_layout() || general.kind == Kind::blocked) && (!found || general < *found)) found = general;
+    }
+    // What a library chooses for itself, and no plain input stands in for, is blocked.
+    return !found && reads_unseen_layout() ? Condition{Kind::blocked} : found;
+  }
+
+  Kind generalised(const Feature& layout) const {
+    const Kind kind = layout.condition.kind;
     // A negative stride comes with an offset.
-    if (cause.aspect == terms::negative_stride && fails_laid_out(cause.value, std::nullopt))
-      return terms::of(cause.role, terms::offset);
-    for (Index axis = 0; axis < failing_.graph.type(cause.value).rank(); ++axis) {
-      if (fails_laid_out(cause.value, axis)) return terms::of(cause.role, terms::gaps);
-    }
-    return cause.term;
+    if (kind == Kind::negative_stride && fails_laid_out(layout.value, std::nullopt, false)) return Kind::offset;
+    // An odd stride on an axis of size 1 is a fault of its own, unless gaps do harm at the same size.
+    const auto fails_with_gaps = [&](Index axis) {
+      return fails_laid_out(layout.value, axis, false) ||
+             (kind != Kind::unit_axis_stride && fails_laid_out(layout.value, axis, true));
+    };
+    if (kind == Kind::gaps ||
+        std::ranges::any_of(first_integers(failing_.graph.type(layout.value).rank()), fails_with_gaps))
+      return Kind::gaps;
+    return kind;
   }
 
-  /// The dtype itself, unless the other one of its family fails too.
-  std::string dtype_term(const Feature& cause) const {
-    const DType dtype = failing_.graph.type(cause.value).dtype;
-    const std::string subject = failing_.graph.is_leaf(cause.value) ? "operand" : "result";
-    for (const DType other : DTypeSet::all().members()) {
-      if (other == dtype || family_of(other) != family_of(dtype)) continue;
-      std::optional<Case> varied = edited(failing_, with_dtypes({dtype}, other), ops_);
-      if (!varied || tracker_.look(*varied) != Reproduction::gone) continue;
-      // Values that are only just enough for one dtype may not be for the other.
-      const auto shows_with = [&](Index seed) {
-        return tracker_.survives(*varied, with_seeded_data(Fill::Kind::normal, seed));
-      };
-      if (std::ranges::none_of(first_integers(4), shows_with)) return terms::of(subject, terms::in_dtype(dtype));
-    }
-    return fmt::format("{} is {}", subject, family_of(dtype));
-  }
-
-  /// Whether the fault shows with a value row-major but for a gap along one axis or, with none, an offset.
-  bool fails_laid_out(ValueId id, std::optional<Index> gapped) const {
+  /// Whether the fault shows with a value row-major but for a gap along one axis or, with none, an offset. With
+  /// `makes_room`, the leaves' axes of size 1 first become 2.
+  bool fails_laid_out(ValueId id, std::optional<Index> gapped, bool makes_room) const {
     Case roomy = failing_;
     for (const Knob& knob : knobs_of(roomy.graph, ops_)) {
-      if (roomy.graph.type(id).count() == 1 && knob.in(roomy.graph) == 1)
-        tracker_.survives(roomy, with_extent(knob, 2, ops_));
+      if (knob.in(roomy.graph) != 1) continue;
+      if (makes_room)
+        roomy = edited(roomy, [&](Case& c) { move_extent(c.graph, ops_, knob, 2); }, ops_).value_or(roomy);
+      if (roomy.graph.type(id).count() == 1) tracker_.survives(roomy, with_extent(knob, 2, ops_));
+    }
+    if (makes_room) {
+      with_seeded_data(Fill::Kind::small, 0)(roomy);
+      // The larger case may fail for a reason of its own.
+      const std::optional<Case> control = edited(roomy, with_layout(id, {}), ops_);
+      if (!control || tracker_.look(*control) == Reproduction::seen) return false;
     }
     Value plain = roomy.graph.values[id];
     plain.layout = {};
@@ -198,9 +156,156 @@ class SignatureBuilder {
     return tracker_.survives(roomy, with_layout(id, layout));
   }
 
+  void sum_up_triggers() {
+    Conditions& conditions = signature_.conditions;
+    Conditions of_data;
+    for (const Feature& trigger : ablation_.triggers) {
+      if (const std::optional<Condition> general = in_general(trigger))
+        (general->kind == Kind::dtype || general->is_special_value() ? of_data : conditions).insert(*general);
+    }
+    if (ablation_.needs_particular_values && of_data.empty()) of_data.insert({Kind::particular_values});
+    signature_.symptom = symptom();
+    if (is_site_narrow()) narrow_down();
+    const bool strays = signature_.symptom == Symptom::stray_read || signature_.symptom == Symptom::stray_write;
+    const bool is_structural = std::ranges::any_of(conditions, [](const Condition& each) {
+      return each.fused || each.kind == Kind::permuted || each.kind == Kind::read_again;
+    });
+    // A wrong element or an overrun may need some dtype or value only in order to be seen.
+    if (!is_structural && !(strays && (is_site_narrow() || !conditions.empty()))) conditions.merge(of_data);
+    if (!is_structural && !(strays && !conditions.empty())) signature_.size_class = size_class();
+    if (!is_site_narrow()) return;
+    if (const Op* fused = fused_op_at_fault()) {
+      // Functions of one operand each have code of their own.
+      signature_.site = fmt::format("a fused {}", fused->arity.min == 1 ? fused->name : fused->traits.kind);
+      conditions = {{.kind = Kind::hidden_operand, .fused = true}};
+    } else if (std::ranges::count(conditions, Kind::attribute, &Condition::kind) > 0) {
+      // An attribute is handled anew in each direction of a primitive, while its check of layouts is shared.
+      signature_.site += ", for " + fault_.suspects.back().primitive;
+    }
+  }
+
+  /// Such a kernel is often chosen by an attribute, a fusion or a transpose, so one counts even where that hides
+  /// whether it is a trigger. An option then only decides how the fault shows, as whether a stray write is caught as
+  /// one.
+  void narrow_down() {
+    Conditions& conditions = signature_.conditions;
+    for (const Feature& feature : ablation_.features) {
+      const bool is_set = feature.condition.kind == Kind::attribute && chooses_code(feature);
+      const bool is_needed = std::ranges::count(ablation_.needed, feature.condition, &Feature::condition) > 0;
+      if (is_set || (is_needed && (feature.condition.is_fusion() || feature.condition.kind == Kind::permuted)))
+        conditions.insert(*in_general(feature));
+    }
+    // One kernel may serve many ops, each by code of its own.
+    for (const Feature& trigger : conditions.empty() ? ablation_.triggers : std::vector<Feature>()) {
+      if (trigger.condition.kind == Kind::op) conditions.insert({.kind = Kind::op, .name = trigger.condition.name});
+    }
+    if (std::ranges::count(conditions, Kind::option, &Condition::kind) == std::ssize(conditions)) return;
+    std::erase_if(conditions, [](const Condition& each) { return each.kind == Kind::option; });
+    if (signature_.symptom == Symptom::stray_write) signature_.symptom = Symptom::wrong_values;
+  }
+
+  /// Real numbers, such as an epsilon or a resize's scales, are only data to a kernel.
+  bool chooses_code(const Feature& attribute) const {
+    const Node& node = failing_.graph.nodes[attribute.node];
+    const Attribute& value = node.attributes.at(attribute.condition.name);
+    return ops_.at(node.op).attribute(attribute.condition.name)->role != Role::axes &&
+           !std::holds_alternative<double>(value) && !std::holds_alternative<std::vector<double>>(value);
+  }
+
+  /// The trigger as any case of the fault would have it, or nothing for one that only refines another.
+  std::optional<Condition> in_general(const Feature& trigger) const {
+    const Condition& condition = trigger.condition;
+    switch (condition.kind) {
+      case Kind::attribute: {
+        const auto* mode = std::get_if<std::string>(&failing_.graph.nodes[trigger.node].attributes.at(condition.name));
+        return Condition{.kind = Kind::attribute,
+                         .name = mode == nullptr ? condition.name : condition.name + "=" + *mode};
+      }
+      case Kind::option:
+        if (tracker_.is_per_process(condition.name)) return std::nullopt;
+        return condition;
+      case Kind::dtype: return dtype_in_general(trigger);
+      case Kind::channels_last:
+      case Kind::permuted: return of_any_tensor(condition, Kind::permuted);
+      case Kind::nan:
+      case Kind::infinite: return Condition{Kind::nan};
+      case Kind::optional_operand:
+      case Kind::hidden_operand:
+      case Kind::read_again:
+      case Kind::broadcast: return Condition{.kind = condition.kind, .fused = condition.fused};
+      default: return std::nullopt;
+    }
+  }
+
+  /// The dtype's whole family, unless another of the family is right.
+  Condition dtype_in_general(const Feature& trigger) const {
+    const DType dtype = failing_.graph.type(trigger.value).dtype;
+    Condition general{.kind = Kind::dtype,
+                      .place = failing_.graph.is_leaf(trigger.value) ? Place::operand : Place::result,
+                      .dtypes = trigger.condition.dtypes};
+    const auto is_right = [&](DType other) {
+      std::optional<Case> varied = edited(failing_, with_dtypes({dtype}, other), ops_);
+      if (!varied || tracker_.look(*varied) != Reproduction::gone) return false;
+      // Values that are only just enough for one dtype may not be for the other.
+      return std::ranges::none_of(first_integers(4), [&](Index seed) {
+        return tracker_.survives(*varied, with_seeded_data(Fill::Kind::normal, seed));
+      });
+    };
+    if (std::ranges::any_of((general.dtypes - DTypeSet{dtype}).members(), is_right)) general.dtypes = {dtype};
+    return general;
+  }
+
+  /// A fault that needs a certain fused op lies in that op's code, whichever kernel holds it. Null for any other.
+  const Op* fused_op_at_fault() const {
+    const auto fusion =
+        std::ranges::find_if(ablation_.needed, [](const Feature& f) { return f.condition.is_fusion(); });
+    if (fusion == ablation_.needed.end()) return nullptr;
+    const Op& own = ops_.at(failing_.graph.nodes[fusion->node].op);
+    const auto plainest = std::ranges::find_if(
+        ops_, [&](const Op& op) { return op.traits.elementwise && op.arity.min == own.arity.min; });
+    const std::optional<Case> plain = edited(failing_, replace_op(fusion->node, *plainest), ops_);
+    // Another op may need other data to show the same fault.
+    const auto is_right_with = [&](Index seed) {
+      return tracker_.look(edited(*plain, with_seeded_data(Fill::Kind::small, seed), ops_).value_or(*plain)) ==
+             Reproduction::gone;
+    };
+    return &*plainest != &own && plain && std::ranges::all_of(first_integers(8), is_right_with) ? &own : nullptr;
+  }
+
+  /// A stray read that spoils the result meets the guard page under one placement, and gives wrong values under the
+  /// other. It counts as wrong values under both.
+  Symptom symptom() const {
+    const Result shown = tracker_.run_as_tracked(failing_, fault_.placement);
+    if (is_raised(shown.verdict)) return Symptom::raised;
+    if (shown.verdict == Verdict::hang) return Symptom::hang;
+    const Severity::Kind kind = severity_of(shown).kind;
+    if (kind == Severity::Kind::stop) return Symptom::crash;
+    if (kind == Severity::Kind::wrong_values) {  // Shrunk data may only just show a fault that was gross before.
+      return (ablation_.needs_particular_values && severity_.is_gross()) || severity_of(shown).is_gross()
+                 ? Symptom::wrong_values
+                 : Symptom::imprecision;
+    }
+    if (shown.verdict == Verdict::memory && shown.harm.access != Access::read) return Symptom::stray_write;
+    const Result other = tracker_.run_as_tracked(failing_, other_end(fault_.placement));
+    if (other.verdict == Verdict::mismatch) return Symptom::wrong_values;
+    return shown.verdict == Verdict::memory ? Symptom::stray_read : Symptom::crash;
+  }
+
+  /// Faults begin at or just past a power of two, so the classes meet half-way between those: at 24, 96, 384 and on.
+  Index size_class() const {
+    const Index extent = longest_axis(failing_.graph);
+    return extent < (is_site_narrow() ? 384 : 6)
+               ? 0
+               : static_cast<Index>(std::bit_width(static_cast<std::uint64_t>(extent / 3))) / 2;
+  }
+
+  const Ablation& ablation_;
   const Case& failing_;
   const FaultTracker& tracker_;
   const OpTable& ops_;
+  const Result& fault_;
+  Severity severity_;
+  FaultSignature signature_;
 };
 
 }  // namespace ulphound::detail

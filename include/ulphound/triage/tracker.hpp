@@ -13,7 +13,6 @@
 
 #include "ulphound/run/checker.hpp"
 #include "ulphound/shrink/edit.hpp"
-#include "ulphound/triage/explanation.hpp"
 #include "ulphound/triage/severity.hpp"
 
 namespace ulphound::detail {
@@ -21,8 +20,9 @@ namespace ulphound::detail {
 /// Whether another case shows the tracked fault.
 enum class Reproduction : std::uint8_t {
   seen,
-  gone,         ///< The kernel ran, and was right.
-  out_of_reach  ///< The library would not run that kernel on this case, or the run told nothing.
+  gone,          ///< The kernel ran, and was right.
+  undecided,     ///< The kernel ran, and the bounds were too wide to tell.
+  out_of_reach,  ///< The library would not run that kernel on this case, or another fault came first.
 };
 
 /// How closely a tracker looks at each case.
@@ -56,6 +56,20 @@ class FaultTracker {
     return look(which, result);
   }
 
+  /// The result of a case on the tracked kernel, whatever it is.
+  Result run_as_tracked(const Case& which, Placement placement) const {
+    FaultTracker moved = *this;
+    moved.last_.placement = placement;
+    Result result;
+    moved.look(which, result);
+    return result;
+  }
+
+  bool is_per_process(const std::string& option) const {
+    const OptionSpec* spec = checker_.identity().option(option);
+    return spec != nullptr && spec->per_process;
+  }
+
   /// Whether the fault outlives an edit. If so, the edit is made.
   bool survives(Case& which, const Edit& edit) const {
     std::optional<Case> varied = edited(which, edit, ops());
@@ -66,7 +80,7 @@ class FaultTracker {
 
  private:
   bool is_suspect(const Step& step) const {
-    return std::ranges::any_of(last_.suspects, [&](const Step& suspect) { return suspect.label() == step.label(); });
+    return std::ranges::any_of(last_.suspects, [&](const Step& suspect) { return suspect.has_code_of(step); });
   }
 
   Reproduction look(const Case& which, Result& result) const {
@@ -99,9 +113,9 @@ class FaultTracker {
       return std::ranges::any_of(steps, [&](const Step& step) { return is_suspect(step); });
     };
     if (!result.is_fault()) {
-      const bool ran = result.verdict == Verdict::pass || result.verdict == Verdict::unchecked;
-      return ran && (last_.suspects.empty() || any_suspect(result.steps)) ? Reproduction::gone
-                                                                          : Reproduction::out_of_reach;
+      if (result.verdict == Verdict::unsupported || !(last_.suspects.empty() || any_suspect(result.steps)))
+        return Reproduction::out_of_reach;
+      return result.verdict == Verdict::inconclusive ? Reproduction::undecided : Reproduction::gone;
     }
     if (settings_.ignored && settings_.ignored->covers(severity_of(result))) return Reproduction::gone;
     const bool same = last_.suspects.empty() ? result.suspects.empty() : any_suspect(result.suspects);

@@ -6,13 +6,14 @@ its pages hold poison, which reads as NaN. So a stray access either faults, or s
 
 import contextlib
 import ctypes
+import enum
 import functools
 import mmap
 import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,22 @@ INPUT_POISON, OUTPUT_POISON = 0xFFFF, 0x7FFD
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+
+
+WRITE = 2
+"""The protocol's number for the access that leaves damage."""
+
+
+class Place(enum.IntEnum):
+    before_start = 1
+    past_end = 2
+    input = 3
+
+
+class Damage(NamedTuple):
+    buffer: str
+    place: Place
+    message: str
 
 
 class Buffer:
@@ -74,18 +91,18 @@ class Buffer:
         offset: int = address - first - self._start
         return offset if offset < 0 else offset - self.size
 
-    def damage(self) -> str:
-        """In the words of backend/memory_fault.hpp. Empty if there is none."""
+    def damage(self) -> Damage | None:
         pages = self._pages if self._on_device is None else self._on_device.cpu().numpy()
         end = self._start + self.size
         after = np.flatnonzero(pages[end:] != np.resize(np.roll(self._poison, end), pages.size - end))
         if after.size:
-            return f"write at byte {after[0] + 1} past the end of {self.name}"
+            return Damage(self.name, Place.past_end, f"write at byte {after[0] + 1} past the end of {self.name}")
         before = np.flatnonzero(pages[: self._start].view(np.uint16) != self._poison.view(np.uint16))
         if before.size:
-            return f"write at byte {self._start - 2 * before[-1] - 1} before the start of {self.name}"
+            distance = self._start - 2 * before[-1] - 1
+            return Damage(self.name, Place.before_start, f"write at byte {distance} before the start of {self.name}")
         is_changed = self._sealed is not None and not np.array_equal(pages[self._start : end], self._sealed)
-        return f"the input {self.name} was changed" if is_changed else ""
+        return Damage(self.name, Place.input, f"the input {self.name} was changed") if is_changed else None
 
 
 def _between_guards(size: int) -> Array:
@@ -113,9 +130,9 @@ class Guards:
         self._buffers.append(Buffer(name, size, poison, 64 if is_torch else 16, self._at_front, on_device))
         return self._buffers[-1]
 
-    def damage(self) -> tuple[str, str] | None:
-        """The first damaged buffer's name, and what happened to it."""
-        return next(((each.name, damage) for each in self._buffers if (damage := each.damage())), None)
+    def damage(self) -> Damage | None:
+        """Of the first damaged buffer."""
+        return next(filter(None, (each.damage() for each in self._buffers)), None)
 
     def overrun_at(self, address: int) -> tuple[int, str] | None:
         distances = ((each.distance_to(address), each.name) for each in self._buffers)

@@ -18,7 +18,7 @@ import numpy as np
 from .dtypes import tensor_of
 from .framework import SIXTEEN_BITS, Framework, Options
 from .graph import DType, Graph, Job
-from .guards import Guards
+from .guards import WRITE, Damage, Guards
 from .identity import Contract, Verdict
 from .script import Script
 from .table import OpTable, UnsupportedError, require
@@ -47,6 +47,12 @@ class Reply:
     attachments: dict[str, str] = field(default_factory=dict)
     no_gradient: list[int] = field(default_factory=list)
     timing: Timing = field(default_factory=Timing)
+    harm: tuple[int, int] = (0, 0)
+    """Of a `memory` fault: the access and the place, as `Harm` in backend/job.hpp numbers them."""
+
+    @staticmethod
+    def of_damage(damage: Damage) -> "Reply":
+        return Reply(Verdict.memory, damage.message, damage.buffer, harm=(WRITE, damage.place))
 
 
 def _contract_name(name: str, passage: frozenset[DType] | set[DType], is_gradient: bool) -> str:
@@ -119,7 +125,7 @@ def run(framework: Framework, job: Job, options: Options, announce: Callable[[li
     guards = Guards(job.guards_front)
     reply = _run(framework, job, options, announce, guards.over_torch if "torch" in sys.modules else guards.over_numpy)
     damaged = guards.damage() if reply.verdict is Verdict.passed else None
-    return Reply(Verdict.memory, damaged[1], damaged[0]) if damaged else reply
+    return Reply.of_damage(damaged) if damaged else reply
 
 
 def _run(

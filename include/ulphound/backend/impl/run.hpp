@@ -40,16 +40,15 @@ ULPHOUND_INLINE bool Run::overwrite(ValueId operand, ValueId result) {
 ULPHOUND_INLINE Reply Run::finish() {
   for (const ValueId id : graph().outputs) tensor(id);
   for (const GuardedBuffer& buffer : pool_.live()) {
-    if (const auto distance = buffer.stray_write())
-      return harmed(buffer, memory_fault::overrun("write", *distance, buffer.name));
+    if (const auto distance = buffer.stray_write()) return memory_fault::overrun(Access::write, *distance, buffer.name);
   }
   if (is_huge()) return finish_huge();
   std::map<ValueId, Tensor> results;
   for (const auto& [id, placed] : placed_) {
-    if (leaves_[id] != nullptr && !placed.holds(*leaves_[id])) return changed(*placed.buffer);
+    if (leaves_[id] != nullptr && !placed.holds(*leaves_[id])) return memory_fault::changed_input(placed.buffer->name);
     const Tensor& values =
         leaves_[id] != nullptr && !uses_.is_output(id) ? *leaves_[id] : results[id] = placed.read_elements();
-    if (auto harm = placed.check_gaps(values)) return harmed(*placed.buffer, *harm);
+    if (std::optional<Reply> fault = placed.check_gaps(values)) return *fault;
   }
   Reply reply;
   // A parameter and the result of its assignment are one value, which may be listed twice.
@@ -64,7 +63,7 @@ ULPHOUND_INLINE Reply Run::finish() {
 ULPHOUND_INLINE Reply Run::finish_huge() const {
   for (const auto& [id, placed] : placed_) {
     if (leaves_[id] != nullptr && !detail::is_repetition(placed.dense_bytes(), leaves_[id]->bytes))
-      return changed(*placed.buffer);
+      return memory_fault::changed_input(placed.buffer->name);
   }
   const auto dense_bytes = [&](ValueId id) { return placed_.at(id).dense_bytes(); };
   std::set<Index> samples(job_.samples.begin(), job_.samples.end());

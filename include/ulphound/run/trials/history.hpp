@@ -43,7 +43,7 @@ inline Result run_with_history(const Subject& subject, const std::vector<Case>& 
     jobs.push_back(subject.job_like(variant.graph));
     if (!run_before(jobs)) continue;
     result = run_subject(true);
-    if (result->is_fault()) result->message = with_circumstance(variant.circumstance(), result->message);
+    if (result->is_fault()) set_circumstance(*result, variant.circumstance());
     if (result->is_fault() || result->verdict == Verdict::unsupported) break;
   }
   return result ? *result : run_subject(run_before(before));

@@ -31,18 +31,15 @@ struct Subject {
   Job job_like(Graph other) const { return job_for({std::move(other), job.options}); }
 };
 
-/// A message, prefixed with the words that say how its run differed from the plain one.
-inline std::string with_circumstance(const std::string& circumstance, const std::string& message) {
-  return circumstance.empty() ? message : circumstance + ", " + message;
-}
-
-inline bool is_fault_in(const std::string& circumstance, const Result& result) {
-  return result.is_fault() && result.message.starts_with(with_circumstance(circumstance, ""));
+/// Says how the run that failed differed from the plain one.
+inline void set_circumstance(Result& fault, const std::string& circumstance) {
+  fault.circumstance = circumstance;
+  if (!circumstance.empty()) fault.message = circumstance + ", " + fault.message;
 }
 
 /// Makes a trial's fault the result of the whole case.
 inline void overrule(Result& result, Result fault, const std::string& circumstance = {}) {
-  fault.message = with_circumstance(circumstance, fault.message);
+  set_circumstance(fault, circumstance);
   fault.trials = std::move(result.trials);
   result = std::move(fault);
 }

@@ -102,8 +102,7 @@ class DeviceMemory {
     check(cudaMemcpy(zone.data(), start, zone.size(), cudaMemcpyDeviceToHost), "cudaMemcpy");
     const auto stray = std::ranges::find_if(zone, [&](unsigned char byte) { return byte != buffer.zone_byte; });
     if (stray == zone.end()) return;
-    throw Stop(Verdict::memory, memory_fault::overrun("write", distance + (stray - zone.begin()), buffer.name),
-               buffer.name);
+    throw Stop(memory_fault::overrun(Access::write, distance + (stray - zone.begin()), buffer.name));
   }
 
   Run& run_;

@@ -87,7 +87,11 @@ struct Buffer {
 
 class DeviceProgram : public Program {
  public:
-  explicit DeviceProgram(Run& run) : Program(run), job_(run) {}
+  explicit DeviceProgram(Run& run) : Program(run), job_(run) {
+    define(
+        "// What the program makes lasts until it ends, which LeakSanitizer would turn into a failure.\n"
+        "extern \"C\" int __lsan_is_turned_off() { return 1; }\n");
+  }
 
   /// Makes the program exit with 77 where there is no device, and defines the helpers in its namespace `gpu`.
   void needs_device() {

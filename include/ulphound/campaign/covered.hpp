@@ -14,7 +14,7 @@
 
 namespace ulphound {
 
-struct Reach {
+struct Covered {
   // Each is a measure, and the node that has it. Ties go by the node's text, so the order of the cases does not matter.
   struct Work {
     double steps = 0;
@@ -34,22 +34,22 @@ struct Reach {
   ValueRange values{};
   std::map<std::string, Index> refusals{};  ///< By the backend's message, with N for each number.
 
-  static Reach of_a_pass(const Graph& graph, const OpTable& ops, const ValueRange& values) {
-    Reach reach{.values = values};
+  static Covered of_a_pass(const Graph& graph, const OpTable& ops, const ValueRange& values) {
+    Covered covered{.values = values};
     for (const Node& node : graph.nodes) {
       if (node.is_leaf() || graph.type(node.result()).count() == 0) continue;
       const Inferred inferred = infer_node(graph, node, ops);
       const auto terms = static_cast<double>(inferred.terms);
-      if (inferred.work() < reach.most_work.steps && terms < reach.longest_sum.terms) continue;
+      if (inferred.work() < covered.most_work.steps && terms < covered.longest_sum.terms) continue;
       std::vector<std::string> types;
       for (const ValueId id : node.operands) types.push_back(id == omitted ? "_" : to_string(graph.type(id)));
       const std::string text = fmt::format("{}({})", node.op, fmt::join(types, ", "));
-      reach += {{inferred.work(), text}, {terms, text}};
+      covered += {{inferred.work(), text}, {terms, text}};
     }
-    return reach;
+    return covered;
   }
 
-  static Reach of_a_refusal(std::string_view message) {
+  static Covered of_a_refusal(std::string_view message) {
     std::string reason;
     bool is_in_a_word = false;
     for (const char c : message.substr(0, std::min<std::size_t>(message.find('\n'), 80))) {
@@ -61,7 +61,7 @@ struct Reach {
     return {.refusals = {{printable(reason), 1}}};
   }
 
-  Reach& operator+=(const Reach& other) {
+  Covered& operator+=(const Covered& other) {
     most_work = std::max(most_work, other.most_work);
     longest_sum = std::max(longest_sum, other.longest_sum);
     values += other.values;
