@@ -69,8 +69,10 @@ foreach(suite IN LISTS suites)
 endforeach()
 set_tests_properties(unit/generate unit/mutate unit/onednn PROPERTIES LABELS smoke)
 
-add_test(NAME unit/bench-command COMMAND ulphound-properties "[bench-command]")
-set_tests_properties(unit/bench-command PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+foreach(suite bench-command onednn-causes)
+  add_test(NAME unit/${suite} COMMAND ulphound-properties "[${suite}]")
+  set_tests_properties(unit/${suite} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+endforeach()
 
 # These need the CUDA Toolkit, and the last two a GPU as well. Each skips, with the reason, where that is missing.
 file(GLOB files CONFIGURE_DEPENDS cuda/*.cpp cudnn/*.cpp)

@@ -193,7 +193,7 @@ class Writer {
     if (const auto known = calls_.find(&call); known != calls_.end()) return known->second;
     const std::string arguments = constructor_arguments(call);
     const std::string type = class_name(call);
-    std::string pd = calls_[&call] = program_.variable(type.substr(0, type.find("_forward")) + "_pd");
+    std::string pd = calls_[&call] = program_.variable(call.makes<dnnl::reorder>() ? "reorder_pd" : "pd");
     program_.say("{}::primitive_desc {}({});", type, pd, arguments);
     if (!is_draft_) program_.say("if (!{}) host::refused(\"{}\");", pd, type);
     if (!call.pin.empty() && !is_lone(call)) {
@@ -241,7 +241,7 @@ class Writer {
     }
     std::string line = fmt::format("{}({}).execute(queue, {{", class_name(call), pd);
     for (const std::string& argument : arguments) {
-      if (line.size() + argument.size() > 114) program_.body += std::exchange(line, "   ") + "\n";
+      if (line.size() + argument.size() > 116) program_.body += std::exchange(line, "   ") + "\n";
       line += (line.ends_with('{') ? "" : " ") + argument + (&argument == &arguments.back() ? "});" : ",");
     }
     program_.body += line + "\n";

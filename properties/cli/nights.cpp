@@ -114,6 +114,29 @@ TEST_CASE("a fault that was fixed fails the run when it comes back", "[cli]") {
   CHECK(night(misbehaving("wrong"), folder / "out", {"--known", folder / "ledger", "--dtypes", "f32"})["status"] == 1);
 }
 
+TEST_CASE("a slip in an entry's triggers is pointed out, and the fault stays known", "[cli]") {
+  const test::TemporaryFolder folder;
+  const auto first = night("faulty inner-stride", folder / "first");
+  const std::string text = read_file(first["findings"][0]["file"].get<std::string>());
+  REQUIRE_THAT(text, mentions(" with gaps\n"));
+  write_file(folder / "ledger/strides.ulp", replaced(text, " with gaps\n", " with gapz\n"));
+  const auto known = night("faulty inner-stride", folder / "known", {"--known", folder / "ledger"});
+  CHECK(known["status"] == 0);
+  CHECK(known["ledger"][0]["state"] == "fails");
+  CHECK_THAT(known["ledger"][0]["detail"].get<std::string>(), mentions("gapz"));
+}
+
+TEST_CASE("findings are listed worst first, and the ordinary case is saved", "[cli]") {
+  const test::TemporaryFolder folder;
+  const auto json = night("faulty inner-stride,zero-stride,over-read", folder / "out");
+  CHECK(each_of(json["findings"], "reach") == std::vector<std::string>{"\"ordinary\"", "\"ordinary\"", "\"exotic\""});
+  CHECK(json["findings"][0]["impact"]["verdict"] == "mismatch");
+  const fs::path ordinary = fs::path(json["findings"][0]["file"].get<std::string>()).replace_filename("ordinary.ulp");
+  CHECK(test::command({"run", ordinary, "--backend", "faulty inner-stride"}).status == 1);
+  CHECK(json_from({"ledger", folder / "out", "--backend", "faulty inner-stride,zero-stride,over-read"})["ledger"]
+            .size() == 3);
+}
+
 TEST_CASE("a saved passing case that turns unsupported fails the run", "[cli]") {
   const test::TemporaryFolder folder;
   write_file(folder / "ledger/conv.ulp", "ulphound 1\nx: f32[1,1,2] = input(data=1)\ny = conv(x, x)\noutput y\n");

@@ -120,7 +120,7 @@ TEST_CASE("the generator reaches each kind of case in which backends go wrong", 
     const Graph& graph = which.graph;
     REQUIRE_NOTHROW(validate(graph, ops()));
     note("over 25 nodes", graph.op_count() > 25);
-    for (const std::string& key : detail::feature_keys(detail::features_of(which, ops()))) note(key);
+    for (const Condition& each : detail::conditions_of(detail::features_of(which, ops()))) note(field_name(each));
     for (const Value& value : graph.values) {
       note(std::string(name_of(value.type.dtype)));
       note("a scalar", value.type.shape.empty());

@@ -17,15 +17,35 @@ std::string onednn_program(const std::vector<Case>& earlier, const Case& which) 
   return cpp_program(earlier, which, checker.after(earlier).replay(which), checker).text;
 }
 
-/// The line without its comment and its environment, or the reason why there is none.
-std::string benchdnn_line_of(const std::string& statements) {
-  const Checker& checker = test::onednn::checker();
-  const Transcript transcript =
-      transcribe(checker.plain_job(test::parse(statements), Placement::end), Verdict::pass, checker.executor());
-  const std::string text = transcript.part("offer/benchdnn.txt");
-  return text.empty() ? transcript.refusal + transcript.part("declined/benchdnn.txt")
-                      : text.substr(text.rfind("benchdnn "));
-}
+/// A oneDNN worker whose benchdnn is a script that says the same of every line. Without an outcome, it has none.
+struct WithBenchdnn {
+  explicit WithBenchdnn(const std::string& outcome) {
+    for (const char* tool : {"env", "timeout"})
+      std::filesystem::create_symlink(std::string("/usr/bin/") + tool, folder / tool);
+    if (!outcome.empty()) {
+      write_file(folder / "benchdnn", "#!/bin/sh\necho 'tests:1 " + outcome + ":1 listed:0'\n");
+      std::filesystem::permissions(folder / "benchdnn", std::filesystem::perms::owner_all);
+    }
+    test::onednn::checker();
+    executor.emplace(WorkerSettings{{"env", "PATH=" + folder / "", test::program("ulphound-onednn")}});
+  }
+
+  /// The line without its environment, or the reason why there is none.
+  std::string line_of(const std::string& statements, bool fails = false) {
+    const Checker checker(*executor, test::ops(), Seconds(60));
+    Result result;
+    if (fails) result.verdict = Verdict::mismatch;
+    const ReproJobs scene = repro_jobs_of({}, test::parse(statements), result, checker);
+    const std::string text = scene.subject.part("offer/benchdnn.txt");
+    const std::string objection = scene.subject.refusal + objection_to_offer(scene, "benchdnn.txt");
+    return objection.empty() ? text.substr(text.rfind("benchdnn ")) : objection;
+  }
+
+  test::TemporaryFolder folder;
+  std::optional<Isolated> executor;
+};
+
+std::string benchdnn_line_of(const std::string& statements) { return WithBenchdnn("passed").line_of(statements); }
 
 const std::string pinned_relu = "option kernel=\"ref:any\"\na: f32[9] = input(fill=normal)\ny = relu(a)\noutput y";
 
@@ -54,7 +74,7 @@ y = reduce_sum(d, axes=[0])
 output v, p, g, q, l, y)"));
   CHECK_THAT(text, mentions("earlier_1();") && mentions("append_eltwise") && mentions("omp_set_num_threads(3)"));
   const test::Output ran = outcome_with_onednn(text);
-  CHECK_THAT(ran.out, mentions("eltwise_forward: ref:any") && mentions("passed"));
+  CHECK(ran.out.empty());
   CHECK(ran.status == 0);
 }
 
@@ -63,7 +83,7 @@ TEST_CASE("a program says so if its pinned kernel is absent", "[onednn]") {
   const std::string call = "pd, \"ref:any\"";
   text.replace(text.find(call), call.size(), "pd, \"none\"");
   const test::Output ran = outcome_with_onednn(text);
-  CHECK_THAT(ran.out, mentions("has no implementation none"));
+  CHECK_THAT(ran.out, mentions("refuses this implementation"));
   CHECK(ran.status == 77);
 }
 
@@ -120,4 +140,13 @@ output y)";
         "benchdnn --matmul --dt=f32:u4:f32 --bia-dt=f32 --bia_mask=2 --stag=ab --wtag=ba --dtag=ab "
         "--attr-scratchpad=user --attr-fpmath=strict:true --attr-scales=wei:3:f32:32x1 "
         "--attr-zero-points=wei:3:u4:32x1 2x96:96x4\n");
+}
+
+TEST_CASE("a benchdnn line is offered only if it ran, and ended as its case did", "[onednn]") {
+  if (test::onednn::checker().identity().version.starts_with("2.")) return;
+  CHECK_THAT(WithBenchdnn("failed").line_of(pinned_relu, true), mentions("benchdnn --eltwise"));
+  CHECK_THAT(WithBenchdnn("passed").line_of(pinned_relu, true), mentions("its line passed"));
+  CHECK_THAT(WithBenchdnn("failed").line_of(pinned_relu), mentions("its line failed"));
+  CHECK_THAT(WithBenchdnn("skipped").line_of(pinned_relu, true), mentions("does not test its line"));
+  CHECK_THAT(WithBenchdnn("").line_of(pinned_relu, true), mentions("no benchdnn on the PATH"));
 }

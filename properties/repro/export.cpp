@@ -80,11 +80,11 @@ TEST_CASE("a program passes in every dtype and layout, with every check", "[repr
   const Result result = checker.check_one(which, Placement::front);
   REQUIRE(!result.is_fault());
   const test::Output ran = test::outcome_of(cpp_program({}, which, result, checker).text);
-  CHECK(ran.out == "passed\n");
+  CHECK(ran.out.empty());
   CHECK(ran.status == 0);
 }
 
-TEST_CASE("a program shows each kind of harm, in all buffers or in the one that was harmed", "[repro]") {
+TEST_CASE("a program shows each kind of harm, whether or not its case had it", "[repro]") {
   const Case which = test::parse(R"(a: bf16[2] = input(data=1)
 b = identity(a)
 c: i32[2][2] = input(data=1)
@@ -92,19 +92,32 @@ d: i32[2][2] = identity(c)
 e: f32[1,2][aB4b] = input(data=1)
 f: f32[1,2][aB4b] = identity(e)
 output b, d, f)");
+  const auto [victim, byte, words] =
+      GENERATE(table<ValueId, Index, std::string>({{1, 3, "b[1]: actual 4, expected 1 to 1"},
+                                                   {2, 0, "c[0]: actual 64, expected 1 to 1"},
+                                                   {3, -1, "byte -1 of d was written"},
+                                                   {3, 4, "d[1]: actual "},
+                                                   {5, 15, "f[3]: actual 2, expected 0 to 0"}}));
   Copier backend;
-  backend.spoiled = {{1, 3}, {2, 0}, {3, -1}, {3, 4}, {5, 15}};
+  backend.spoiled = {{victim, byte}};
   backend.is_mended = GENERATE(true, false);
   InProcess executor(backend);
   const Checker checker(executor, test::ops());
   const test::Output ran =
       test::outcome_of(cpp_program({}, which, checker.check_one(which, Placement::end), checker).text);
-  CHECK(ran.out == fmt::format("element 1 of b: actual 4, expected 1\n{}"
-                               "byte -1 of d, which has 12, is in no element: actual 0x40, expected 0xa5\n"
-                               "byte 4 of d, which has 12, is in no element: actual 0x40, expected 0xa5\n{}FAILED\n",
-                               backend.is_mended ? "element 0 of c: actual 64, expected 1\n" : "",
-                               backend.is_mended ? "the padding of f, at offset 3: actual 2, expected 0\n" : ""));
+  CHECK_THAT(ran.out, mentions(words));
   CHECK(ran.status == 1);
+}
+
+TEST_CASE("a program places elements that lie too far apart to list", "[repro]") {
+  const Case which = copy_of("f32[2,2][100000,1]", "[1,2,3,4]");
+  Copier backend;
+  backend.spoiled = {{1, 400006}};
+  InProcess executor(backend);
+  const Checker checker(executor, test::ops());
+  const std::string text = cpp_program({}, which, checker.check_one(which, Placement::end), checker).text;
+  CHECK(text.size() < 4000);
+  CHECK_THAT(test::outcome_of(text).out, mentions("y + 100001[0]: actual 3, expected 4 to 4"));
 }
 
 TEST_CASE("a program shows a fault that only the outputs before it reveal", "[repro]") {
@@ -116,7 +129,7 @@ TEST_CASE("a program shows a fault that only the outputs before it reveal", "[re
   const Checker checker(executor, test::ops());
   const std::string text = cpp_program({}, which, checker.check_one(which, Placement::end), checker).text;
   CHECK_THAT(text, mentions("if (host::holds(t, "));
-  CHECK_THAT(test::outcome_of(text).out, mentions("element 0 of y") && mentions("FAILED"));
+  CHECK_THAT(test::outcome_of(text).out, mentions("y[0]: actual"));
 }
 
 TEST_CASE("a program makes the trial that its case asks for", "[repro]") {
@@ -130,7 +143,7 @@ TEST_CASE("a program makes the trial that its case asks for", "[repro]") {
   };
   CHECK_THAT(program_with({{"after", "data"}}), mentions("earlier_1();"));
   const test::Output ran = test::outcome_of(program_with({{"invalid", "extents"}}));
-  CHECK(ran.out == "expected a refusal, but the call was accepted\nFAILED\n");
+  CHECK(ran.out == "expected a refusal, but the call was accepted\n");
   CHECK(ran.status == 1);
 }
 
@@ -140,7 +153,7 @@ TEST_CASE("a program has only the helpers that it calls", "[repro]") {
   InProcess executor(backend);
   const Checker checker(executor, test::ops());
   const std::string text = repro_files(unshrunk_finding(copy_of("f32[2]", "1"), checker), checker, "x").at("repro.cpp");
-  for (const char* helper : {"Narrow", "Blocked", "expect_untouched", "holds(", "refused", "sigaction"})
+  for (const char* helper : {"Narrow", "bf16", "expect_untouched", "holds(", "refused", "INFINITY"})
     CHECK_THAT(text, !mentions(helper));
 }
 
@@ -156,7 +169,7 @@ TEST_CASE("text from a backend or a case stays text in every file", "[repro]") {
   const Attachments files = repro_files(unshrunk_finding(which, checker), checker, "w 'a b' $(c);");
 
   const test::Output ran = test::outcome_of(files.at("repro.cpp"));
-  CHECK(ran.out == "element 0 of " + hostile_text + ": actual 64, expected 1\nFAILED\n");
+  CHECK(ran.out == hostile_text + "[0]: actual 64, expected 1 to 1\n");
 
   CHECK_THAT(files.at("test.cpp"), !mentions("\n#error"));
   CHECK_THAT(files.at("test.cpp"), mentions(R"({"w", "a b", "$(c);"})"));

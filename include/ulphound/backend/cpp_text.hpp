@@ -72,9 +72,9 @@ inline std::string indented(std::string_view lines) {
   return each_line(lines, [](std::string_view line) { return (line.empty() ? "" : "  ") + std::string(line); });
 }
 
-/// A statement on lines of about 110 columns, broken after commas that are outside string literals.
+/// A statement on lines of about 116 columns, broken after commas that are outside string literals.
 inline std::string wrapped(std::string_view statement) {
-  constexpr std::size_t width = 110;
+  constexpr std::size_t width = 116;
   std::string text;
   std::size_t line_start = 0;
   std::size_t last_gap = 0;

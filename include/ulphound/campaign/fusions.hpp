@@ -35,6 +35,22 @@ inline std::string pattern_name(std::size_t pattern) {
   return name;
 }
 
+/// The layout that these values all have.
+inline const char* shared_layout_name(const Ints& ids, const Graph& graph) {
+  const auto all_are = [&](Layout (*layout_for)(const Shape&)) {
+    return std::ranges::all_of(ids, [&](ValueId id) {
+      const auto& [name, type, layout] = graph.values[id];
+      const bool is_chosen = layout.kind == Layout::Kind::any || (graph.is_hidden(id) && !layout.is_explicit());
+      return !is_chosen && made_explicit(layout, type.shape) == layout_for(type.shape);
+    });
+  };
+  if (all_are([](const Shape& shape) { return made_explicit({}, shape); })) return "row-major";
+  if (all_are(channels_last)) return "channels-last";
+  // A matrix product's other plain layout.
+  const Value& input = graph.values[ids.front()];
+  return input.type.rank() > 1 && input.layout == last_axes_swapped(input.type.shape) ? "transposed" : "other";
+}
+
 /// How often an operand of each pattern was fused, by primitive and then by layout.
 struct Fusions {
   using Counts = std::array<Index, broadcast_patterns>;
@@ -49,7 +65,7 @@ struct Fusions {
       if (head.is_leaf() || node.is_leaf() || !ops.at(node.op).traits.elementwise) continue;
       for (const ValueId id : node.operands) {
         if (id == omitted || contains(step.nodes, graph.producer(id))) continue;
-        const char* layout = layout_name({head.operands[0], graph.nodes[step.nodes.back()].result()}, graph);
+        const char* layout = shared_layout_name({head.operands[0], graph.nodes[step.nodes.back()].result()}, graph);
         Counts& row = counts[step.primitive.empty() ? head.op : step.primitive][layout];
         const std::size_t pattern = broadcast_pattern(graph.shape(id), graph.shape(node.result()));
         ++row[pattern];
@@ -69,20 +85,6 @@ struct Fusions {
     return *this;
   }
   bool operator==(const Fusions&) const = default;
-
- private:
-  /// The layout that these values all have.
-  static const char* layout_name(const Ints& ids, const Graph& graph) {
-    const auto all_are = [&](Layout (*layout_for)(const Shape&)) {
-      return std::ranges::all_of(ids, [&](ValueId id) {
-        const auto& [name, type, layout] = graph.values[id];
-        const bool is_chosen = layout.kind == Layout::Kind::any || (graph.is_hidden(id) && !layout.is_explicit());
-        return !is_chosen && made_explicit(layout, type.shape) == layout_for(type.shape);
-      });
-    };
-    if (all_are([](const Shape& shape) { return made_explicit({}, shape); })) return "row-major";
-    return all_are(channels_last) ? "channels-last" : "other";
-  }
 };
 
 }  // namespace ulphound

@@ -7,7 +7,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
+#include <limits>
+#include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -40,6 +45,8 @@ class Facets {
         if (other == omitted || other == stored) continue;
         add("fused", broadcast_pattern(graph_.shape(other), graph_.shape(reader.result())));
         add("fused dtype", graph_.type(other).dtype);
+        const char* layout = shared_layout_name({node.operands[0], reader.result()}, graph_);
+        fusion = mix(mix(hash_text(ops.at(node.op).traits.kind), hash_text(layout)), hashes[hashes.size() - 2]);
       }
       stored = reader.result();
     }
@@ -47,6 +54,7 @@ class Facets {
   }
 
   std::vector<std::uint64_t> hashes;
+  std::optional<std::uint64_t> fusion;  ///< Of a fused operand: its cell in the table of `Fusions`.
 
  private:
   void add(std::string_view name, auto value) {
@@ -79,7 +87,9 @@ class Steering {
   /// What a choice goes by. It can be made on any thread.
   struct Candidate {
     std::vector<std::vector<std::uint32_t>> pairs;  ///< For each node, the places of its pairs of facets in the table.
+    std::optional<std::uint64_t> fusion;
     Conditions conditions;
+    std::string_view kind;  ///< Of its first op.
     bool is_large = false;
 
     Candidate(const Case& which, const OpTable& ops)
@@ -88,7 +98,10 @@ class Steering {
       const Uses uses(which.graph);
       for (const Node& node : which.graph.nodes) {
         if (node.is_leaf()) continue;
-        const std::vector<std::uint64_t> facets = Facets(which, uses, node, ops).hashes;
+        const Facets all(which, uses, node, ops);
+        const std::vector<std::uint64_t>& facets = all.hashes;
+        if (pairs.empty()) kind = ops.at(node.op).traits.kind;
+        if (pairs.empty() && which.graph.op_count() <= 3) fusion = all.fusion;
         std::vector<std::uint32_t>& places = pairs.emplace_back();
         for (std::size_t i = 0; i < facets.size(); ++i) {
           const std::uint64_t first = mix(hash_text(ops.at(node.op).traits.kind), facets[i]);
@@ -102,31 +115,45 @@ class Steering {
   /// Whether to run the case, which took `drawing` to make.
   bool chooses(const Candidate& candidate, Index turn, const std::vector<Family>& families, Seconds drawing) {
     drawing_ += (drawing - drawing_) / 100;
-    // Drawing may take about a tenth of the time, so a backend that is as quick as the generator runs every case.
-    const double share = std::clamp(10 * drawing_ / running_, least_share, 1.0);
+    // Drawing may take about an eighth of the time, so a backend that is as quick as the generator runs every case.
+    const double share = std::clamp(8 * drawing_ / running_, least_share, 1.0);
     const double luck = Random(static_cast<std::uint64_t>(turn)).fraction();
     // No sort of case is ever ruled out, and large ones keep their share, as their facets do not say what is new in
     // them.
     if (turn < opening || luck < (candidate.is_large ? share : share / 10)) return true;
+    if (candidate.fusion && !candidate.is_large && fusions_[*candidate.fusion] < 1) return true;
     const auto is_repeated = [&](const Family& family) {
       return family.hits >= 3 && repeats(candidate.conditions, family.explanation);
     };
     return !candidate.is_large && is_among_most_novel(candidate, share) && std::ranges::none_of(families, is_repeated);
   }
 
-  /// Counts a visit to each pair. A run of a kernel that has seldom run counts for little, so that more cases like it
-  /// follow. A refusal tested nothing, and a known fault nothing new, so those count for several.
+  /// Counts a visit to each pair. It counts for little if it ran a kernel that has run less than most, so that more
+  /// cases like it follow. A refusal tested nothing, and a known fault nothing new, so those count for several.
   void learn(const Candidate& candidate, const Result& result, bool met_known_fault, const Coverage& coverage,
              Seconds took) {
-    constexpr float familiar_runs = 200;
-    if (!result.is_fault()) running_ += (took - running_) / 100;
-    float weight = 1;
-    for (const Step& step : result.steps) {
-      const auto kernel = coverage.kernels.find(step.label());
-      if (!step.helper && kernel != coverage.kernels.end())
-        weight = std::min(weight, static_cast<float>(kernel->second.runs) / familiar_runs);
+    constexpr float heavy = 3;
+    const bool is_refused = result.verdict == Verdict::unsupported;
+    if (!result.is_fault() && !is_refused && !candidate.is_large) {
+      for (Seconds* mean : {&running_, &running_by_ops_[ops_class(candidate)]}) *mean += (took - *mean) / 100;
     }
-    if (met_known_fault || result.verdict == Verdict::unsupported) weight = 4;
+    Index fewest_runs = std::numeric_limits<Index>::max();
+    bool was_fused = false;
+    for (const Step& step : result.steps) {
+      if (step.helper) continue;
+      const auto kernel = coverage.kernels.find(step.label());
+      fewest_runs = std::min(fewest_runs, kernel == coverage.kernels.end() ? 0 : kernel->second.runs);
+      was_fused = was_fused || step.nodes.size() > 1;
+      ++kernel_runs_;
+      if (candidate.pairs.size() == 1 && kernels_by_kind_[candidate.kind].size() < 64)
+        kernels_by_kind_[candidate.kind].insert(step.kernel);
+    }
+    const float usual_runs = static_cast<float>(kernel_runs_ + 1) / static_cast<float>(coverage.kernels.size() + 1);
+    const bool is_wasted = met_known_fault || is_refused;
+    const float weight = is_wasted ? heavy : std::clamp(static_cast<float>(fewest_runs) / usual_runs, 0.1F, heavy);
+    // A sort of fusion is tried until it has been checked twice, or has come to nothing many times.
+    if (candidate.fusion)
+      fusions_[*candidate.fusion] += was_fused && result.verdict != Verdict::inconclusive ? 0.5F : 0.0625F;
     visits_.resize(table_size);
     for (const std::vector<std::uint32_t>& places : candidate.pairs) {
       for (const std::uint32_t place : places) visits_[place] += weight;
@@ -136,7 +163,9 @@ class Steering {
  private:
   static constexpr std::uint32_t table_size = 1 << 21;
   static constexpr Index opening = 256;  ///< The first cases all run, as a resumed campaign runs some of them again.
-  static constexpr double least_share = 0.2;
+  static constexpr double least_share = 0.125;
+
+  static std::size_t ops_class(const Candidate& candidate) { return std::min<std::size_t>(candidate.pairs.size(), 5); }
 
   /// Whether a case has the odd layout or shape that sets off a known fault, in the same ops. It would most likely be
   /// one more hit.
@@ -149,7 +178,8 @@ class Steering {
            std::ranges::none_of(known.features, is_missing_op);
   }
 
-  /// Among the cases that were drawn lately. Novelty is a mean over the nodes, which favours no size of graph.
+  /// Among the cases that were drawn lately. Novelty is a mean over the nodes. A larger graph must make up for what it
+  /// costs more, which is little for a framework, and much for a library that runs it on each of its kernels.
   bool is_among_most_novel(const Candidate& candidate, double share) {
     visits_.resize(table_size);
     double novelty = 0;
@@ -158,16 +188,23 @@ class Steering {
       for (const std::uint32_t place : places) sum += 1 / (1 + static_cast<double>(visits_[place]));
       novelty += sum / static_cast<double>(places.size() * candidate.pairs.size());
     }
+    novelty /= std::sqrt((running_by_ops_[ops_class(candidate)] + running_ / 4) / running_);
+    // A kind of op that has many kernels has that much more code to be wrong in.
+    novelty *= std::sqrt(static_cast<double>(kernels_by_kind_[candidate.kind].size()) + 4);
     recent_[drawn_++ % recent_.size()] = novelty;
     const auto better = std::ranges::count_if(recent_, [&](double other) { return other > novelty; });
     return static_cast<double>(better) <= share * static_cast<double>(recent_.size());
   }
 
   std::vector<float> visits_;
+  std::map<std::uint64_t, float> fusions_;
+  std::map<std::string_view, std::set<std::string>> kernels_by_kind_;
+  Index kernel_runs_ = 0;
   std::array<double, 256> recent_{};
   std::size_t drawn_ = 0;
   Seconds drawing_{};      ///< A moving mean, for one case.
   Seconds running_{1e-3};  ///< The same.
+  std::array<Seconds, 6> running_by_ops_{};
 };
 
 }  // namespace ulphound::detail

@@ -60,6 +60,13 @@ inline Layout channels_last(const Shape& shape) {
   return Layout::strided(packed_strides(shape, order));
 }
 
+/// The rank is 2 or more.
+inline Layout last_axes_swapped(const Shape& shape) {
+  Ints order = first_integers(std::ssize(shape));
+  std::swap(order[order.size() - 2], order.back());
+  return Layout::strided(packed_strides(shape, order));
+}
+
 /// The layout with nothing left open: row-major where the case does not say.
 inline Layout made_explicit(const Layout& layout, const Shape& shape) {
   return layout.is_explicit() ? layout : Layout::strided(row_major_strides(shape), layout.offset);

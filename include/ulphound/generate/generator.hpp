@@ -88,7 +88,7 @@ class Generator {
                         : fuses      ? Focus::general
                                      : draw_focus(random, nodes);
     if (focus != Focus::large) budget = is_thin && !trains ? Index{1} << 18 : draw_budget(random, focus, nodes);
-    if (fuses) budget = std::max<Index>(budget, 1024);
+    if (fuses) budget = std::max<Index>(budget, 2048);
     Draw draw(random.next(), budget, focus);
     draw.has_special_values = settings_.special_values;
     if (settings_.slow_to_compile && random.chance(0.6)) draw.decide("mixed dtypes", true);
@@ -122,15 +122,17 @@ class Generator {
     detail::Menu menu;
   };
 
-  static constexpr double fused_share = 0.2;
+  static constexpr double fused_share = 0.25;
 
-  /// One op of any kind, and then a binary op with any pattern of broadcast, mostly in plain layouts. Every model has
-  /// such pairs, and a library fuses each pattern by a path of its own.
+  /// One op of any kind, and then a binary op with any pattern of broadcast, mostly on a batch of images in a plain
+  /// layout. Every model has such pairs, and a library fuses each pattern by a path of its own.
   static void aim_at_fusion(Draw& draw) {
     for (const char* feature : {"fused operands", "broadcast"}) draw.decide(feature, true);
     for (const char* feature : {"laid-out hidden values", "broadcast both ways"}) draw.decide(feature, false);
-    for (const char* feature : {"odd layouts", "any", "unit axes", "mixed dtypes"})
-      draw.decide(feature, draw.random.chance(0.25));
+    if (draw.random.chance(0.25)) return;
+    for (const char* feature : {"odd layouts", "any", "empty axes"}) draw.decide(feature, false);
+    draw.decide("plain layouts", true);
+    draw.decide("images", draw.random.chance(0.8));
   }
 
   /// A few cases ignore what the backend supports, to see that it refuses them cleanly.

@@ -103,6 +103,7 @@ class Grower {
     const Op& op = *entry.op;
     if (entry.by_expansion && !choosy_ && menu_.has_kernels() && menu_.entries.size() > 16) return false;
     draw_.subject = subject == omitted ? std::nullopt : std::optional(graph_.shape(subject));
+    if (subject == omitted && choosy_ && draw_.uses("images", 0) && random_.chance(0.9)) draw_.subject = draw_.images();
     std::optional<Proposal> proposal = op.propose(draw_);
     if (!proposal) return false;
     const ValueId first_new = std::ssize(graph_.values);

@@ -20,7 +20,9 @@ class LayoutPlan {
   LayoutPlan(Draw& draw, const Support& support)
       : draw_(draw), random_(draw.random), support_(support.layouts), blas_ops_(support.blas_ops) {
     theme_ = static_cast<Theme>(
-        random_.weighted({40, support_.permuted ? 25 : 0, support_.blocked ? 10 : 0, support_.any ? 25 : 0}));
+        draw.uses("plain layouts", 0)
+            ? random_.weighted({1, support_.permuted ? 1 : 0})
+            : random_.weighted({40, support_.permuted ? 25 : 0, support_.blocked ? 10 : 0, support_.any ? 25 : 0}));
     block_ = random_.pick<Index>({4, 8, 8, 16, 16});
   }
 
@@ -28,6 +30,7 @@ class LayoutPlan {
     std::vector<bool> is_weight(graph.values.size());
     std::vector<bool> is_matrix(graph.values.size());
     std::vector<bool> must_differ(graph.values.size());
+    std::vector<bool> is_broadcast(graph.values.size());
     for (const Node& node : graph.nodes) {
       if (!node.has_operand(1)) continue;
       if (const auto indexing = infer_node(graph, node, ops).indexing; indexing && indexing->distinct)
@@ -35,6 +38,9 @@ class LayoutPlan {
       if (contains(blas_ops_, node.op))
         is_matrix[node.operands[0]] = is_matrix[node.operands[1]] = is_matrix[node.result()] = true;
       const Traits& traits = ops.at(node.op).traits;
+      for (const ValueId id : traits.elementwise ? node.operands : Ints{}) {
+        if (id != omitted) is_broadcast[id] = graph.shape(id) != graph.shape(node.result());
+      }
       if (traits.is_product()) is_weight[traits.gives_weights ? node.result() : node.operands[1]] = true;
     }
     const double oddness = draw_.uses("odd layouts") ? std::min(0.45, 2.0 / static_cast<double>(is_weight.size())) : 0;
@@ -42,8 +48,12 @@ class LayoutPlan {
       Value& value = graph.values[id];
       const Shape& shape = value.type.shape;
       if (graph.is_hidden(id) && !draw_.now("laid-out hidden values", 0.1, 0.4)) continue;
-      const bool is_plain = is_packed(value.type.dtype) || (is_matrix[id] && theme_ != Theme::any);
+      const bool is_plain = is_packed(value.type.dtype) || (is_matrix[id] && theme_ != Theme::any) ||
+                            (is_broadcast[id] && draw_.uses("plain layouts", 0));
       value.layout = is_plain ? Layout{} : themed(shape);
+      const bool may_transpose = is_matrix[id] && graph.is_leaf(id) && shape.size() > 1 && !is_packed(value.type.dtype);
+      if (may_transpose && theme_ == Theme::channels_last && draw_.uses("plain layouts", 0))
+        value.layout = last_axes_swapped(shape);
       if (support_.any && (is_weight[id] ? draw_.now("packed weights", 0.8, 0.85) : draw_.now("any", 0.3, 0.3))) {
         value.layout = Layout::any();
       } else if (random_.chance(oddness)) {

@@ -156,6 +156,14 @@ class Draw {
     return shape;
   }
 
+  /// A few small images, or now and then volumes, with no axis of size 1 to hide a wrong broadcast.
+  Shape images() {
+    Shape drawn{random.between(2, 3), random.pick<Index>({2, 3, 5, 8, 16, 17, 24, 32})};
+    for (Index more = random.chance(0.15) ? 3 : 2; more > 0; --more)
+      drawn.push_back(random.between(2, drawn.size() > 3 ? 3 : 5));
+    return drawn;
+  }
+
   /// The subject's shape, or else a new one. Nothing, if the subject's rank is out of range.
   std::optional<Shape> first_operand(Index lowest_rank, Index highest_rank) {
     if (subject) {

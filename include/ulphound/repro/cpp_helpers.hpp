@@ -62,14 +62,11 @@ template <class T> T* guarded(size_t count, const std::vector<T>& values = {}, i
   return data;
 }
 )"},
-    {"Range", R"(struct Range {  // What an element may be: one value, or any between two, to allow for rounding.
-  long double low, high = low;
-  bool has(long double x) const { return @special@std::isnan(x) ? std::isnan(low) : low <= x && x <= high; }
-};
-)"},
+    {"Range", "struct Range { long double low, high = low; };  // What an element may be, allowing for rounding.\n"},
     {"host::holds(", R"(template <class T> bool holds(const T* data, size_t count, const std::vector<Range>& ranges) {
   for (size_t i = 0; i < count; ++i) {
-    if (!ranges[i % ranges.size()].has(data[i])) return false;
+    const long double x = data[i], low = ranges[i % ranges.size()].low, high = ranges[i % ranges.size()].high;
+    if (!(@admits@)) return false;
   }
   return true;
 }
@@ -77,10 +74,9 @@ template <class T> T* guarded(size_t count, const std::vector<T>& values = {}, i
     {"host::expect(",
      R"(template <class T> void expect(const char* name, const T* data, size_t count, const std::vector<Range>& ranges) {
   for (size_t i = 0; i < count; ++i) {
-    const Range range = ranges[i % ranges.size()];
-    if (range.has(data[i])) continue;
-    std::printf("%s[%zu]: actual %.19Lg, expected %.19Lg to %.19Lg\n", name, i, (long double)data[i], range.low, range.high);
-    std::exit(1);
+    const long double x = data[i], low = ranges[i % ranges.size()].low, high = ranges[i % ranges.size()].high;
+    if (@admits@) continue;
+    std::printf("%s[%zu]: actual %.19Lg, expected %.19Lg to %.19Lg\n", name, i, x, low, high), std::exit(1);
   }
 }
 )"},
@@ -110,8 +106,9 @@ inline std::string cpp_helpers_for(const std::string& statements, Placement plac
       {"@last@", at_end ? "0" : "size + slack"},
       {"@refusal@", is_invalid ? "0" : "77"},
       // The whole line includes NaN, and a range that runs backwards is an infinity of either sign.
-      {"@special@",
-       has_infinity ? "\n    low > high ? std::isinf(x) : low == -INFINITY && high == INFINITY ? true : " : ""},
+      {"@admits@", has_infinity ? "low > high ? std::isinf(x) : !std::isnan(x) ? low <= x && x <= high : "
+                                  "std::isnan(low) || (low == -INFINITY && high == INFINITY)"
+                                : "std::isnan(x) ? std::isnan(low) : low <= x && x <= high"},
   }};
   for (const auto& [blank, choice] : blanks) text = replaced(text, blank, choice);
   return text;

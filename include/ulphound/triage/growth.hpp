@@ -194,7 +194,7 @@ class CaseGrower {
   /// Normal data must not take an op out of its domain.
   bool take_normal_data(const Edit& beforehand) {
     for (const Index first_positive : {Index{2}, Index{1}, Index{0}}) {
-      for (const std::uint64_t seed : {0, 10, 20}) {
+      for (const std::uint64_t seed : {0, 10, 20, 30, 40}) {
         const auto refill = [&](Case& c) {
           if (beforehand) beforehand(c);
           with_normal_data(first_positive, seed, ops_)(c);

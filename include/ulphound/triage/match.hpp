@@ -69,6 +69,7 @@ class KnownFaultMatcher {
     if (features_.empty()) list_features();
     const bool diagnosed = is_diagnosed();
     if (!may_be(known) || (!diagnosed && is_worse_than(known)) || !has_own_dtypes(known)) return false;
+    if (has_its_layout(known)) return true;
     Conditions triggers = triggers_beside_the_op(known);
     if (diagnosed) triggers.erase({Condition::Kind::particular_values});
     // Which axis is the long one changes as a case shrinks, so a long axis is known by its length alone.
@@ -121,6 +122,27 @@ class KnownFaultMatcher {
         known.triggers.contains({Condition::Kind::read_again}) ? fault_.steps : fault_.suspects;
     const bool ran = fault_.suspects.empty() ? known.wrong_kernels.contains("") : std::ranges::any_of(steps, is_wrong);
     return ran && (known.raises == is_raised(fault_.verdict) || known.is_named_failure());
+  }
+
+  /// A kernel that misreads a layout does so in any of its tensors, so the failure need not have the known triggers.
+  /// It is enough that it goes away once no tensor has that sort of layout or shape.
+  bool has_its_layout(const Explanation& known) const {
+    const FaultSignature& signature = known.signature;
+    if (signature.symptom == FaultSignature::Symptom::dirty_padding) return fault_.harm.place == Harm::Place::padding;
+    if (!signature.is_by_layout() || signature.conditions.size() != 1 || fault_.harm.place == Harm::Place::padding)
+      return false;
+    const Condition& sort = *signature.conditions.begin();
+    Edits removals;
+    for (const Feature& feature : features_) {
+      const Condition& held = feature.condition;
+      const bool is_alike =
+          held.is_corner() ? held.kind == sort.kind : held.is_layout() && of_any_tensor(held, held.kind) == sort;
+      if (is_alike && !feature.removals.empty()) removals.push_back(feature.removals.front());
+    }
+    const Edit all = [&](Case& c) { std::ranges::for_each(removals, [&](const Edit& removal) { removal(c); }); };
+    const std::optional<Reproduction> outcome =
+        reproduction_without({{}, {all}}, failing_, {checker_, fault_, settings_});
+    return outcome && outcome != Reproduction::seen;
   }
 
   /// The known fault's triggers, without those that name an op if sibling ops share the fault. `wrong_kernels` already

@@ -23,6 +23,14 @@ inline bool blames_whole_graph(const Result& fault) {
   return last.primitive.empty() && (last.kernel == gradient_op || last.nodes.empty());
 }
 
+/// A condition of some tensor, where all that matters is whether that is a fused or an optional operand.
+inline Condition of_any_tensor(const Condition& condition, Condition::Kind kind) {
+  const bool is_optional = condition.place == Condition::Place::optional_operand;
+  return {.kind = kind,
+          .fused = condition.fused,
+          .place = is_optional ? Condition::Place::optional_operand : Condition::Place::none};
+}
+
 class SignatureBuilder {
  public:
   /// The ablation is of the fault that the tracker follows, which lies in `site`.
@@ -69,12 +77,6 @@ class SignatureBuilder {
   /// Whether the library has named the kernel's source. Its builds for other instruction sets then fail at other
   /// sizes, so a size says little.
   bool is_site_narrow() const { return !fault_.suspects.empty() && !fault_.suspects.back().sources.empty(); }
-
-  /// A condition of some tensor, where all that matters is whether that is a fused or an optional operand.
-  static Condition of_any_tensor(const Condition& condition, Kind kind) {
-    const bool is_optional = condition.place == Place::optional_operand;
-    return {.kind = kind, .fused = condition.fused, .place = is_optional ? Place::optional_operand : Place::none};
-  }
 
   /// Some layouts go wrong before any kernel has them. The layout of a bias or the like is checked once for a whole
   /// primitive, if at all. And if a stride of 0 does harm only where the library lays out the result, that is where it
@@ -171,6 +173,11 @@ class SignatureBuilder {
       return each.fused || each.kind == Kind::permuted || each.kind == Kind::read_again;
     });
     // A wrong element or an overrun may need some dtype or value only in order to be seen.
+    // And whether an inaccurate function leaves its bounds depends on its argument.
+    const bool is_inaccurate =
+        is_site_narrow() && signature_.symptom == Symptom::imprecision && severity_.excess < 1e-3;
+    if (is_inaccurate) std::erase_if(conditions, [](const Condition& each) { return each.kind == Kind::attribute; });
+    if (is_inaccurate) of_data.erase({Kind::particular_values});
     if (!is_structural && !(strays && (is_site_narrow() || !conditions.empty()))) conditions.merge(of_data);
     if (!is_structural && !(strays && !conditions.empty())) signature_.size_class = size_class();
     if (!is_site_narrow()) return;
@@ -190,17 +197,29 @@ class SignatureBuilder {
   void narrow_down() {
     Conditions& conditions = signature_.conditions;
     for (const Feature& feature : ablation_.features) {
-      const bool is_set = feature.condition.kind == Kind::attribute && chooses_code(feature);
+      const bool is_set = feature.condition.kind == Kind::attribute && chooses_code(feature) &&
+                          contains(fault_.suspects.back().nodes, feature.node);
       const bool is_needed = std::ranges::count(ablation_.needed, feature.condition, &Feature::condition) > 0;
       if (is_set || (is_needed && (feature.condition.is_fusion() || feature.condition.kind == Kind::permuted)))
         conditions.insert(*in_general(feature));
+    }
+    const auto has = [&](Kind kind) { return std::ranges::count(conditions, kind, &Condition::kind) > 0; };
+    const auto drop = [&](Kind kind) {
+      std::erase_if(conditions, [&](const Condition& each) { return each.kind == kind; });
+    };
+    // A kernel that misplaces a fused or a transposed tensor does so with any attributes, and may or may not stray.
+    if (has(Kind::permuted) || has(Kind::hidden_operand)) {
+      drop(Kind::attribute);
+      if (has(Kind::permuted)) drop(Kind::broadcast);
+      if (severity_.kind == Severity::Kind::stray_access && signature_.symptom == Symptom::crash)
+        signature_.symptom = Symptom::wrong_values;
     }
     // One kernel may serve many ops, each by code of its own.
     for (const Feature& trigger : conditions.empty() ? ablation_.triggers : std::vector<Feature>()) {
       if (trigger.condition.kind == Kind::op) conditions.insert({.kind = Kind::op, .name = trigger.condition.name});
     }
     if (std::ranges::count(conditions, Kind::option, &Condition::kind) == std::ssize(conditions)) return;
-    std::erase_if(conditions, [](const Condition& each) { return each.kind == Kind::option; });
+    drop(Kind::option);
     if (signature_.symptom == Symptom::stray_write) signature_.symptom = Symptom::wrong_values;
   }
 
@@ -275,7 +294,8 @@ class SignatureBuilder {
   /// A stray read that spoils the result meets the guard page under one placement, and gives wrong values under the
   /// other. It counts as wrong values under both.
   Symptom symptom() const {
-    const Result shown = tracker_.run_as_tracked(failing_, fault_.placement);
+    Result shown = tracker_.run_as_tracked(failing_, fault_.placement);
+    if (!shown.is_fault()) shown = fault_;
     if (is_raised(shown.verdict)) return Symptom::raised;
     if (shown.verdict == Verdict::hang) return Symptom::hang;
     const Severity::Kind kind = severity_of(shown).kind;
