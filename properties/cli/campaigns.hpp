@@ -23,7 +23,7 @@ inline nlohmann::json json_from(std::vector<std::string> arguments) {
 /// A short campaign on relu and add.
 inline nlohmann::json night(const std::string& backend, const std::string& out,
                             const std::vector<std::string>& more = {}) {
-  std::vector<std::string> arguments{"fuzz",     "--backend", backend, "--cases", "500", "--ops",
+  std::vector<std::string> arguments{"fuzz",     "--backend", backend, "--cases", "1000", "--ops",
                                      "relu,add", "--nodes",   "1..2",  "--out",   out};
   if (!contains(more, "--seed")) arguments.insert(arguments.end(), {"--seed", "5"});
   arguments.insert(arguments.end(), more.begin(), more.end());

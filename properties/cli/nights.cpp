@@ -129,10 +129,10 @@ TEST_CASE("a slip in an entry's triggers is pointed out, and the fault stays kno
 TEST_CASE("findings are listed worst first, and the ordinary case is saved", "[cli]") {
   const test::TemporaryFolder folder;
   const auto json = night("faulty inner-stride,zero-stride,over-read", folder / "out");
-  CHECK(each_of(json["findings"], "reach") == std::vector<std::string>{"\"ordinary\"", "\"ordinary\"", "\"exotic\""});
-  CHECK(json["findings"][0]["impact"]["verdict"] == "mismatch");
+  CHECK(each_of(json["findings"], "reach") == std::vector<std::string>{"\"ordinary\"", "\"exotic\"", "\"exotic\""});
+  CHECK(json["findings"][1]["impact"]["verdict"] == "mismatch");
   const fs::path ordinary = fs::path(json["findings"][0]["file"].get<std::string>()).replace_filename("ordinary.ulp");
-  CHECK(test::command({"run", ordinary, "--backend", "faulty inner-stride"}).status == 1);
+  CHECK(test::command({"run", ordinary, "--backend", "faulty over-read"}).status == 1);
   CHECK(json_from({"ledger", folder / "out", "--backend", "faulty inner-stride,zero-stride,over-read"})["ledger"]
             .size() == 3);
 }

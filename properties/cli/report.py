@@ -39,7 +39,7 @@ def edited(file):
 
 
 def ledger_entry(state, text=""):
-    return {"file": f"{state}{text}.ulp", "note": text, "state": state, "detail": text}
+    return {"file": f"{state}{text}.ulp", "note": text, "state": state, "detail": text, "digest": ""}
 
 
 class Reports(unittest.TestCase):
@@ -98,7 +98,7 @@ class Reports(unittest.TestCase):
         )
 
     def hostile_campaign(self):
-        texts = {"headline": HOSTILE}
+        texts = {"headline": HOSTILE, "title": HOSTILE}
         texts |= {name: [HOSTILE] for name in ("needs", "indifferent", "wrong_kernels", "right_kernels")}
         runs = {"runs": 1, "passed": 0}
         folder = self.campaign(
@@ -108,7 +108,12 @@ class Reports(unittest.TestCase):
             settings={"backend": HOSTILE, "version": HOSTILE, HOSTILE: HOSTILE},
             gaps=[HOSTILE],
             ledger=[ledger_entry("broken", HOSTILE), ledger_entry(HOSTILE)],
-            coverage={"ops": {HOSTILE: {"f32": {"pass": 1}}}, "kernels": [runs | {"label": HOSTILE}], "unlisted": runs},
+            coverage={
+                "ops": {HOSTILE: {"f32": {"pass": 1}}},
+                "kernels": [runs | {"label": HOSTILE}],
+                "unlisted": runs,
+                "fusions": {HOSTILE: {HOSTILE: list(range(16))}},
+            },
         )
         for name in (
             "case.ulp",
@@ -184,6 +189,7 @@ class Command(Reports):
         )
         with edited(no_trial / "campaign.json") as state:
             del state["request"]
+            state["format"] = 2
         self.assertEqual(self.report(refused, no_trial).get("errors"), "2")
         self.assertIn("2 campaigns that checked too little", self.html.read_text())
 
@@ -318,6 +324,7 @@ class Page(Reports):
         add_op = {"all": {"inconclusive": 1}, "f32": {"inconclusive": 1}}
         runs = {"runs": 4, "passed": 3}
         coverage = {"ops": {"abs": abs_op, "add": add_op}, "kernels": [runs | {"label": "jit"}], "unlisted": runs}
+        coverage["fusions"] = {}
         self.show(self.campaign(coverage=coverage), width=340)
         each = self.browser.each
         rows = each(".matrix tr", "[...e.cells].map(cell => cell.textContent).join('|')")

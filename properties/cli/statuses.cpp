@@ -130,7 +130,7 @@ TEST_CASE("a campaign runs again on a backend that has changed, and keeps the ol
   rebuild("wrong");
   const auto broken = campaign();
   CHECK(broken["status"] == 1);
-  CHECK(broken["cases"] == 500);
+  CHECK(broken["cases"] == 1000);
   CHECK(read_file(folder / "out/earlier/1/campaign.json") == green);
 
   const auto findings = test::contents_under(folder / "out/findings");

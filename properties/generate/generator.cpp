@@ -41,7 +41,7 @@ TEST_CASE("a seed gives the same cases with any compiler", "[generate]") {
   const Generator generate(ops(), {{}, {{{}, everything}}, {{"threads", {"1", "2", "3"}}}});
   std::uint64_t hash = 0;
   for (Index index = 0; index < 5000; ++index) hash = mix(hash, hash_text(test::text_of(generate(7, index))));
-  CHECK(hash == 0x3a78a9dfad4ea906);
+  CHECK(hash == 0x5b2d3ffec964cd24);
 }
 
 TEST_CASE("the generator keeps to the scope", "[generate]") {
@@ -115,7 +115,7 @@ TEST_CASE("the generator reaches each kind of case in which backends go wrong", 
   const Generator generate(ops(), {{}, {{{}, everything}}, {{"threads", {"1", "7"}}}});
   std::map<std::string, int> seen;
   const auto note = [&](const std::string& kind, bool holds = true) { seen[kind] += holds ? 1 : 0; };
-  for (Index index = 0; index < 12000; ++index) {
+  for (Index index = 0; index < 18000; ++index) {
     const Case which = generate(2, index);
     const Graph& graph = which.graph;
     REQUIRE_NOTHROW(validate(graph, ops()));

@@ -57,7 +57,7 @@ TEST_CASE("of two kernels for one op, only the wrong one is blamed", "[testing]"
   REQUIRE(result.faults.size() == 1);
   CHECK_THAT(result.faults[0].summary, mentions("kernel vector"));
   CHECK_THAT(result.faults[0].case_text, mentions("kernel=vector"));
-  CHECK_THAT(result.text, mentions("kernel scalar is right"));
+  CHECK_THAT(result.text, mentions("Kernel scalar is right"));
 }
 
 TEST_CASE("a kernel that ignores strides fails, with a hint", "[testing]") {

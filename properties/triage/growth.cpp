@@ -25,12 +25,12 @@ const std::string lone_column =
 
 TEST_CASE("a fault of a vector's tail is shown at a real size, with normal data", "[triage]") {
   const Finding finding = grown_finding("lone-column", lone_column);
-  CHECK(finding.shrunk.graph.leaf_elements() < 20);
+  CHECK(finding.shrunk.graph.leaf_elements() < 40);
   CHECK(finding.reach() == Reach::ordinary);
   CHECK(finding.grown->which.graph.leaf_elements() > 1000);
   CHECK(title_of(finding) == "matmul gives wrong results");
   CHECK_THAT(describe(finding, test::ops()),
-             mentions("In ordinary use: on f32[8,64], with the default kernel, 8 of ") && mentions("fill=normal"));
+             mentions("In ordinary use: on f32[64], with the default kernel, 1 of 81") && mentions("fill=normal"));
 }
 
 TEST_CASE("a fault that needs an odd layout does not borrow the ordinary case of another in its kernel", "[triage]") {

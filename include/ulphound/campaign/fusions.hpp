@@ -62,7 +62,7 @@ struct Fusions {
     const Node& head = graph.nodes[step.nodes.front()];
     for (const Index index : std::span(step.nodes).subspan(1)) {
       const Node& node = graph.nodes[index];
-      if (head.is_leaf() || node.is_leaf() || !ops.at(node.op).traits.elementwise) continue;
+      if (!head.has_operand(0) || node.is_leaf() || !ops.at(node.op).traits.elementwise) continue;
       for (const ValueId id : node.operands) {
         if (id == omitted || contains(step.nodes, graph.producer(id))) continue;
         const char* layout = shared_layout_name({head.operands[0], graph.nodes[step.nodes.back()].result()}, graph);

@@ -133,8 +133,11 @@ class KnownFault {
     // Near its bound, a fault of precision comes and goes with any feature, and its error says more.
     if (record_.rate.is_flaky() || !severity_of(now).is_gross()) return true;
     std::vector<detail::Feature> triggers = features_;
-    std::erase_if(triggers,
-                  [&](const detail::Feature& each) { return !record_.triggers.contains(field_name(each.condition)); });
+    std::erase_if(triggers, [&](const detail::Feature& each) {
+      // Whether a fault needs an instruction set depends on which one the machine has.
+      const OptionSpec* option = checker.identity().option(each.condition.name);
+      return !record_.triggers.contains(field_name(each.condition)) || (option != nullptr && option->per_process);
+    });
     return triggers.empty() ||
            std::ranges::any_of(triggers, [&](const auto& each) { return is_needed(each, checker); });
   }

@@ -46,7 +46,11 @@ class Facets {
         add("fused", broadcast_pattern(graph_.shape(other), graph_.shape(reader.result())));
         add("fused dtype", graph_.type(other).dtype);
         const char* layout = shared_layout_name({node.operands[0], reader.result()}, graph_);
-        fusion = mix(mix(hash_text(ops.at(node.op).traits.kind), hash_text(layout)), hashes[hashes.size() - 2]);
+        const Shape& full = graph_.shape(reader.result());
+        fusion = mix(mix(hash_text(ops.at(node.op).traits.kind), hash_text(layout)),
+                     broadcast_pattern(graph_.shape(other), full));
+        // A result of one pixel fits several layouts at once, and so takes other paths.
+        if (full.size() > 2 && broadcast_pattern(full, full) < 4) fusion = mix(*fusion, 1);
       }
       stored = reader.result();
     }
@@ -97,7 +101,7 @@ class Steering {
           is_large(elements_or_steps(which.graph, ops) > 0x1p15) {
       const Uses uses(which.graph);
       for (const Node& node : which.graph.nodes) {
-        if (node.is_leaf()) continue;
+        if (node.is_leaf() || !node.has_operand(0)) continue;
         const Facets all(which, uses, node, ops);
         const std::vector<std::uint64_t>& facets = all.hashes;
         if (pairs.empty()) kind = ops.at(node.op).traits.kind;
@@ -115,8 +119,8 @@ class Steering {
   /// Whether to run the case, which took `drawing` to make.
   bool chooses(const Candidate& candidate, Index turn, const std::vector<Family>& families, Seconds drawing) {
     drawing_ += (drawing - drawing_) / 100;
-    // Drawing may take about an eighth of the time, so a backend that is as quick as the generator runs every case.
-    const double share = std::clamp(8 * drawing_ / running_, least_share, 1.0);
+    // Drawing may take about a tenth of the time, so a backend that is as quick as the generator runs every case.
+    const double share = std::clamp(10 * drawing_ / running_, least_share, 1.0);
     const double luck = Random(static_cast<std::uint64_t>(turn)).fraction();
     // No sort of case is ever ruled out, and large ones keep their share, as their facets do not say what is new in
     // them.
@@ -163,7 +167,7 @@ class Steering {
  private:
   static constexpr std::uint32_t table_size = 1 << 21;
   static constexpr Index opening = 256;  ///< The first cases all run, as a resumed campaign runs some of them again.
-  static constexpr double least_share = 0.125;
+  static constexpr double least_share = 0.15;
 
   static std::size_t ops_class(const Candidate& candidate) { return std::min<std::size_t>(candidate.pairs.size(), 5); }
 

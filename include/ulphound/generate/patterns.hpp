@@ -10,7 +10,7 @@ namespace ulphound::detail {
 /// For a case that aims at fused operands: first each kind of op about as often as another, and then binary ops.
 inline int weight_for_fusion(const Menu& menu, const MenuEntry& entry, bool follows) {
   const Traits& traits = entry.op->traits;
-  if (follows) return entry.is_binary_epilogue() ? 10 * traits.weight : static_cast<int>(traits.elementwise);
+  if (follows) return entry.is_binary_epilogue() ? 200 + 5 * traits.weight : static_cast<int>(traits.elementwise);
   const auto kin =
       std::ranges::count(menu.entries, traits.kind, [](const MenuEntry& each) { return each.op->traits.kind; });
   return entry.by_expansion || traits.moves ? 1 : static_cast<int>((traits.is_product() ? 2000 : 1000) / kin);

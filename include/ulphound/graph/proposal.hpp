@@ -156,11 +156,13 @@ class Draw {
     return shape;
   }
 
-  /// A few small images, or now and then volumes, with no axis of size 1 to hide a wrong broadcast.
+  /// A few small images or volumes, with no axis of size 1 to hide a wrong broadcast. Or else one pixel of each, as
+  /// after a global pooling.
   Shape images() {
     Shape drawn{random.between(2, 3), random.pick<Index>({2, 3, 5, 8, 16, 17, 24, 32})};
     for (Index more = random.chance(0.15) ? 3 : 2; more > 0; --more)
       drawn.push_back(random.between(2, drawn.size() > 3 ? 3 : 5));
+    if (random.chance(0.2)) std::fill(drawn.begin() + 2, drawn.end(), 1);
     return drawn;
   }
 

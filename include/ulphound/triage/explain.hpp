@@ -117,7 +117,8 @@ class Explainer {
     const Op* op = checker_.ops().find(culprit_of(fault_));
     const bool needs_its_op = std::ranges::any_of(
         loose.triggers, [](const Feature& each) { return each.condition.kind == Condition::Kind::op; });
-    if (op != nullptr && loose.needs_particular_values && !loose.triggers.empty() && !needs_its_op)
+    if (op != nullptr && loose.needs_particular_values && !loose.triggers.empty() && !needs_its_op &&
+        op->traits.elementwise)
       return std::string(op->traits.kind);
     return survey_.site(loose);
   }
@@ -127,11 +128,15 @@ class Explainer {
     if (is_named_failure()) {
       into_.signature = {culprit_of(fault_), Symptom::named_failure};
     } else if (!settings_.diagnosis.empty()) {
+      const Op* op = checker_.ops().find(culprit_of(fault_));
       // A fault of precision grows with the sum, and near its bound any feature seems to be needed.
-      into_.signature = {
-          .site = survey_.site(loose), .symptom = Symptom::imprecision, .diagnosis = settings_.diagnosis};
+      into_.signature = {.site = op == nullptr ? survey_.site(loose) : std::string(op->traits.kind),
+                         .symptom = Symptom::imprecision,
+                         .diagnosis = settings_.diagnosis};
     } else {
-      into_.signature = SignatureBuilder(loose, tracker, std::move(site), into_.severity).build();
+      // Particular values may only just show a fault that was gross before they were shrunk.
+      const Severity severity = loose.needs_particular_values ? into_.severity : severity_of(fault_);
+      into_.signature = SignatureBuilder(loose, tracker, std::move(site), severity).build();
     }
     // Whether an overrun shows depends on where the buffer happens to end, so its extent says little.
     if (!into_.signature.is_by_layout() && (into_.signature.conditions.empty() || fault_.verdict != Verdict::memory))

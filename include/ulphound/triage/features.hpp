@@ -126,6 +126,7 @@ class FeatureFinder {
     Edits plainer;
     for (const Op* other : ops_.plainer_than(op)) plainer.push_back(replace_op(index, *other));
     add(whole, Kind::op, plainer).condition.name = op.name;
+    const bool is_variadic = op.arity.max > 16;
     if (node.operands.size() > op.arity.min && node.operands.back() != omitted)
       add(whole, Kind::optional_operand, {drop_last_operand(index)}).value = node.operands.back();
     for (const auto& [name, attribute] : node.attributes) of_attribute(whole, name);
@@ -137,7 +138,7 @@ class FeatureFinder {
         add(operand, Kind::hidden_operand, {[id](Case& c) { c.graph.outputs.push_back(id); }});
         continue;
       }
-      const bool is_variadic = op.arity.max > 16;
+
       operand.condition.place = fused || is_variadic || slot < op.arity.min ? Place::operand : Place::optional_operand;
       operand.condition.slot = fused ? 0 : static_cast<Index>(slot);
       of_storage(operand);

@@ -132,7 +132,7 @@ class CaseGrower {
   bool has_real_size() const {
     const Graph& graph = best_.which.graph;
     const auto is_degenerate = [&](const Node& node) {
-      if (node.is_leaf()) return false;
+      if (!node.has_operand(0)) return false;
       const Shape& input = graph.shape(node.operands[0]);
       const bool has_one_channel = input.size() > 2 && graph.type(node.result()).rank() > 2 &&
                                    (input[1] == 1 || graph.shape(node.result())[1] == 1) &&

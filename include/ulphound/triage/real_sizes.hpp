@@ -84,8 +84,8 @@ inline Ints usual_extents(const Graph& graph, const Knob& knob, const OpTable& o
   // The axes of a broadcast operand count from the back.
   const auto is_elementwise = [&](const Node& node) { return ops.at(node.op).traits.elementwise; };
   const Index axis = knob.position + (is_read_by(graph, id, is_elementwise) ? highest_rank(graph) - rank : 0);
-  if (axis == 0 && has_batch) return {8, 2};
-  if (axis < 2) return {64, 100, 32, 3};
+  if (axis == 0 && has_batch) return {8, 3, 2};
+  if (axis < 2) return {64, 100, 197, 32, 3};
   if (are_filters) return {3};
   return highest_rank(graph) > 3 ? Ints{28, 14, 8} : Ints{56, 14, 8};
 }

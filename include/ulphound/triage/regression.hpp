@@ -56,9 +56,13 @@ inline Result run_recorded(const Case& which, const FaultRecord& record, const C
 /// One stray read can hit a guard page under one placement, and give a wrong value under the other. So if `fault` is
 /// not the recorded fault, this tries the other placement, and returns that result if it matches the record.
 inline Result as_recorded(Result fault, const Case& which, const FaultRecord& record, const Checker& checker) {
-  if (is_recorded_fault(record, fault)) return fault;
-  Result other = run_recorded(which, record, checker, other_end(fault.placement));
-  return other.is_fault() && is_recorded_fault(record, other) ? other : fault;
+  // What lies beside a buffer that has no guard, and so whether a read there crashes, changes from run to run.
+  const int tries = severity_of(fault).kind == Severity::Kind::stray_access && fault.verdict == Verdict::crash ? 6 : 1;
+  for (int i = 0; i < tries && !is_recorded_fault(record, fault); ++i) {
+    Result other = run_recorded(which, record, checker, i % 2 == 0 ? other_end(fault.placement) : fault.placement);
+    if (other.is_fault() && is_recorded_fault(record, other)) return other;
+  }
+  return fault;
 }
 
 /// Whether a run that raised no alarm could have shown the fault.

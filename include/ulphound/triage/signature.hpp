@@ -53,7 +53,8 @@ class SignatureBuilder {
       signature_.conditions = {*layout};
       if (is_site_narrow()) widen_site(*layout);
     } else if (const auto after = failing_.options.find(after_option); after != failing_.options.end()) {
-      signature_.conditions = {{.kind = Kind::history, .name = after->second}};
+      // A library has one cache for all its kernels.
+      signature_ = {.site = "a cache", .conditions = {{.kind = Kind::history, .name = after->second}}};
     } else {
       sum_up_triggers();
     }
@@ -165,21 +166,23 @@ class SignatureBuilder {
       if (const std::optional<Condition> general = in_general(trigger))
         (general->kind == Kind::dtype || general->is_special_value() ? of_data : conditions).insert(*general);
     }
-    if (ablation_.needs_particular_values && of_data.empty()) of_data.insert({Kind::particular_values});
+    if (ablation_.needs_particular_values && of_data.empty() && (is_site_narrow() || !conditions.empty()))
+      of_data.insert({Kind::particular_values});
     signature_.symptom = symptom();
-    if (is_site_narrow()) narrow_down();
+    if (is_site_narrow()) narrow_down(of_data);
     const bool strays = signature_.symptom == Symptom::stray_read || signature_.symptom == Symptom::stray_write;
     const bool is_structural = std::ranges::any_of(conditions, [](const Condition& each) {
       return each.fused || each.kind == Kind::permuted || each.kind == Kind::read_again;
     });
     // A wrong element or an overrun may need some dtype or value only in order to be seen.
     // And whether an inaccurate function leaves its bounds depends on its argument.
-    const bool is_inaccurate =
-        is_site_narrow() && signature_.symptom == Symptom::imprecision && severity_.excess < 1e-3;
-    if (is_inaccurate) std::erase_if(conditions, [](const Condition& each) { return each.kind == Kind::attribute; });
+    const bool has_triggers = !conditions.empty();
+    const bool is_inaccurate = signature_.symptom == Symptom::imprecision && severity_.excess < 1e-3;
+    if (is_inaccurate && is_site_narrow())
+      std::erase_if(conditions, [](const Condition& each) { return each.kind == Kind::attribute; });
     if (is_inaccurate) of_data.erase({Kind::particular_values});
     if (!is_structural && !(strays && (is_site_narrow() || !conditions.empty()))) conditions.merge(of_data);
-    if (!is_structural && !(strays && !conditions.empty())) signature_.size_class = size_class();
+    if (!is_structural && !((strays || is_site_narrow()) && has_triggers)) signature_.size_class = size_class();
     if (!is_site_narrow()) return;
     if (const Op* fused = fused_op_at_fault()) {
       // Functions of one operand each have code of their own.
@@ -194,12 +197,18 @@ class SignatureBuilder {
   /// Such a kernel is often chosen by an attribute, a fusion or a transpose, so one counts even where that hides
   /// whether it is a trigger. An option then only decides how the fault shows, as whether a stray write is caught as
   /// one.
-  void narrow_down() {
+  void narrow_down(Conditions& of_data) {
     Conditions& conditions = signature_.conditions;
     for (const Feature& feature : ablation_.features) {
       const bool is_set = feature.condition.kind == Kind::attribute && chooses_code(feature) &&
                           contains(fault_.suspects.back().nodes, feature.node);
       const bool is_needed = std::ranges::count(ablation_.needed, feature.condition, &Feature::condition) > 0;
+      // An op for integers alone, whose dtype cannot be varied, shares its kernels with one for any dtype.
+      const bool is_fixed_dtype = feature.condition.kind == Kind::dtype && feature.condition.place == Place::operand &&
+                                  feature.condition.slot == 0 &&
+                                  ops_.at(failing_.graph.nodes[feature.node].op).traits.is_product();
+      if (is_fixed_dtype)
+        of_data.insert({.kind = Kind::dtype, .place = Place::operand, .dtypes = feature.condition.dtypes});
       if (is_set || (is_needed && (feature.condition.is_fusion() || feature.condition.kind == Kind::permuted)))
         conditions.insert(*in_general(feature));
     }
@@ -218,17 +227,19 @@ class SignatureBuilder {
     for (const Feature& trigger : conditions.empty() ? ablation_.triggers : std::vector<Feature>()) {
       if (trigger.condition.kind == Kind::op) conditions.insert({.kind = Kind::op, .name = trigger.condition.name});
     }
-    if (std::ranges::count(conditions, Kind::option, &Condition::kind) == std::ssize(conditions)) return;
-    drop(Kind::option);
+    if (std::ranges::count(conditions, Kind::option, &Condition::kind) < std::ssize(conditions)) drop(Kind::option);
     if (signature_.symptom == Symptom::stray_write) signature_.symptom = Symptom::wrong_values;
   }
 
   /// Real numbers, such as an epsilon or a resize's scales, are only data to a kernel.
+  bool is_real_number(const Feature& attribute) const {
+    const Attribute& value = failing_.graph.nodes[attribute.node].attributes.at(attribute.condition.name);
+    return std::holds_alternative<double>(value) || std::holds_alternative<std::vector<double>>(value);
+  }
+
   bool chooses_code(const Feature& attribute) const {
-    const Node& node = failing_.graph.nodes[attribute.node];
-    const Attribute& value = node.attributes.at(attribute.condition.name);
-    return ops_.at(node.op).attribute(attribute.condition.name)->role != Role::axes &&
-           !std::holds_alternative<double>(value) && !std::holds_alternative<std::vector<double>>(value);
+    const Op& op = ops_.at(failing_.graph.nodes[attribute.node].op);
+    return op.attribute(attribute.condition.name)->role != Role::axes && !is_real_number(attribute) && !op.traits.moves;
   }
 
   /// The trigger as any case of the fault would have it, or nothing for one that only refines another.
@@ -236,6 +247,7 @@ class SignatureBuilder {
     const Condition& condition = trigger.condition;
     switch (condition.kind) {
       case Kind::attribute: {
+        if (is_real_number(trigger)) return std::nullopt;
         const auto* mode = std::get_if<std::string>(&failing_.graph.nodes[trigger.node].attributes.at(condition.name));
         return Condition{.kind = Kind::attribute,
                          .name = mode == nullptr ? condition.name : condition.name + "=" + *mode};
@@ -300,10 +312,8 @@ class SignatureBuilder {
     if (shown.verdict == Verdict::hang) return Symptom::hang;
     const Severity::Kind kind = severity_of(shown).kind;
     if (kind == Severity::Kind::stop) return Symptom::crash;
-    if (kind == Severity::Kind::wrong_values) {  // Shrunk data may only just show a fault that was gross before.
-      return (ablation_.needs_particular_values && severity_.is_gross()) || severity_of(shown).is_gross()
-                 ? Symptom::wrong_values
-                 : Symptom::imprecision;
+    if (kind == Severity::Kind::wrong_values) {
+      return severity_.is_gross() || severity_of(shown).is_gross() ? Symptom::wrong_values : Symptom::imprecision;
     }
     if (shown.verdict == Verdict::memory && shown.harm.access != Access::read) return Symptom::stray_write;
     const Result other = tracker_.run_as_tracked(failing_, other_end(fault_.placement));

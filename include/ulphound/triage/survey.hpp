@@ -60,19 +60,22 @@ class Survey {
     const auto node = std::ranges::find(nodes.rbegin(), nodes.rend(), culprit_of(fault_), &Node::op);
     std::vector<Feature> cures = ablation.needed;
     std::erase_if(cures, [](const Feature& feature) { return feature.condition.kind == Condition::Kind::op; });
-    if (node == nodes.rend() || node->is_leaf() || cures.empty()) return;
+    if (node == nodes.rend() || node->is_leaf() || (cures.empty() && fault_.verdict == Verdict::mismatch)) return;
     for (const Op& op : ops) {
       if (op.traits.kind != ops.at(node->op).traits.kind || op.name == node->op) continue;
       const std::optional<Case> sibling = edited(ablation.base, replace_op(nodes.rend() - node - 1, op), ops);
       if (!sibling) continue;
       const Result result = checker_.check_one(*sibling, fault_.placement, true);
-      if (result.verdict != fault_.verdict || culprit_of(result) != op.name) continue;
+      const bool is_alike = severity_of(result).kind == Severity::Kind::stop
+                                ? result.verdict == fault_.verdict
+                                : severity_of(fault_).kind != Severity::Kind::stop;
+      if (!result.is_fault() || !is_alike || culprit_of(result) != op.name) continue;
       const FaultTracker tracker(checker_, result);
       const auto cured_by = [&](const Feature& cure) {
         return reproduction_without(cure, *sibling, tracker) != Reproduction::seen;
       };
       if (!std::ranges::all_of(cures, cured_by)) continue;
-      if (chief_ == 0 && contains(ops.plainer_than(ops.at(node->op)), &op)) chief_ = wrong_.size();
+      if (wrong_[chief_].label() == node->op && &op < &ops.at(node->op)) chief_ = wrong_.size();
       wrong_.push_back(culprit_step(result));
     }
   }

@@ -34,11 +34,12 @@ inline std::string pattern_for(const Feature& feature, const Case& which) {
     case attribute_extent: return fmt::format("{} has a number over 1", name);
     case optional_operand: return "{} {is} given";
     case hidden_operand:
-      return feature.condition.fused
-                 ? fmt::format("{} is fused into {}", op_name(feature.node), op_name(graph.producer(feature.value)))
-                 : "{} {is} left to the library";
+      if (!feature.condition.fused) return "{} {is} left to the library";
+      if (op_name(feature.node) == op_name(graph.producer(feature.value)))
+        return fmt::format("the second {} is fused into the first", op_name(feature.node));
+      return fmt::format("{} is fused into {}", op_name(feature.node), op_name(graph.producer(feature.value)));
     case broadcast: return "{} {is} broadcast";
-    case varies: return fmt::format("{{}} {{is}} not broadcast along axis {}", feature.axis);
+    case varies: return fmt::format("axis {} of {{}} is not broadcast", feature.axis);
     case rank: return fmt::format("the rank is at least {}", feature.condition.number);
     case empty_axis: return "{} {is} empty";
     case dtype: return fmt::format("{{}} {{is}} {}", name_of(graph.type(feature.value).dtype));
@@ -95,7 +96,13 @@ inline std::vector<Need> needs_in_words(std::vector<Feature> needs, const Case& 
     const std::string words = fmt::format("{} is at least {}", name_of_value(need), to_string(least));
     if (std::ranges::count(sizes, words, &Need::words) == 0) sizes.push_back({need.condition, words});
   }
-  std::erase_if(needs, [](const Feature& need) { return need.condition.kind == Condition::Kind::extent; });
+  // Those shapes show the rank too.
+  std::erase_if(needs, [&](const Feature& need) {
+    return need.condition.kind == Condition::Kind::extent ||
+           (need.condition.kind == Condition::Kind::rank && need.condition.is_size() && !sizes.empty());
+  });
+  std::ranges::stable_partition(needs,
+                                [](const Feature& need) { return need.condition.kind != Condition::Kind::varies; });
   std::vector<Need> clauses = clauses_for(needs, which, name_of_value);
   clauses.insert(clauses.end(), sizes.begin(), sizes.end());
   return clauses;
