@@ -48,7 +48,8 @@ void* Calls::prepare() {
 }
 
 void Calls::finish_program() {
-  program_->say("compute(session, {});", program_->scratch_sized_by("the work buffer", "prepare(session)"));
+  program_->say("const size_t work_size = prepare(session);");
+  program_->say("compute(session, {});", program_->scratch_sized_by("the work buffer", "work_size"));
   program_->say("download(session);");
   program_->finish();
 }

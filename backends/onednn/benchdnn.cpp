@@ -246,9 +246,9 @@ std::string environment_of(const Settings& settings) {
          (settings.threads == 0 ? "" : fmt::format("OMP_NUM_THREADS={} ", settings.threads));
 }
 
-/// Runs a line with the benchdnn that is on the PATH, and returns whether its test failed. It brings its own data and
+/// Runs a line with the benchdnn that is on the PATH, and returns how its test ended. It brings its own data and
 /// buffers, so nothing but a run can tell whether it sees a fault.
-bool fails_when_run(const std::string& line) {
+Verdict outcome_of(const std::string& line) {
   std::vector<std::string> command{"timeout", "20", "env"};
   for (const std::string_view word : split_at(line, ' ')) command.emplace_back(word);
   ChildProcess tester(command);
@@ -259,14 +259,15 @@ bool fails_when_run(const std::string& line) {
   const int status = tester.finish();
   const int code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   require(code != 127, "a line is offered only once it has been run, and there is no benchdnn on the PATH");
-  if (code > 128 || code == 124) return true;
+  if (code == 124) return Verdict::hang;
+  if (code > 128) return Verdict::crash;
   // Its last lines count the tests by their outcome.
   const auto has_one = [&](const char* outcome) {
     return printed.find(fmt::format(" {}:1 ", outcome)) != std::string::npos;
   };
   require(!has_one("unimplemented") && !has_one("invalid_arguments") && (has_one("passed") || has_one("failed")),
           "benchdnn does not test its line: {}", line);
-  return has_one("failed");
+  return has_one("failed") ? Verdict::mismatch : Verdict::pass;
 }
 
 constexpr const char* file = "benchdnn.txt";
@@ -282,7 +283,7 @@ void offer_benchdnn(Program& program, const Call& call, const Settings& settings
         fmt::format("{}benchdnn --{} {}{}{}{}{}", benchdnn::environment_of(settings), driver, flags,
                     in_place ? "--inplace=true " : "", benchdnn::attribute_flags(call.attributes),
                     benchdnn::pin_flag(call.pin, passed_over), problem);
-    program.offer_tried(benchdnn::file, line + "\n", benchdnn::fails_when_run(line));
+    program.offer_tried(benchdnn::file, line + "\n", benchdnn::outcome_of(line));
   } catch (const InputError& obstacle) {
     program.decline(benchdnn::file, obstacle.what());
   }

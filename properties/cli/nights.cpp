@@ -126,14 +126,31 @@ TEST_CASE("a slip in an entry's triggers is pointed out, and the fault stays kno
   CHECK_THAT(known["ledger"][0]["detail"].get<std::string>(), mentions("gapz"));
 }
 
+TEST_CASE("a known fault of a cache is known in every op", "[cli]") {
+  const test::TemporaryFolder folder;
+  const auto campaign = [&](const std::string& op, const std::vector<std::string>& more) {
+    std::vector<std::string> arguments{"fuzz",     "--backend", "faulty key-without-strides",
+                                       "--ops",    op,          "--nodes",
+                                       "1",        "--cases",   "1000",
+                                       "--seed",   "3",         "--out",
+                                       folder / op};
+    arguments.insert(arguments.end(), more.begin(), more.end());
+    return json_from(arguments);
+  };
+  REQUIRE(campaign("matmul", {})["status"] == 1);
+  const auto known = campaign("conv", {"--known", folder / "matmul"});
+  for (const auto& finding : known["findings"]) CHECK(finding["signature"]["site"] != "a cache");
+  CHECK(known["verdicts"]["mismatch"].get<int>() + known["verdicts"]["memory"].get<int>() > 0);
+}
+
 TEST_CASE("findings are listed worst first, and the ordinary case is saved", "[cli]") {
   const test::TemporaryFolder folder;
-  const auto json = night("faulty inner-stride,zero-stride,over-read", folder / "out");
+  const auto json = night("faulty inner-stride,zero-stride,truncating-store", folder / "out");
   CHECK(each_of(json["findings"], "reach") == std::vector<std::string>{"\"ordinary\"", "\"exotic\"", "\"exotic\""});
   CHECK(json["findings"][1]["impact"]["verdict"] == "mismatch");
   const fs::path ordinary = fs::path(json["findings"][0]["file"].get<std::string>()).replace_filename("ordinary.ulp");
-  CHECK(test::command({"run", ordinary, "--backend", "faulty over-read"}).status == 1);
-  CHECK(json_from({"ledger", folder / "out", "--backend", "faulty inner-stride,zero-stride,over-read"})["ledger"]
+  CHECK(test::command({"run", ordinary, "--backend", "faulty truncating-store"}).status == 1);
+  CHECK(json_from({"ledger", folder / "out", "--backend", "faulty inner-stride,zero-stride,truncating-store"})["ledger"]
             .size() == 3);
 }
 

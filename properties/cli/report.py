@@ -271,7 +271,7 @@ class Page(Reports):
         each = self.browser.each
         passes = json.loads((self.real / "campaign.json").read_text())["verdicts"]["pass"]
         self.assertEqual(each(".note"), [])
-        self.assertEqual(each("#new .finding b")[0], "reduce_max")
+        self.assertEqual(each("#new .finding b")[0], "reduce_max is less accurate than it may be")
         self.assertIn(each(".map td")[0] + " is " + each(".map td")[1], each("#new pre")[0])
         self.assertEqual(each("#new pre")[1], next(self.real.glob("findings/*/report.md")).read_text())
         self.assertEqual(each(".matrix .cell"), [str(passes)])
@@ -282,7 +282,7 @@ class Page(Reports):
         each = self.browser.each
         self.assertEqual(each("h1"), ["2 new findings, 1 broken ledger case"])
         order = each(".finding > div", "e.closest('section').id + ' ' + e.id.slice(-2)")
-        self.assertEqual(order, ["new f3", "new f2", "old f1", "known f0", "known f4"])
+        self.assertEqual(order, ["new f3", "new f2", "old f1", "known f4", "known f0"])
         self.assertEqual(each("#ledger .badge"), ["broken", "fixed", "not run", "still failing", "still passing"])
         self.assertNotIn(False, each("a", "!!document.querySelector(e.getAttribute('href'))"))
 

@@ -32,7 +32,7 @@ TEST_CASE("a program fails on a device with a fault, and only there", "[cudnn][c
   CHECK(run_emulated(exported).status == 0);
   const Output unwritten = exported.shell("EMULATED_FAULT=idle ./repro");
   CHECK(unwritten.status == 1);
-  CHECK(prints(unwritten, "element 0 of y: actual"));
+  CHECK(prints(unwritten, "y[0]: actual"));
   const Output overrun = exported.shell("EMULATED_FAULT=overrun ./repro");
   CHECK(overrun.status == 1);
   CHECK(prints(overrun, "write at byte 1 of the workspace"));

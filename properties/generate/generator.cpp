@@ -41,7 +41,7 @@ TEST_CASE("a seed gives the same cases with any compiler", "[generate]") {
   const Generator generate(ops(), {{}, {{{}, everything}}, {{"threads", {"1", "2", "3"}}}});
   std::uint64_t hash = 0;
   for (Index index = 0; index < 5000; ++index) hash = mix(hash, hash_text(test::text_of(generate(7, index))));
-  CHECK(hash == 0x5b2d3ffec964cd24);
+  CHECK(hash == 0x11ab525b18d17ce0);
 }
 
 TEST_CASE("the generator keeps to the scope", "[generate]") {

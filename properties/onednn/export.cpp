@@ -145,8 +145,8 @@ output y)";
 TEST_CASE("a benchdnn line is offered only if it ran, and ended as its case did", "[onednn]") {
   if (test::onednn::checker().identity().version.starts_with("2.")) return;
   CHECK_THAT(WithBenchdnn("failed").line_of(pinned_relu, true), mentions("benchdnn --eltwise"));
-  CHECK_THAT(WithBenchdnn("passed").line_of(pinned_relu, true), mentions("its line passed"));
-  CHECK_THAT(WithBenchdnn("failed").line_of(pinned_relu), mentions("its line failed"));
+  CHECK_THAT(WithBenchdnn("passed").line_of(pinned_relu, true), mentions("its line gave 'pass'"));
+  CHECK_THAT(WithBenchdnn("failed").line_of(pinned_relu), mentions("its line gave 'mismatch'"));
   CHECK_THAT(WithBenchdnn("skipped").line_of(pinned_relu, true), mentions("does not test its line"));
   CHECK_THAT(WithBenchdnn("").line_of(pinned_relu, true), mentions("no benchdnn on the PATH"));
 }

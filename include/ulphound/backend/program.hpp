@@ -76,6 +76,7 @@ class Program {
   std::string scratch(const std::string& name, std::size_t size) { return declare(name, size); }
 
   /// The same, declared at this point of the body, with a size that is known only when the program runs.
+  /// The expression is evaluated again for the checks, so it must have no effects.
   std::string scratch_sized_by(const std::string& name, const std::string& expression) {
     std::string pointer = variable(stem_for(name));
     say("char* {} = host::guarded<char>({});", pointer, expression);
@@ -87,9 +88,9 @@ class Program {
   /// Offers the job in another form as well, such as a line for the vendor's own tester. Or says why there is none.
   void offer(const std::string& name, std::string text) { others_["offer/" + name] = std::move(text); }
   /// As `offer`, for a form that was run. The harness passes it on only if it ended as the case did.
-  void offer_tried(const std::string& name, std::string text, bool failed) {
+  void offer_tried(const std::string& name, std::string text, Verdict outcome) {
     offer(name, std::move(text));
-    others_["outcome/" + name] = failed ? "failed" : "passed";
+    others_["outcome/" + name] = name_of(outcome);
   }
   void decline(const std::string& name, std::string reason) { others_["declined/" + name] = std::move(reason); }
 

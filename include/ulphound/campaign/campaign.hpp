@@ -81,9 +81,10 @@ class Campaign {
 
   bool is_interrupted() const { return failed_ || (hooks_.interrupted && hooks_.interrupted()); }
   bool is_out_of_time() const { return settings_.time && Clock::now() - started_ >= *settings_.time; }
-  /// A failure that came up in time gets a little longer to be shrunk.
-  bool is_overdue() const {
-    return settings_.time && Clock::now() - started_ >= *settings_.time + std::max(*settings_.time / 10, Seconds(5));
+  /// A failure that came up in time gets a little longer to be shrunk. One that an earlier run left gets all it needs.
+  bool is_overdue(Index index) const {
+    return settings_.time && !left_over_.contains(index) &&
+           Clock::now() - started_ >= *settings_.time + std::max(*settings_.time / 10, Seconds(5));
   }
   Index index_of(Index turn) const { return turn * settings_.shards + settings_.shard; }
 
@@ -133,11 +134,7 @@ class Campaign {
     try {
       if (candidate)
         steering_.learn(*candidate, report.first, report.pattern != nullptr, progress_.coverage, Clock::now() - began);
-      if (fault && is_cut_short(report, *fault)) {
-        progress_.unfinished.insert(report.index);
-      } else {
-        families_.add(turn, std::move(report));
-      }
+      if (!fault || !is_cut_short(report, *fault)) families_.add(turn, std::move(report));
     } catch (...) {
       fail();
     }
@@ -147,7 +144,7 @@ class Campaign {
   bool is_worth_running(Index turn, const Steering::Candidate& candidate, Clock::time_point began) {
     const std::scoped_lock lock(mutex_);
     if (steering_.chooses(candidate, turn, progress_.families, Clock::now() - began) ||
-        progress_.unfinished.contains(index_of(turn)) || failed_)
+        left_over_.contains(index_of(turn)) || failed_)
       return true;
     families_.pass_over(turn);
     return false;
@@ -157,7 +154,7 @@ class Campaign {
   /// run to redo, unless time ran out on a kernel that no other fault is in: that is a new fault in any form.
   bool is_cut_short(const CaseReport& report, const Result& fault) const {
     if (is_interrupted()) return true;
-    if (!is_overdue() || report.pattern) return false;
+    if (!is_overdue(report.index) || report.pattern) return false;
     const auto is_near = [&](const Family& family) {
       return family.is_known() ||
              std::ranges::any_of(fault.suspects, [&](const Step& step) { return family.explanation.blames(step); });
@@ -173,14 +170,17 @@ class Campaign {
   }
 
   /// Explains the ledger's faults that the failure might be.
-  void explain_related(KnownFaultMatcher& matcher, const Checker& checker) {
+  void explain_related(Index index, KnownFaultMatcher& matcher, const Checker& checker) {
     if (settings_.known.empty()) return;
     matcher.reduce();
     const Conditions features = conditions_of(FeatureFinder(matcher.failing(), ops_).features);
     std::set<std::string> sources;
     for (const Step& step : matcher.fault().suspects) sources.insert(step.sources.begin(), step.sources.end());
     for (const auto& [id, known] : settings_.known) {
-      if (!known->is_related_to(features, sources) || is_interrupted() || is_overdue()) continue;
+      // Confirming a hang may use up the time, so the likeliest entries are explained even then.
+      const bool is_likely = known->finding().result.verdict == matcher.fault().verdict &&
+                             culprit_of(known->finding().result) == culprit_of(matcher.fault());
+      if (!known->is_related_to(features, sources) || is_interrupted() || (is_overdue(index) && !is_likely)) continue;
       const Finding& explained = known->explained(checker);
       const std::scoped_lock lock(mutex_);
       families_.explain(explained);
@@ -191,9 +191,11 @@ class Campaign {
   void triage_failure(CaseReport& report, const Result& fault, const CampaignJob& job) {
     std::unique_lock lock(mutex_);
     if (hooks_.failed) hooks_.failed(report.index);
+    // It stays so until it is filed, in case the process dies first.
+    progress_.unfinished.insert(report.index);
     lock.unlock();
     KnownFaultMatcher matcher(report.drawn, fault, job.checker());
-    explain_related(matcher, job.checker());
+    explain_related(report.index, matcher, job.checker());
     lock.lock();
     const std::vector<std::shared_ptr<Pattern>> patterns = families_.patterns_before(report.index);
     lock.unlock();
@@ -216,7 +218,7 @@ class Campaign {
       return home == nullptr ? std::nullopt : std::optional(home->is_known() ? Reach::ordinary : home->impact.reach);
     };
     report.finding = job.investigated(report.drawn, fault, matcher, filed_reach,
-                                      [this] { return is_interrupted() || is_overdue(); });
+                                      [&] { return is_interrupted() || is_overdue(report.index); });
   }
 
   const CaseSource& generate_;
@@ -230,6 +232,7 @@ class Campaign {
   std::condition_variable ended_;
   FamilyIndex families_;
   Progress& progress_ = families_.progress();
+  const std::set<Index> left_over_ = progress_.unfinished;
   Steering steering_;
   Index claimed_ = 0;
   Index running_ = 0;

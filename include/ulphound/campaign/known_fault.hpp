@@ -37,12 +37,16 @@ class KnownFault {
 
   /// Whether a failure with these features, in these sources, could be this fault.
   bool is_related_to(const Conditions& features, const std::set<std::string>& sources) const {
-    const auto is_shared_op = [&](const Condition& ours) {
-      return ours.kind == Condition::Kind::op &&
-             std::ranges::any_of(features, [&](const Condition& theirs) { return theirs.op_kind == ours.op_kind; });
+    const auto is_shared_feature = [&](const Condition& ours) {
+      // A cache, and the code that chooses layouts, serve every op.
+      const bool is_library_wide = ours.kind == Condition::Kind::zero_stride || ours.name == after_option;
+      return std::ranges::any_of(features, [&](const Condition& theirs) {
+        return is_library_wide ? theirs.kind == ours.kind && theirs.name == ours.name
+                               : ours.kind == Condition::Kind::op && theirs.op_kind == ours.op_kind;
+      });
     };
     const auto is_shared = [&](const std::string& source) { return sources.contains(source); };
-    return std::ranges::any_of(finding_.explanation.features, is_shared_op) ||
+    return std::ranges::any_of(finding_.explanation.features, is_shared_feature) ||
            std::ranges::any_of(detail::culprit_step(finding_.result).sources, is_shared);
   }
 

@@ -29,13 +29,15 @@ inline void migrate_explanation(Json& fault) {
   for (const char* key : {"triggers", "features", "gist"}) {
     for (Json& words : fault.at(key)) words = {{"name", words.get<std::string>()}};
   }
-  const Json& kernels = fault.at("wrong_kernels");
-  const bool has_site = !fault.at("site").get<std::string>().empty() || kernels.empty();
-  fault["signature"] = {{"site", has_site ? fault.at("site") : kernels.front()},
+  // Its rules for grouping are gone, so two of its faults are one only if all that those rules read is the same.
+  Json all = Json::array();
+  for (const char* key : {"wrong_kernels", "site", "triggers", "extent", "overrun", "scratch"})
+    all.push_back(fault.at(key));
+  fault["signature"] = {{"site", all.dump(-1, ' ', false, Json::error_handler_t::replace)},
                         {"symptom", fault.at("raises") ? "raised" : "any"},
-                        {"conditions", fault.at(fault.at("gist").empty() ? "triggers" : "gist")},
+                        {"conditions", fault.at("gist")},
                         {"size_class", 0},
-                        {"diagnosis", ""}};
+                        {"diagnosis", fault.value("diagnosis", "")}};
   fault.update({{"occasion", ""}, {"wrong_sources", Json::array()}});
 }
 

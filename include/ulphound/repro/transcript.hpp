@@ -96,9 +96,10 @@ struct ReproJobs {
 /// Why the form of this name that the backend offers cannot stand for the case. Empty if it can, or if there is none.
 inline std::string objection_to_offer(const ReproJobs& scene, const std::string& name) {
   if (!scene.before.empty()) return "it needs earlier cases";
-  const std::string outcome = scene.subject.part("outcome/" + name);
-  if (outcome == (scene.result.is_fault() ? "passed" : "failed"))
-    return fmt::format("its line {} when it was run, with the tester's own data and buffers", outcome);
+  const std::optional<Verdict> outcome = verdict_named(scene.subject.part("outcome/" + name));
+  const Verdict own = scene.result.verdict;
+  if (outcome && (is_fault(*outcome) != is_fault(own) || (*outcome == Verdict::hang) != (own == Verdict::hang)))
+    return fmt::format("its line gave '{}' when it was run, with the tester's own data and buffers", name_of(*outcome));
   return scene.subject.part("declined/" + name);
 }
 

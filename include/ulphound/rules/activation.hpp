@@ -179,7 +179,7 @@ struct Rule<GatedActivation> {
     const std::optional<Shape> gate = draw.first_operand(1, 4);
     if (!gate) return std::nullopt;
     GatedActivation op{random.pick<std::string>({"swish", "swish", "swish", "gelu", "gelu_tanh", "relu", "sigmoid"})};
-    if (op.activation == "swish" && random.chance(0.3)) op = {"swish", 1.702, random.pick({1.0, 7.0}), 1};
+    if (op.activation == "swish" && random.chance(0.3)) op = {"swish", 1.702F, random.pick({1.0, 7.0}), 1};
     Proposal proposal{attributes_of(op), {*gate, *gate}, 0, {{0, {real_dtypes}}, {1, {.typed_like = 0}}}};
     if (random.chance(0.5)) return proposal;
     proposal.operands.pop_back();

@@ -111,7 +111,11 @@ class CaseGrower {
   static constexpr const char* odd_layout = "with a layout that few use";
   static constexpr const char* odd_values = "with values that normal data lacks";
 
-  Grown ended(Reach reach, const char* obstacle) { return {reach, best_.which, best_.result, obstacle}; }
+  Grown ended(Reach reach, const char* obstacle) const {
+    if (reach != Reach::ordinary && was_stopped_)
+      return {Reach::unusual, best_.which, best_.result, "as it stands, since time ran out before it was grown"};
+    return {reach, best_.which, best_.result, obstacle};
+  }
 
   template <class Test>
   bool layouts_are(const Test& test) const {
@@ -180,7 +184,8 @@ class CaseGrower {
 
   /// Makes the edit if the fault outlives it.
   bool attempt(const Edit& edit) {
-    std::optional<Case> candidate = stop_() ? std::nullopt : edited(best_.which, edit, ops_);
+    was_stopped_ = was_stopped_ || stop_();
+    std::optional<Case> candidate = was_stopped_ ? std::nullopt : edited(best_.which, edit, ops_);
     if (!candidate || *candidate == best_.which) return false;
     if (elements_or_steps(candidate->graph, ops_) > std::max(most_cost, elements_or_steps(best_.which.graph, ops_)))
       return false;
@@ -266,6 +271,7 @@ class CaseGrower {
   const OpTable& ops_;
   std::function<bool()> stop_;
   Grown best_;
+  bool was_stopped_ = false;
 };
 
 }  // namespace detail
