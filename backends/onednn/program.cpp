@@ -64,7 +64,13 @@ class Writer {
     name_descriptors(plan);
     program_.say("stream queue(cpu);");
     for (const Plan::Action& action : plan.actions()) {
-      if (action.primitive.scratchpad_desc().get_size() == 0) without_scratch_.insert(action.primitive.call.get());
+      // The mode is part of the key of the library's cache, so primitives of one kind must agree on it.
+      const auto is_like_with_scratch = [&](const Plan::Action& other) {
+        return *other.primitive.call->primitive == *action.primitive.call->primitive &&
+               other.primitive.scratchpad_desc().get_size() > 0;
+      };
+      if (std::ranges::none_of(plan.actions(), is_like_with_scratch))
+        without_scratch_.insert(action.primitive.call.get());
     }
     for (const bool helpers : {false, true}) {
       for (const Plan::Action& action : plan.actions()) {

@@ -7,11 +7,15 @@ namespace {
 
 /// The whole program is a user's file, and its status is the result of a relu. It must be this one for that to pass.
 bool exits_on_the_host_with(const GpuProgram& exported, int status) {
-  write_file(
-      exported.folder / "whole.cu",
-      "#include <cstdlib>\nnamespace std { [[noreturn]] void leave(int status) { throw status; } }\n"
-      "#define exit leave\n#define main exported_main\n#include \"repro.cu\"\n"
-      "void run(const float*, float* y, int) try { y[0] = exported_main(); } catch (int status) { y[0] = status; }\n");
+  // Only the real main may end without a return.
+  std::string text = exported.written.text;
+  text.insert(text.rfind("} catch"), "return 0;\n");
+  write_file(exported.folder / "whole.cu",
+             "#include <cstdlib>\nnamespace std { [[noreturn]] void leave(int status) { throw status; } }\n"
+             "#define exit leave\n#define main exported_main\n" +
+                 text +
+                 "void run(const float*, float* y, int) try { y[0] = exported_main(); } catch (int status) { y[0] = "
+                 "status; }\n");
   const Result result =
       Running({"cu-file-worker", exported.folder / "whole.cu", "--mode", "host"})
           .checker()

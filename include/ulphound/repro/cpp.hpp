@@ -83,7 +83,7 @@ inline std::string main_function(const ReproJobs& scene, const Checker& checker)
   }
   const CppBuffers buffers(scene.subject);
   const std::string body = indented(opening + buffers.declarations() + scene.subject.part("program/body") +
-                                    checks_of(scene, buffers, checker) + "return 0;\n");
+                                    checks_of(scene, buffers, checker));
   return fmt::format(
       "{}int main() try {{\n{}}} catch (const std::exception& error) {{ return std::puts(error.what()), {}; }}\n",
       earlier, body, scene.is_invalid ? 0 : 1);
