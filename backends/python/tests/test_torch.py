@@ -1,5 +1,6 @@
 """The torch backend, through the harness. PyTorch takes seconds to import, so cases share a worker where they can."""
 
+import itertools
 import platform
 
 import pytest
@@ -59,6 +60,19 @@ RIGHT = [
     z = matmul(x, w)
     h = grad(z, w)
     output t, g, w2, z, h""",
+    # No gradient passes a step, to meet the infinite slope of the root.
+    *(
+        f"x: f32[] = input(data=0)\nt = sqrt(x)\nu = {call}\ny = grad(u, x)\noutput y"
+        for call in ("sign(t)", "floor(t)", "ceil(t)", "round(t)", "abs_grad(x, t)", "relu_grad(x, t)")
+    ),
+    # With f32 parameters, a norm still gives the dtype of x.
+    """x: f16[4,2] = input(data=[1,-3,2,8,-5,4,7,-1])
+    s: f32[2] = input(data=1.1)
+    d: f16[4,2] = input(data=0)
+    a: f32[4,2] = batch_norm(x, s, s, s, s)
+    b: f32[4,2] = group_norm(x, s, s, num_groups=1)
+    c: f32[4,2] = batch_norm_grad(x, s, d, training_mode=1)
+    output a, b, c""",
     # The gradient for a value on the way, and a second derivative.
     """x: f32[3] = param(data=[1,2,3])
     t = reshape(x, shape=[3])
@@ -222,6 +236,11 @@ ADMITTED = [
     u = max(t, z)
     y = grad(u, x)
     output y""",
+    # Nor what the gradient of a remainder by 0 is.
+    *(
+        f"a: f32[] = input(data=1)\nb: f32[] = input(data=0)\nt = mod(a, b, fmod={fmod})\ny = grad(t, b)\noutput y"
+        for fmod in (0, 1)
+    ),
     # A large window over a few places makes a short sum.
     """x: f16[1,1,1,1] = input(data=0)
     d: f16[1,1,3,1] = input(data=[1,1.0498,0.56152])
@@ -264,3 +283,21 @@ def test_the_instruction_set_can_be_capped_in_a_script_too(backend):
 def test_causal_attention_in_f16_is_judged(backend):
     case = "q: f16[1,2,64,16] = input(fill=normal)\ny = attention(q, q, q, is_causal=1)\noutput y"
     assert backend("torch").run(case)["verdict"] == "pass"
+
+
+def test_attention_takes_any_mix_of_a_triangle_a_mask_a_past_and_a_cap(backend):
+    masks = {
+        "_": "",
+        "m": "m: {0}[3,{1}] = input(fill=normal, seed=3)",
+        "b": "b: bool[1,{1}] = input(data=[1,0,1,1,0{2}])",
+    }
+    cases = [
+        f"""q: {dtype}[1,4,3,8] = input(fill=normal)
+        k: {dtype}[1,2,5,8] = input(fill=positive, seed=1)
+        p: {dtype}[1,2,2,8] = input(fill=positive, seed=2)
+        {masks[mask].format(dtype, 7 if past else 5, ",1,0" if past else "")}
+        y = attention(q, k, k{f", {mask}{past}".removesuffix(", _")}, is_causal={causal}, softcap={cap})
+        output y"""
+        for dtype, mask, past, causal, cap in itertools.product(("f32", "f16"), masks, ("", ", p, p"), (0, 1), (0, 2))
+    ]
+    assert backend("torch").verdicts(cases) == ["pass"] * len(cases)

@@ -11,7 +11,7 @@ from typing import Any
 from ..framework import SIXTEEN_BITS, Options
 from ..graph import DType, Graph, Node
 from ..identity import Budget, Contract
-from .torch_ops import own_dtype, promotion
+from .torch_ops import MIXED_NORMS, own_dtype, promotion
 
 OPERAND_BITS = {"full": 0, "tf32": 11, "bf16": 8}
 
@@ -110,7 +110,7 @@ def _rounds_within(node: Node) -> str:
 
 
 def _treats_zero_otherwise(node: Node, is_backward: bool) -> bool:
-    """Whether PyTorch multiplies by 0 where the reference selects, or the reverse (derivatives.yaml).
+    """Whether PyTorch multiplies or divides by 0 where the reference does not, or the reverse (derivatives.yaml).
 
     The two differ only on NaN and infinity.
     """
@@ -120,6 +120,9 @@ def _treats_zero_otherwise(node: Node, is_backward: bool) -> bool:
         # PyTorch gives the gradient to each operand that did not lose the comparison, and the reference to one that
         # won it. A NaN neither wins nor loses.
         return is_backward and len(node.operands) > 1
+    if node.op == "mod":
+        # A remainder by 0 is NaN, and has no derivative. PyTorch gives -floor(a / 0), and the reference NaN.
+        return is_backward
     return node.op == "gemm" and is_backward and node.attributes.get("beta") == 0
 
 
@@ -182,7 +185,8 @@ def computed_in(node: Node) -> DType | None:
     if node.op == "cast":
         return None
     own = own_dtype(node)
-    return promotion([each for each in node.operands if each is not None]) if own is DType.boolean else own
+    is_hidden = own is DType.boolean or (node.op in MIXED_NORMS and own is node.result.dtype)
+    return promotion([each for each in node.operands if each is not None]) if is_hidden else own
 
 
 def steps_in(node: Node) -> set[DType]:

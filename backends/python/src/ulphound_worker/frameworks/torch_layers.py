@@ -255,19 +255,37 @@ def _attention(
     softcap: float = 0,
     **_: int,
 ) -> str:
-    require(not softcap and len(node.results) < 4, "no attention with a softcap, or that shows its scores")
-    require(not is_causal or not (mask or past_keys), "no causal attention with a mask or a past")
+    require(len(node.results) < 4, "no attention that shows its scores")
 
     def by_heads(x: Value, heads: int, past: Value | None = None) -> str:
         split = str(x) if x.rank == 4 else f"{x}.unflatten(2, ({heads}, {x.shape[2] // heads})).transpose(1, 2)"
         return f"torch.cat([{past}, {split}], 2)" if past else split
 
+    queries = by_heads(q, q_num_heads)
     keys, values = by_heads(k, kv_num_heads, past_keys), by_heads(v, kv_num_heads, past_values)
-    grouped = q.shape[1] != k.shape[1] if q.rank == 4 else q_num_heads != kv_num_heads
-    y = (
-        f"F.scaled_dot_product_attention({by_heads(q, q_num_heads)}, {keys}, {values}, {mask}, "
-        f"is_causal={bool(is_causal)}, scale={scale}, enable_gqa={grouped})"
-    )
+    group = q.shape[1] // k.shape[1] if q.rank == 4 else q_num_heads // kv_num_heads
+    is_boolean = mask is None or mask.dtype is DType.boolean
+    given = mask.name if mask else None
+    if is_causal and (mask or past_keys or softcap):
+        # `is_causal` takes no mask beside it, and knows of no past. So a model passes the triangle in its mask.
+        past = past_keys.shape[2] if past_keys else 0
+        seen = f"{q}.new_ones({q.shape[-2]}, {past + k.shape[-2]}, dtype=torch.bool).tril({past})"
+        given = f"torch.where({seen}, {mask}, {'False' if is_boolean else '-np.inf'})" if mask else seen
+        is_causal = 0
+    if softcap:
+        # It has no fused op with a cap. These are the steps of its math kernel, which widens 16-bit operands.
+        wide = ".float()" * q.dtype.is_half
+        shared = f"{wide}.repeat_interleave({group}, 1)" if group > 1 else wide
+        factor = scale or (q.shape[3] if q.rank == 4 else q.shape[2] // q_num_heads) ** -0.5
+        scores = f"torch.tanh({queries}{wide} @ {keys}{shared}.mT * {factor} / {softcap}) * {softcap}"
+        if given:
+            scores = f"torch.where({given}, {scores}, -np.inf)" if is_boolean else f"{scores} + {given}"
+        y = f"(torch.ops.aten._safe_softmax({scores}, -1) @ {values}{shared}).to({q}.dtype)"
+    else:
+        y = (
+            f"F.scaled_dot_product_attention({queries}, {keys}, {values}, {given}, "
+            f"is_causal={bool(is_causal)}, scale={scale}, enable_gqa={group > 1})"
+        )
     return ", ".join([y if q.rank == 4 else f"{y}.transpose(1, 2).flatten(2)", keys, values][: len(node.results)])
 
 

@@ -24,6 +24,8 @@ MIXED = Takes(NUMBERS, mixed=True)
 _COMPARISONS = {"equal": "eq", "less": "lt", "less_or_equal": "le", "greater": "gt", "greater_or_equal": "ge"}
 _FUNCTIONS = ("exp", "log", "sqrt", "reciprocal", "tanh", "erf", "sin", "cos", "tan", "atan", "sigmoid")
 _TOLD_THEIR_DTYPE = ("reduce_sum", "reduce_prod", "cum_sum")
+MIXED_NORMS = ("batch_norm", "group_norm", "batch_norm_grad", "group_norm_grad", "layer_norm_grad")
+"""They take f32 parameters beside a 16-bit tensor, compute in f32, and give that tensor's dtype."""
 
 ops = OpTable()
 
@@ -56,7 +58,7 @@ def own_dtype(node: Node) -> DType:
         return DType.i64
     if node.op in _COMPARISONS or node.op == "is_nan":
         return DType.boolean
-    if node.op in ("gather", "gather_elements", "scatter_elements"):
+    if node.op in ("gather", "gather_elements", "scatter_elements") or node.op in MIXED_NORMS:
         return operands[0].dtype
     met = promotion(operands[node.op == "where" :])
     is_real = node.op in _FUNCTIONS or (node.op == "div" and node.result.dtype.is_float)

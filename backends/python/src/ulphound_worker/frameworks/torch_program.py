@@ -33,6 +33,12 @@ HELPERS = {
 
 TRACEABLE_HELPERS = HELPERS | {"vjp": "def vjp(f, dy, *xs):\n    return torch.func.vjp(f, *xs)[1](dy)"}
 
+# These are constant in their last operand, but for jumps, so in a case no gradient passes there. Autograd passes zeros
+# (derivatives.yaml), which an infinite slope further back makes NaN.
+STEPWISE_CONSTANT = frozenset(
+    {"sign", "floor", "ceil", "round", "relu_grad", "abs_grad", "clip_grad", "leaky_relu_grad", "hard_sigmoid_grad"}
+)
+
 ops.add("grad", "grad({0}, {1})", Takes(FLOATS, mixed=True, gives=FLOATS))
 ops.add("assign", "{0}.copy_({1})", Takes(EVERY))
 ops.add("sync", "{0}.clone()", Takes(EVERY))
@@ -111,6 +117,10 @@ class Program:
         is_differentiated = not self._differentiated.isdisjoint(node.results)
         if node.op == "top_k" and is_differentiated:
             node = dataclasses.replace(node, attributes=node.attributes | {"stable": 1})
+        if is_differentiated and node.op in STEPWISE_CONSTANT:
+            *others, x = node.operands
+            assert x is not None
+            node = dataclasses.replace(node, operands=[*others, dataclasses.replace(x, name=f"{x}.detach()")])
         require(all(value.dtype in EVERY for value in node.results), "no arithmetic in 8-bit floats")
         expression = self._adapter.ops.write(node)
         rounds = not node.result.dtype.is_float and own_dtype(node).is_float
