@@ -51,11 +51,11 @@ class Backend:
         assert done.returncode in (0, 1), done.stderr
         return json.loads(done.stdout)
 
-    def exported(self, case, **environment):
-        """Exports the case, and runs the script without ulphound."""
+    def exported(self, case, *flags, **environment):
+        """Exports the case, and runs the script without ulphound. The flags go to Python."""
         done = self.harness("export", self.file(case), "--to", "python", "-o", "repro.py")
         assert done.returncode == 0, done.stderr
-        command = [self.python, "-I", "repro.py"]
+        command = [self.python, "-I", *flags, "repro.py"]
         return subprocess.run(
             command, capture_output=True, text=True, cwd=self.folder, env=os.environ | environment, check=False
         )

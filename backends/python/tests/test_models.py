@@ -7,23 +7,17 @@ import pytest
 
 SAVE = "import onnx, onnx.parser, sys; onnx.save(onnx.parser.parse_model(sys.argv[1]), 'net.onnx')"
 
-# Each needs something that a check of single nodes loses: a fusion, a hidden value, or an old opset's kernel.
+# Each needs something that a check of single nodes loses: a fusion, or a value that two nodes share.
 FAULTY = {
-    "padding folded into a pool": (
-        21,
-        """(float[1,3,6,6] x) => (float[1,3,6,6] y) <int64[8] pads = {0,0,0,0,0,0,1,1}>
-        { a = Tanh(x) b = Neg(a) c = Pad(b, pads) d = MaxPool<kernel_shape=[2,2]>(c) y = Sigmoid(d) }""",
-    ),
     "transpose lost beside a vector": (
         17,
         """(float[5,5] x, float[5] v) => (float[5] y)
         { a = Relu(x) b = Transpose<perm=[1,0]>(a) c = MatMul(b, v) y = Tanh(c) }""",
     ),
-    "old kernel of a pool": (
-        13,
-        """(float[1,2,8] x) => (float[1,2,5] y) { a = Exp(x)
-        b = AveragePool<kernel_shape=[3], strides=[2], pads=[1,1], ceil_mode=1, count_include_pad=1>(a)
-        y = Sqrt(b) }""",
+    "statistics overwritten before they are read": (
+        15,
+        """(float[4,3] x, float[3] s, float[3] m) => (float[4,3] y) { a = Tanh(x) v = Exp(s)
+        b, mean, variance = BatchNormalization<training_mode=1>(a, s, s, m, v) c = Add(b, m) y = Sigmoid(c) }""",
     ),
 }
 
@@ -57,7 +51,7 @@ def test_a_faulty_model_shrinks_to_a_file_and_a_script_that_fail(runtime, name):
 
 def test_the_optimisers_fault_goes_with_the_optimiser(backend):
     plain = backend("onnxruntime", "optimizer=off")
-    assert plain.run(model(plain, *FAULTY["padding folded into a pool"]))["verdict"] == "pass"
+    assert plain.run(model(plain, *FAULTY["transpose lost beside a vector"]))["verdict"] == "pass"
 
 
 def test_the_backends_value_carries_on_past_an_op_that_the_reference_lacks(runtime):

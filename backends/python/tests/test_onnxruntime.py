@@ -1,19 +1,52 @@
 """The onnxruntime backend."""
 
+import json
+import shutil
+
 import pytest
 from conftest import LEDGERS
 
 LEDGER = LEDGERS / "onnxruntime"
 
 
-@pytest.mark.parametrize(("name", "verdict"), [("f64-relu-clip", "error"), ("pad-into-max-pool", "mismatch")])
-def test_each_reported_fault_is_the_optimizers(backend, reports, name, verdict):
-    case = reports / f"onnxruntime-{name}.ulp"
+@pytest.mark.parametrize("verdict", ["error", "mismatch"])
+def test_a_fault_of_the_optimizer_goes_with_it(backend, reports, verdict):
+    case = reports / "onnxruntime-f64-relu-clip.ulp" if verdict == "error" else LEDGER / "transposed-times-vector.ulp"
     optimizing, plain = backend("onnxruntime"), backend("onnxruntime", "optimizer=off")
     assert optimizing.run(case)["verdict"] == verdict
     assert optimizing.exported(case).returncode != 0
     assert plain.run(case)["verdict"] == "pass"
     assert plain.exported(case).returncode == 0
+
+
+def test_a_script_fails_where_python_drops_assertions(backend):
+    done = backend("onnxruntime").exported(LEDGER / "transposed-times-vector.ulp", "-O")
+    assert (done.returncode, done.stderr) == (1, "y[0] is 3.0, must be 4\n")
+
+
+def states(runtime, ledger):
+    return [entry["state"] for entry in json.loads(runtime.harness("ledger", ledger, "--json").stdout)["ledger"]]
+
+
+def test_what_a_release_has_fixed_stays_fixed(backend, reports):
+    runtime = backend("onnxruntime")
+    assert set(states(runtime, LEDGER / "fixed")) == {"passes"}
+    assert runtime.run(reports / "onnxruntime-pad-into-max-pool.ulp")["verdict"] == "pass"
+
+
+def test_a_fault_of_the_optimizer_can_be_seen_fixed_on_any_processor(backend, tmp_path):
+    """With the optimiser off, the worker stands for a release that has mended it."""
+    (tmp_path / "ledger").mkdir()
+    for name in ("transposed-times-vector", "relu-clip-i8", "dequantize-zero-scale"):
+        assert "#: isa" not in (LEDGER / f"{name}.ulp").read_text()
+        shutil.copy(LEDGER / f"{name}.ulp", tmp_path / "ledger")
+    assert states(backend("onnxruntime", "optimizer=off"), "ledger") == ["fixed"] * 3
+
+
+def test_an_integer_reduction_is_free_only_where_it_overflows(backend):
+    case = "x: i32[3] = input(data=[2147483647,5,{}])\ny = reduce_{}(x)\noutput y"
+    cases = [case.format(1, op) for op in ("sum", "prod", "l1")] + [case.format(-10, "sum"), case.format(0, "prod")]
+    assert backend("onnxruntime").verdicts(cases) == ["inconclusive"] * 3 + ["pass"] * 2
 
 
 def test_mixed_operands_are_unsupported(backend, reports):
@@ -39,7 +72,7 @@ def test_a_missing_device_skips(backend, reports):
     assert (done.returncode, "no CUDAExecutionProvider" in done.stderr) == (77, True)
 
 
-@pytest.mark.parametrize("name", ["layer-norm-one-pass", "masked-row", "reduce-max-loses-nan", "resize-tie"])
+@pytest.mark.parametrize("name", ["group-norm-one-pass", "i64-sum-through-f64", "reduce-max-loses-nan"])
 def test_the_contract_does_not_excuse_what_onnx_rules_out(backend, name):
     assert {result["verdict"] for result in backend("onnxruntime").results(LEDGER / f"{name}.ulp")} == {"mismatch"}
 

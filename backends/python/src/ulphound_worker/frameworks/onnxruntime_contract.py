@@ -6,7 +6,7 @@ from typing import Any
 from .. import onnx_nbits
 from ..framework import Options
 from ..graph import DType, Graph, Node, Value
-from ..identity import Budget, Contract
+from ..identity import Budget, Contract, Overflow
 
 # docs/libraries.md gives the source of each clause.
 USUAL = Contract(budgets={"sigmoid": Budget(absolute=1.5)})
@@ -20,6 +20,7 @@ CLAUSES: dict[str, dict[str, Any]] = {
     "finite": {"special_values": False},
     "folded": {"accumulator": DType.f16},
     "one-pass": {"one_pass_variance": True},
+    "open overflow": {"integer_overflow": Overflow.undefined},
     "root of two": {"budgets": {"div": Budget(relative=900)}},
     "rounded cast": {"faithful_stores": True},
     "signed weights": {"int8_pairs_saturate": True},
@@ -105,6 +106,9 @@ def name_for(node: Node, graph: Graph, options: Options, folds: set[Node], fusio
     if node.op in WEIGHTS:
         weights = node.operands[WEIGHTS[node.op]]
         return "signed weights" if weights and weights.dtype is DType.i8 else ""
+    if node.op in ("reduce_sum", "reduce_prod", "reduce_l1") and not any(each.is_float for each in node.dtypes):
+        # ONNX does not say what an overflow gives. 1.26 wraps, and 1.32 saturates on purpose (reduction_ops.h).
+        return "open overflow"
     if node.op == "group_norm":
         return "one-pass"
     if node.op == "clip":
