@@ -38,7 +38,7 @@ SOUND = {
     "movement": """
         x: f32[4,5] = input(fill=small)
         i: i64[3] = input(data=[3,0,3])
-        a = slice(x, starts=[-1], ends=[-100], axes=[1], steps=[-2])
+        a = slice(x, starts=[1], ends=[100], axes=[1], steps=[2])
         b, c = split(x, axis=1, num_outputs=2)
         d = pad(x, pads=[1,2], axes=[1], mode="reflect")
         e = gather(x, i)
@@ -73,6 +73,11 @@ def test_sound_cases_pass(backend, api):
 @pytest.mark.parametrize("name", DECLARED)
 def test_intended_behaviour_is_no_finding(backend, name):
     assert backend("mnn").run(DECLARED[name] + "\noutput y")["verdict"] == "unsupported"
+
+
+def test_a_reversed_slice_runs_only_on_request(backend):
+    case = "x: f32[4,5] = input(fill=small)\ny = slice(x, starts=[-1], ends=[-100], axes=[1], steps=[-2])\noutput y"
+    assert backend("mnn").verdicts([case, f"option reversals=run\n{case}"]) == ["unsupported", "pass"]
 
 
 def test_round_is_checked_away_from_ties(backend):

@@ -10,7 +10,15 @@ from ..graph import DType, Graph, Node, Value
 from ..identity import Option, Signature, Verdict
 from ..script import Script
 from ..table import OpTable, require
-from .mnn_limits import CONTRACTS, check_values, may_use_winograd, needed_for, other_conventions, refuse_where
+from .mnn_limits import (
+    CONTRACTS,
+    check_spares_heap,
+    check_values,
+    may_use_winograd,
+    needed_for,
+    other_conventions,
+    refuse_where,
+)
 from .mnn_ops import BOOL, F32, HELD_AS, I32, I64, OPS
 from .mnn_script import define_helpers
 
@@ -28,6 +36,7 @@ class Mnn(NodeByNode):
         Option("route", ("expr", "onnx"), per_process=True),
         Option("api", tuple(MODULES), drawn=True),
         Option("lazy", tuple(LAZY_MODES)),
+        Option("reversals", ("refused", "run")),
         Option("threads", ("1", "3"), drawn=True, per_process=True),
         Option("device", tuple(DEVICES), per_process=True),
         Option("precision", tuple(PRECISIONS), per_process=True),
@@ -88,6 +97,8 @@ class Mnn(NodeByNode):
 
     def write(self, script: Script, graph: Graph, options: Options) -> None:
         check_values(graph)
+        if options["reversals"] == "refused":
+            check_spares_heap(graph)
         self._graph = graph
         self._gradients = {node.result for node in needed_for(graph, *graph.outputs) if node.op == "grad"}
         self._promotes = options["api"] == "python"

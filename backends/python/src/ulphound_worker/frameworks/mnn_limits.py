@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
+from typing import Any
 
 from ..graph import DType, Graph, Node, Value
 from ..identity import Budget, Contract
@@ -60,6 +61,14 @@ def check_values(graph: Graph) -> None:
             window = Window.of(node, node.operands[0].shape[2:])
             sizes = zip(window.begins + window.ends, window.kernel * 2, strict=True)
             require(all(pad < size for pad, size in sizes), "no maximum of a window that is all padding")
+
+
+def check_spares_heap(graph: Graph) -> None:
+    """A reversed slice may write outside its result, even where that is right. Some later case then aborts."""
+    for node in graph.nodes:
+        stated: dict[str, Any] = node.attributes
+        reverses = node.op == "slice" and min(stated.get("steps", ()), default=1) < 0
+        require(not reverses, "no reversed slice that spares the heap; reversals=run allows it")
 
 
 def may_use_winograd(conv: Node) -> bool:
