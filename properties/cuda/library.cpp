@@ -2,6 +2,21 @@
 #include "workers.hpp"
 
 namespace ulphound::test::cuda {
+namespace {
+
+/// A fused multiply-add would skip the rounding of the cast.
+const std::string product_cast_and_sum = R"(a: f32[1] = input(data=1.1)
+b: f32[1] = input(data=-1.21)
+t = mul(a, a)
+u: f32[1] = cast(t)
+y = add(u, b)
+output y)";
+
+}  // namespace
+
+TEST_CASE("no product is fused across a cast", "[cuda]") {
+  CHECK(Running({"ulphound-cuda-host"}).replay(product_cast_and_sum).verdict == Verdict::pass);
+}
 
 TEST_CASE("every family of kernels is right on the host, in any order of threads", "[cuda]") {
   const Running host({"ulphound-cuda-host"});
@@ -74,15 +89,7 @@ TEST_CASE("every family of kernels is right on a device", "[cuda-device]") {
   try {
     const Running device({"ulphound-cuda"});
     for (const std::string& statements : one_of_each_family) CHECK(device.replay(statements).verdict == Verdict::pass);
-    // A fused multiply-add would skip the rounding of the cast.
-    CHECK(device
-              .replay(R"(a: f32[1] = input(data=1.1)
-b: f32[1] = input(data=-1.21)
-t = mul(a, a)
-u: f32[1] = cast(t)
-y = add(u, b)
-output y)")
-              .verdict == Verdict::pass);
+    CHECK(device.replay(product_cast_and_sum).verdict == Verdict::pass);
     const Running example({"my-cuda-worker"});
     CHECK(example.replay("a: i8[3,9] = input(fill=full)\nb: i8[9,70] = input(fill=full)\ny = matmul(a, b)\noutput y")
               .verdict == Verdict::pass);

@@ -26,6 +26,22 @@ bool says(const Result& result, std::string_view words) {
 
 }  // namespace
 
+TEST_CASE("the host mode fuses a product into a sum, as nvcc does unless it is told not to", "[cuda-own]") {
+  if (!__builtin_cpu_supports("fma")) {
+    WARN("skipped: this processor has no fused multiply-add");
+    return;
+  }
+  const auto with = [](const std::string& product, const std::string& flag = "-DNOTHING") {
+    return relu_by(
+               "volatile T a = x[i], square = a * a; const T b = a; y[i] = fmaxf(b, 0) + (" + product + " - square);",
+               "", "1, 64", {"--mode", "host", "--", flag})
+        .verdict;
+  };
+  CHECK(with("b * b") == Verdict::mismatch);
+  CHECK(with("__fmul_rn(b, b)") == Verdict::pass);
+  CHECK(with("b * b", "--fmad=false") == Verdict::pass);
+}
+
 TEST_CASE("the example passes on the host, and compiles", "[cuda-own]") {
   const std::string product =
       "a: i8[3,9] = input(fill=full)\nb: i8[9,70] = input(fill=full)\ny = matmul(a, b)\noutput y";

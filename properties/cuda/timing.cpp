@@ -1,4 +1,4 @@
-// Timing by events, on a mock of the runtime with a made-up clock. This is no run on a GPU.
+// Timing by events, on the double of the runtime, whose clock is made up. This is no run on a GPU.
 #include "ulphound/bench/stopwatch.hpp"
 #include "workers.hpp"
 
@@ -10,9 +10,9 @@ const std::string timed_copy = "x: f32[3] = input(data=[1,2,3])\ny = identity(x)
 }  // namespace
 
 TEST_CASE("a device is timed by its events, and its cache is emptied outside them", "[cuda][timing]") {
-  const Running mock({"mock-device-worker"});
-  const Stopwatch stopwatch(parse(timed_copy), mock.checker(), Seconds(60));
-  // The mock's kernel takes 1 ms, or 2 after its cache has been filled with something else, which takes far longer.
+  const Running device({"cuda-on-double"});
+  const Stopwatch stopwatch(parse(timed_copy), device.checker(), Seconds(60));
+  // The double's kernel takes 1 ms, or 2 after its cache has been filled with something else, which takes far longer.
   CHECK(stopwatch.measure({.samples = 2, .sample_seconds = 0}).seconds == std::vector{1e-3, 1e-3});
   CHECK(stopwatch.measure({.samples = 2, .cold = true}).seconds == std::vector{2e-3, 2e-3});
 }

@@ -12,19 +12,22 @@
 
 namespace ulphound::test::cuda {
 
-/// A program of this build, with its arguments.
+/// A program of this build, with its arguments, and any variables for its environment.
 class Running {
  public:
-  explicit Running(std::vector<std::string> command) : executor_({located(std::move(command))}) {}
+  explicit Running(std::vector<std::string> command, const std::vector<std::string>& variables = {})
+      : executor_({located(std::move(command), variables)}) {}
 
   Executor& executor() { return executor_; }
   const Checker& checker() const { return checker_; }
   Result replay(const std::string& statements) const { return checker_.replay(parse(statements)); }
 
  private:
-  static std::vector<std::string> located(std::vector<std::string> command) {
+  static std::vector<std::string> located(std::vector<std::string> command, const std::vector<std::string>& variables) {
     if (!std::filesystem::exists(program("ulphound-cuda"))) skip_suite("the cuda backends were not built");
     command[0] = program(command[0]);
+    command.insert(command.begin(), variables.begin(), variables.end());
+    if (!variables.empty()) command.insert(command.begin(), "env");
     return command;
   }
 

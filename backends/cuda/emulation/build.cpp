@@ -1,7 +1,10 @@
 // The shim is built once and cached: a precompiled header, and an object that every module links.
 #include "build.hpp"
 
-#include "runtime/unit.hpp"
+#include <link.h>
+
+#include <regex>
+
 #include "translate.hpp"
 #include "ulphound/backend/backend.hpp"
 #include "ulphound/util/files.hpp"
@@ -13,21 +16,26 @@ constexpr std::array shim_files{"bridge.hpp",     "prelude.cuh", "threads.cuh", 
                                 "intrinsics.cuh", "halves.cuh",  "support.cu"};
 
 Command compiler() {
-  return {cxx_path(),
-          "-std=c++17",
-          "-fPIC",
-          "-fvisibility=hidden",
-          "-fno-strict-aliasing",
-          "-fno-threadsafe-statics",
-          "-ffp-contract=off",
-          "-w",
-          "-pipe",
-          "-isystem",
-          toolkit_include()};
+  return {
+      cxx_path(), "-std=c++17", "-fPIC",    "-fvisibility=hidden", "-fno-strict-aliasing", "-fno-threadsafe-statics",
+      "-w",       "-pipe",      "-isystem", toolkit_include()};
 }
 
 /// The sanitizers' libraries are not linked. support.cu has its own hooks for the calls that these flags insert.
-Command instrumenting_compiler() { return joined(compiler(), {"-Og", "-fsanitize=thread,bounds,alignment"}); }
+Command instrumenting_compiler() {
+  // NVIDIA's compilers fuse a product into a sum by default. GCC does so only among its expensive optimisations.
+  Command command = joined(
+      compiler(), {"-O1", "-fexpensive-optimizations", "-ffp-contract=fast", "-fsanitize=thread,bounds,alignment"});
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("fma")) command.emplace_back("-mfma");
+#endif
+  return command;
+}
+
+bool forbids_fusing(const Source& source) {
+  static const std::regex flag(R"((^| )--?fmad[= ]false( |$))");
+  return std::regex_search(fmt::format("{}", fmt::join(source.flags, " ")), flag);
+}
 
 const std::filesystem::path& shim_folder() {
   static const std::filesystem::path folder = [] {
@@ -52,12 +60,12 @@ const std::filesystem::path& shim_folder() {
   return folder;
 }
 
-}  // namespace
-
+/// A shared object with the launch's entry point.
 std::filesystem::path host_library(const Launch& launch) {
   const Source& source = *launch.source;
   const Command prelude{"-include", shim_folder() / "prelude.cuh"};
   Command command = joined(instrumenting_compiler(), portable_flags(source));
+  if (forbids_fusing(source)) command.emplace_back("-ffp-contract=off");
   std::string text = fmt::format("#line 1 {:?}\n{}", source.name, unit_of(launch));
   std::optional<Workshop> workshop;
   if (source.stands_alone) {
@@ -79,6 +87,40 @@ std::filesystem::path host_library(const Launch& launch) {
                        "-shared", "-nodefaultlibs", "-lgcc", "-Wl,-Bsymbolic", "-o", workshop->path("module")}));
   workshop->keep("module", entry);
   return entry;
+}
+
+/// The shim makes each `__shared__` variable thread-local, so they are exactly the module's block of those.
+std::span<std::byte> thread_locals_of(const Module& module) {
+  struct Search {
+    std::size_t id = 0;
+    std::span<std::byte> found;
+  } search;
+  ::dlinfo(module.handle(), RTLD_DI_TLS_MODID, &search.id);
+  const auto visit = [](dl_phdr_info* library, std::size_t /*size*/, void* data) {
+    auto& [id, found] = *static_cast<Search*>(data);
+    if (library->dlpi_tls_modid != id) return 0;
+    for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
+      if (segment.p_type == PT_TLS) found = {static_cast<std::byte*>(library->dlpi_tls_data), segment.p_memsz};
+    }
+    return 1;
+  };
+  ::dl_iterate_phdr(visit, &search);
+  return search.found;
+}
+
+}  // namespace
+
+HostModule::HostModule(const Launch& launch, Emulator& emulator)
+    : module_(host_library(launch)),
+      emulator_(&emulator),
+      ports_(module_.function<ulphound_host::Attach>("ulphound_attach")(&emulator)),
+      static_shared_(thread_locals_of(module_)) {}
+
+int HostModule::call(const Launch& launch, const Schedule& schedule) const {
+  emulator_->begin(ports_, static_shared_, schedule);
+  const int status = module_.call(launch);
+  emulator_->end();
+  return status;
 }
 
 }  // namespace ulphound::cuda::detail

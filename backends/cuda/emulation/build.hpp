@@ -1,13 +1,26 @@
 // Builds a launch for the emulator, with the C++ compiler.
 #pragma once
 
-#include <filesystem>
+#include <span>
 
-#include "ulphound/cuda/launch.hpp"
+#include "emulator.hpp"
+#include "runtime/unit.hpp"
 
 namespace ulphound::cuda::detail {
 
-/// A shared object with the launch's entry point. Throws Refusal.
-std::filesystem::path host_library(const Launch& launch);
+class HostModule {
+ public:
+  /// Throws Refusal.
+  HostModule(const Launch& launch, Emulator& emulator);
+
+  /// For a launch with the same key. Returns the CUDA status, and throws Stop if a kernel went wrong.
+  int call(const Launch& launch, const Schedule& schedule) const;
+
+ private:
+  Module module_;
+  Emulator* emulator_;
+  ulphound_host::Ports ports_;
+  std::span<std::byte> static_shared_;
+};
 
 }  // namespace ulphound::cuda::detail

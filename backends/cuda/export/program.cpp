@@ -188,17 +188,20 @@ void transcribe(Run& run, Plan& plan, Machine& machine) {
     const Source& source = *launch.source;
     if (!ulphound::contains(flag_lists, source.flags)) flag_lists.push_back(source.flags);
     std::string call;
+    std::string function = launch.function;
     if (source.stands_alone) {
       Excerpt excerpt(source.text);
-      call = writer.call(launch, excerpt.distinguish(launch.function));
+      function = excerpt.distinguish(function);
+      call = writer.call(launch, function);
       // What a compiler objects to may be something that the launch does not need.
       if (&launch != failing) excerpt.keep_what_is_needed_by(call);
       for (std::string& text : excerpt.texts()) program.define(std::move(text));
     } else {
       program.define(own_file(source));
-      call = writer.call(launch, launch.function);
+      call = writer.call(launch, function);
     }
     program.begin(launch.step);
+    if (launch.grid) program.body += shared_request(launch, function, std::to_string(launch.grid->shared_bytes));
     program.body += call;
     program.await(launch.step);
   }

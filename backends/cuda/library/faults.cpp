@@ -12,6 +12,9 @@ namespace {
 constexpr auto faults = std::to_array<Fault>({
     {"missing-barrier", R"(__syncthreads\(\);  // Nobody reads)", "// Nobody reads"},
     {"missing-tail-guard", R"(if \(i >= shape\.count\) return;)", ""},
+    {"trap-in-tail", R"(if \(i >= shape\.count\) return;)", "if (i == shape.count && i % 4 == 3) __trap();\n    $&"},
+    {"endless-tail", R"(if \(i >= shape\.count\) return;)",
+     "while (i == shape.count && i % 4 == 3) __nanosleep(1);\n    $&"},
     {"wrong-dilation", R"(tap\.at\[i\] \* axes\[i\]\.dilation)", "tap.at[i] * axes[2].dilation"},
     {"lost-update", R"(atomicAdd\(target, update\);)", "*target += update;"},
     // As in jrender's issue 10: a fallback for GPUs before sm_60, with no test of the architecture around it.

@@ -13,16 +13,19 @@ namespace {
 /// A kernel that NVRTC built. The runtime API loads it, so that the program starts where there is no driver.
 class LoadedKernel {
  public:
-  explicit LoadedKernel(Cubin cubin) : cubin_(std::move(cubin)) {
+  explicit LoadedKernel(const Cubin& cubin) {
     cudaLibrary_t library = nullptr;
-    check(cudaLibraryLoadData(&library, cubin_.image.data(), nullptr, nullptr, 0, nullptr, nullptr, 0),
+    check(cudaLibraryLoadData(&library, cubin.image.data(), nullptr, nullptr, 0, nullptr, nullptr, 0),
           "cudaLibraryLoadData");
     library_.reset(library);
-    check(cudaLibraryGetKernel(&kernel_, library, cubin_.kernel.c_str()), "cudaLibraryGetKernel");
+    check(cudaLibraryGetKernel(&kernel_, library, cubin.kernel.c_str()), "cudaLibraryGetKernel");
   }
 
   cudaError_t call(const Launch& launch) const {
     const std::array<unsigned, 7> g = geometry_of(launch);
+    if (launch.asks_for_shared())
+      check(cudaFuncSetAttribute(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(g[6])),
+            "cudaFuncSetAttribute");
     return cudaLaunchKernel(kernel_, dim3(g[0], g[1], g[2]), dim3(g[3], g[4], g[5]), addresses_of(launch).data(), g[6],
                             nullptr);
   }
@@ -33,7 +36,6 @@ class LoadedKernel {
     void operator()(cudaLibrary_t library) const { static_cast<void>(cudaLibraryUnload(library)); }
   };
 
-  Cubin cubin_;  ///< The driver may read it as late as the first launch.
   std::unique_ptr<std::remove_pointer_t<cudaLibrary_t>, Unload> library_;
   cudaKernel_t kernel_ = nullptr;
 };
@@ -43,10 +45,7 @@ class DeviceMachine : public Machine {
   void describe(Identity& identity) override {
     identity.compile_seconds = 0.3;
     identity.unavailable = device_obstacle();
-    if (!identity.unavailable.empty()) return;
-    architecture_ = fmt::format("sm_{}", device_architecture());
-    // This makes the context, which must not fall within a case's time limit.
-    check(cudaSetDevice(0), "cudaSetDevice");
+    if (identity.unavailable.empty()) architecture_ = fmt::format("sm_{}", device_architecture());
   }
 
   void build(const Run& run, const Launch& launch) override {

@@ -1,6 +1,4 @@
 // The host mode: the same kernel text, built by the C++ compiler and run on the emulator.
-#include <link.h>
-
 #include <charconv>
 #include <map>
 
@@ -23,25 +21,6 @@ Schedule schedule_of(const Run& run) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), schedule.seed);
   if (error == std::errc() && end == text.data() + text.size()) return schedule;
   throw BadOption(fmt::format("schedule must be forward, backward or a seed, not '{}'", text));
-}
-
-/// The shim makes each `__shared__` variable thread-local, so they are exactly the module's block of those.
-std::span<std::byte> thread_locals_of(const Module& module) {
-  struct Search {
-    std::size_t id = 0;
-    std::span<std::byte> found;
-  } search;
-  ::dlinfo(module.handle(), RTLD_DI_TLS_MODID, &search.id);
-  const auto visit = [](dl_phdr_info* library, std::size_t /*size*/, void* data) {
-    auto& [id, found] = *static_cast<Search*>(data);
-    if (library->dlpi_tls_modid != id) return 0;
-    for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
-      if (segment.p_type == PT_TLS) found = {static_cast<std::byte*>(library->dlpi_tls_data), segment.p_memsz};
-    }
-    return 1;
-  };
-  ::dl_iterate_phdr(visit, &search);
-  return search.found;
 }
 
 class HostMachine : public Machine {
@@ -75,10 +54,7 @@ class HostMachine : public Machine {
     }
     for (std::size_t i = 0; i < launches.size(); ++i) {
       run.announce(launches[i].step);
-      emulator_.begin(ready[i]->ports, ready[i]->static_shared, schedule);
-      const auto status = static_cast<cudaError_t>(ready[i]->module->call(launches[i]));
-      emulator_.end();
-      check(status, launches[i].step.label());
+      check(static_cast<cudaError_t>(ready[i]->module->call(launches[i], schedule)), launches[i].step.label());
     }
   }
 
@@ -86,10 +62,8 @@ class HostMachine : public Machine {
   static constexpr std::size_t most_loaded = 400;
 
   struct Loaded {
-    std::optional<Module> module;
+    std::optional<HostModule> module;
     std::string obstacle;  ///< Why there is none.
-    ulphound_host::Ports ports{};
-    std::span<std::byte> static_shared;
   };
 
   const Loaded& load(const Run& run, const Launch& launch) {
@@ -98,9 +72,7 @@ class HostMachine : public Machine {
     announce_build(run, launch);
     Loaded loaded;
     try {
-      const Module& module = loaded.module.emplace(host_library(launch));
-      loaded.ports = module.function<ulphound_host::Attach>("ulphound_attach")(&emulator_);
-      loaded.static_shared = thread_locals_of(module);
+      loaded.module.emplace(launch, emulator_);
     } catch (const Refusal& refusal) {
       loaded.obstacle = obstacle_in(refusal);
     }

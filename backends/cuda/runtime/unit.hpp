@@ -20,6 +20,12 @@ namespace ulphound::cuda::detail {
 /// Returns the CUDA status. `grid` holds the blocks, the threads and the bytes of shared memory.
 using Entry = int(void* const* arguments, const unsigned* grid);
 
+/// The statement that must come before the launch, if it needs one. `bytes` is an expression.
+inline std::string shared_request(const Launch& launch, const std::string& function, const std::string& bytes) {
+  if (!launch.asks_for_shared()) return "";
+  return fmt::format("cudaFuncSetAttribute({}, cudaFuncAttributeMaxDynamicSharedMemorySize, {});\n", function, bytes);
+}
+
 inline std::string unit_of(const Launch& launch) {
   std::vector<std::string> arguments;
   for (const Argument& argument : launch.arguments)
@@ -27,10 +33,10 @@ inline std::string unit_of(const Launch& launch) {
   return fmt::format(
       "{}\n\n"
       "extern \"C\" __attribute__((visibility(\"default\"))) int ulphound_entry(void* const* a, const unsigned* g) {{\n"
-      "  {}{}(\n      {});\n"
+      "  {}{}{}(\n      {});\n"
       "  return cudaGetLastError();\n"
       "}}\n",
-      launch.source->text, launch.function,
+      launch.source->text, shared_request(launch, launch.function, "g[6]"), launch.function,
       launch.grid ? "<<<dim3(g[0], g[1], g[2]), dim3(g[3], g[4], g[5]), g[6]>>>" : "",
       fmt::join(arguments, ",\n      "));
 }
@@ -39,6 +45,7 @@ inline std::string unit_of(const Launch& launch) {
 class Key {
  public:
   explicit Key(const Launch& launch) : call_(launch.function + (launch.grid ? "<<<>>>" : "")), source_(launch.source) {
+    if (launch.asks_for_shared()) call_ += " with more shared memory";
     for (const Argument& argument : launch.arguments) call_.append(",").append(argument.type);
   }
 

@@ -54,6 +54,9 @@ class Run {
   /// If false, empty the library's caches first, so that the case gives the same result alone.
   bool has_history() const { return job_.has_history; }
 
+  /// Which end of each buffer touches a guard page. A backend with memory of its own should do likewise.
+  Placement placement() const { return job_.placement; }
+
   /// Write a program and run nothing: see program.hpp.
   bool transcribes() const { return job_.transcribes; }
 

@@ -25,6 +25,13 @@ T inverse_root(T x) {
   return static_cast<T>(1 / sqrtl(x));
 }
 
+/// The compiler cannot see through this, so it fuses nothing across it.
+template <class T>
+T rounded(T x) {
+  const volatile T stored = x;
+  return stored;
+}
+
 /// A device's conversion saturates, and takes NaN to 0.
 inline int saturated(double x) { return x != x ? 0 : x < -0x1p31 ? -0x7fffffff - 1 : x < 0x1p31 ? int(x) : 0x7fffffff; }
 
@@ -56,14 +63,14 @@ T __ldg(const T* address) {
 #define __ldcg __ldg
 #define __ldcs __ldg
 
-inline float __fadd_rn(float a, float b) { return a + b; }
-inline float __fsub_rn(float a, float b) { return a - b; }
-inline float __fmul_rn(float a, float b) { return a * b; }
+inline float __fadd_rn(float a, float b) { return ulphound_host::rounded(a) + ulphound_host::rounded(b); }
+inline float __fsub_rn(float a, float b) { return __fadd_rn(a, -b); }
+inline float __fmul_rn(float a, float b) { return ulphound_host::rounded(a * b); }
 inline float __fdiv_rn(float a, float b) { return a / b; }
 inline float __fdividef(float a, float b) { return a / b; }
 inline float __frcp_rn(float x) { return 1 / x; }
-inline double __dadd_rn(double a, double b) { return a + b; }
-inline double __dmul_rn(double a, double b) { return a * b; }
+inline double __dadd_rn(double a, double b) { return ulphound_host::rounded(a) + ulphound_host::rounded(b); }
+inline double __dmul_rn(double a, double b) { return ulphound_host::rounded(a * b); }
 inline float __saturatef(float x) { return x > 1 ? 1 : x > 0 ? x : 0; }
 inline float normcdff(float x) { return float(erfc(-x * M_SQRT1_2) / 2); }
 

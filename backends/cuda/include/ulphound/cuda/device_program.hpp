@@ -1,4 +1,4 @@
-// The part of an exported program that DeviceMemory plays in a worker: buffers on a device, between red zones.
+// The part of an exported program that DeviceMemory plays in a worker: guarded buffers on a device.
 #pragma once
 
 #include <map>
@@ -12,12 +12,13 @@
 namespace ulphound::cuda {
 namespace detail {
 
-inline constexpr const char* device_helpers = R"(#include <cuda_runtime_api.h>
+inline constexpr const char* device_helpers = R"(#include <cuda.h>
+#include <cuda_runtime_api.h>
 
 #include <stdexcept>
 #include <string>
 
-// A stray write shows in the red zones. To see a stray read, build with -DRED_ZONE=0 and run under compute-sanitizer.
+// A stray access shows at a guard page or in a red zone. To see which it is, build with -DRED_ZONE=0 and run under compute-sanitizer.
 #ifndef RED_ZONE
 #define RED_ZONE 16384
 #endif
@@ -41,6 +42,24 @@ void await(const char* kernel) {
   check(cudaDeviceSynchronize(), kernel);
 }
 
+// Rounds `size` up, and maps that much between unmapped pages. Null if the device cannot.
+char* between_guards(size_t& size) {
+  void* call = nullptr;
+#define DRIVER(f, ...) (!cudaGetDriverEntryPointByVersion(#f, &call, 12000, 0) && call && !((decltype(&f))call)(__VA_ARGS__))
+  CUmemAllocationProp kind{CU_MEM_ALLOCATION_TYPE_PINNED, {}, {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+  const CUmemAccessDesc access{kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  CUmemGenericAllocationHandle memory = 0;
+  CUdeviceptr base = 0;
+  size_t page = 0;
+  if (cudaSetDevice(0) || !DRIVER(cuMemGetAllocationGranularity, &page, &kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM))
+    return cudaGetLastError(), nullptr;
+  size = (size + page - 1) / page * page;
+  const bool mapped = DRIVER(cuMemAddressReserve, &base, size + 2 * page, page, 0, 0) &&
+                      DRIVER(cuMemCreate, &memory, size, &kind, 0) && DRIVER(cuMemMap, base + page, size, 0, memory, 0) &&
+                      DRIVER(cuMemSetAccess, base + page, size, &access, 1);
+  return mapped ? (char*)(base + page) : nullptr;
+}
+
 // A copy of a buffer of the host, or else scratch memory full of 0xff, which makes a float NaN. Operands and results
 // have different bytes in their red zones, so that a kernel that copies one zone into another changes it.
 struct Buffer {
@@ -49,17 +68,24 @@ struct Buffer {
   size_t size;
   void* original;
   char* data = nullptr;
+  long before = RED_ZONE, after = RED_ZONE;  // The sizes of the red zones.
 
   Buffer(const char* label, int fill, size_t bytes, void* from = nullptr)
       : name(label), zone_byte(fill), size(bytes), original(from) {
-    const size_t whole = std::max<size_t>(size + 2 * RED_ZONE, 1);
-    const cudaError_t status = cudaMalloc((void**)&data, whole);
-    if (status == cudaErrorMemoryAllocation) std::printf("the device has no room for %s\n", label), std::exit(77);
-    check(status, "cudaMalloc");
-    check(cudaMemset(data, zone_byte, whole), "cudaMemset");
-    data += RED_ZONE;
-    check(cudaMemset(data, 0xff, size), "cudaMemset");
-    if (original) check(cudaMemcpy(data, original, size, cudaMemcpyHostToDevice), "cudaMemcpy");
+    size_t whole = std::max<size_t>(size + 2 * RED_ZONE, 1);
+    if (RED_ZONE > 0 && (data = between_guards(whole))) {
+      if (guards_the_end) data += (whole - size - !size) / 256 * 256, after = size ? -size % 256 : 256;
+      else before = 0;
+    } else {
+      if (RED_ZONE > 0) std::printf("%s has no guard pages, so a stray read will not show\n", label);
+      const cudaError_t status = cudaMalloc((void**)&data, whole);
+      if (status == cudaErrorMemoryAllocation) std::printf("the device has no room for %s\n", label), std::exit(77);
+      check(status, "cudaMalloc");
+      data += RED_ZONE;
+    }
+    check(cudaMemset(data - before, zone_byte, before + size + after), "cudaMemset");
+    if (size > 0 && !original) check(cudaMemset(data, 0xff, size), "cudaMemset");
+    if (size > 0 && original) check(cudaMemcpy(data, original, size, cudaMemcpyHostToDevice), "cudaMemcpy");
     await("the upload");
   }
 
@@ -67,16 +93,16 @@ struct Buffer {
   T* at(size_t byte = 0) const { return (T*)(data + byte); }
 
   void collect() const {
-    std::vector<unsigned char> zone(RED_ZONE);
-    for (const long start : {-long(RED_ZONE), long(size)}) {
-      check(cudaMemcpy(zone.data(), data + start, zone.size(), cudaMemcpyDeviceToHost), "cudaMemcpy");
-      for (long i = 0; i < RED_ZONE; ++i) {
+    for (const auto& [start, length] : {std::make_pair(-before, before), std::make_pair(long(size), after)}) {
+      std::vector<unsigned char> zone(length);
+      if (!zone.empty()) check(cudaMemcpy(zone.data(), data + start, zone.size(), cudaMemcpyDeviceToHost), "cudaMemcpy");
+      for (long i = 0; i < length; ++i) {
         if (zone[i] == zone_byte) continue;
         throw std::runtime_error("write at byte " + std::to_string(start + i) + " of " + name + ", which has " +
                                  std::to_string(size));
       }
     }
-    if (original) check(cudaMemcpy(original, data, size, cudaMemcpyDeviceToHost), "cudaMemcpy");
+    if (size > 0 && original) check(cudaMemcpy(original, data, size, cudaMemcpyDeviceToHost), "cudaMemcpy");
   }
 };
 
@@ -95,6 +121,8 @@ class DeviceProgram : public Program {
 
   /// Makes the program exit with 77 where there is no device, and defines the helpers in its namespace `gpu`.
   void needs_device() {
+    define(fmt::format("constexpr bool guards_the_end = {};  // Or else the front, of each buffer on the device.\n",
+                       job_.placement() == Placement::end));
     define(detail::device_helpers);
     setup = "gpu::require_device();\n";
   }

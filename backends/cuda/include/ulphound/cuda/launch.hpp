@@ -88,6 +88,10 @@ struct Launch {
   std::string function;      ///< With any template arguments that cannot be deduced.
   std::optional<Grid> grid;  ///< None for a host function.
   std::vector<Argument> arguments;
+
+  /// A kernel gets over 48 KiB of shared memory only if that is asked for beforehand. For that, `function` must have
+  /// all its template arguments.
+  bool asks_for_shared() const { return grid && grid->shared_bytes > Index{48} << 10; }
 };
 
 }  // namespace ulphound::cuda

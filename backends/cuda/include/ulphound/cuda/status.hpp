@@ -22,6 +22,9 @@ inline Verdict verdict_of(cudaError_t status) {
     case cudaErrorIllegalAddress:
     case cudaErrorMisalignedAddress:
     case cudaErrorInvalidAddressSpace: return Verdict::memory;
+    // A full or failing card is no fault of the kernel.
+    case cudaErrorMemoryAllocation:
+    case cudaErrorECCUncorrectable: return Verdict::unsupported;
     case cudaErrorLaunchTimeout: return Verdict::hang;
     case cudaErrorAssert:
     case cudaErrorHardwareStackError:
@@ -49,7 +52,10 @@ inline std::string device_obstacle() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess) return "no CUDA device: " + status_text(status);
-  return count > 0 ? "" : "no CUDA device";
+  if (count == 0) return "no CUDA device";
+  // This makes the context, which must not fall within a case's time limit. Another process may hold the device.
+  const cudaError_t opened = cudaFree(nullptr);
+  return opened == cudaSuccess ? "" : "the CUDA device cannot be used: " + status_text(opened);
 }
 
 /// Of the current device: 90 for sm_90.
