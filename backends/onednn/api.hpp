@@ -216,6 +216,10 @@ inline void set_post_ops(Attr& attributes, const std::vector<PostOp>& post_ops) 
   for (const PostOp& op : post_ops) {
     if (op.is_sum()) {
       ops.append_sum();
+#if ULPHOUND_DNNL_VERSION >= 309
+    } else if (!op.condition.is_zero()) {
+      ops.append_binary(op.function.kind, op.operand, op.condition);
+#endif
     } else if (op.is_binary()) {
       ops.append_binary(op.function.kind, op.operand);
     } else {

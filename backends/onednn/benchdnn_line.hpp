@@ -100,10 +100,16 @@ inline std::string post_op_text(const PostOp& op) {
   if (op.is_sum()) return "sum";
   const std::string name = name_of(op.function.kind);
   if (!op.is_binary()) return fmt::format("{}:{}:{}", name, op.function.alpha, op.function.beta);
-  const Ints shape = shape_of(op.operand);
-  int mask = 0;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) mask |= shape[axis] == 1 ? 0 : 1 << axis;
-  return fmt::format("{}:{}:{}:{}", name, dtype_name(op.operand), mask, tag_of({op.operand}));
+  const auto mask_and_tag = [](const Desc& operand, char between) {
+    const Ints shape = shape_of(operand);
+    int mask = 0;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) mask |= shape[axis] == 1 ? 0 : 1 << axis;
+    return fmt::format("{}{}{}", mask, between, tag_of({operand}));
+  };
+  if (op.condition.is_zero())
+    return fmt::format("{}:{}:{}", name, dtype_name(op.operand), mask_and_tag(op.operand, ':'));
+  return fmt::format("{}:{}.{}:{}", name, dtype_name(op.operand), mask_and_tag(op.operand, '.'),
+                     mask_and_tag(op.condition, '.'));
 }
 
 /// benchdnn demands a value for a common scale or zero point, and any value will do.

@@ -60,6 +60,7 @@ struct Function {
 struct PostOp {
   Function function{};
   Desc operand{};
+  Desc condition{};  ///< Of a select, which keeps the result so far where it holds.
 
   bool is_sum() const { return function.kind == algorithm::undef; }
   bool is_binary() const { return !operand.is_zero(); }

@@ -14,11 +14,24 @@ bool commutes(const Node& node) {
   return node.op == "add" || node.op == "mul" || node.op == "min" || node.op == "max" || node.op == "equal";
 }
 
+/// The algorithm of a post-op that has operands in memory.
+std::optional<algorithm> post_op_algorithm(const Node& node) {
+#if ULPHOUND_DNNL_VERSION >= 309
+  if (node.op == "where") return algorithm::binary_select;
+#endif
+  return binary_algorithm(node);
+}
+
+/// The operands that a post-op has in its arithmetic. A select's condition stands before them.
+std::span<const ValueId> data_of(const Node& node) {
+  return std::span(node.operands).subspan(node.op == "where" ? 1 : 0);
+}
+
 /// The operand whose producer could run this node as a post-op, or `omitted`. A hidden value that is an integer, or has
 /// a stated layout, must really be stored, and so cannot be fused away.
 ValueId fusable_operand(const Graph& graph, const Uses& uses, const Node& node) {
-  if (!eltwise_function(node) && !binary_algorithm(node)) return omitted;
-  for (const ValueId id : std::span(node.operands).first(commutes(node) ? node.operands.size() : 1)) {
+  if (!eltwise_function(node) && !post_op_algorithm(node)) return omitted;
+  for (const ValueId id : data_of(node).first(commutes(node) ? node.operands.size() : 1)) {
     const Value& value = graph.values[id];
     if (uses.is_hidden(id) && uses.count(id) == 1 && is_float(value.type.dtype) && !value.layout.is_explicit() &&
         value.type.shape == graph.shape(node.result()) && graph.nodes[uses.producer(id)].results.size() == 1) {
@@ -94,7 +107,7 @@ class ChainPlanner {
         continue;
       }
       const ValueId carried = graph_.nodes[chain_[i - 1]].result();
-      const Memory other = plan_.value(node.operands[node.operands[0] == carried ? 1 : 0]);
+      const Memory other = plan_.value(data_of(node)[data_of(node)[0] == carried ? 1 : 0]);
       if (wants_sum && node.op == "add" && !epilogue.summand && other.type == graph_.type(result_)) {
         epilogue.ops.emplace_back();
         epilogue.summand = other;
@@ -107,7 +120,7 @@ class ChainPlanner {
 
   bool append_binary(const Node& node, const Memory& other, const Problem& problem, Epilogue& epilogue) {
     const Type& result = graph_.type(result_);
-    const std::optional<algorithm> kind = binary_algorithm(node);
+    const std::optional<algorithm> kind = post_op_algorithm(node);
     if (!kind || problem.result_shape != result.shape) return false;
     Memory operand = plan_.view(other, raised_to(other.type.shape, result.rank()));
     if (!suits_binary_post_op(operand, result.shape)) {
@@ -117,7 +130,29 @@ class ChainPlanner {
     const auto position = static_cast<int>(epilogue.ops.size());
     epilogue.inputs.push_back({DNNL_ARG_ATTR_MULTIPLE_POST_OP(position) | DNNL_ARG_SRC_1, operand});
     epilogue.ops.push_back({{*kind}, operand.desc});
+    if (node.op != "where") return true;
+    const std::optional<Memory> condition = condition_from(plan_.value(node.operands[0]));
+    if (!condition) return false;
+    epilogue.inputs.push_back({DNNL_ARG_ATTR_MULTIPLE_POST_OP(position) | DNNL_ARG_SRC_2, *condition});
+    epilogue.ops.back().condition = condition->desc;
     return true;
+  }
+
+  /// In s8, and in the layout of the result, as the guide's "Binary" wants. The guide promises no broadcasting of it,
+  /// yet the library's own graph API passes such masks. So it is asked, and may refuse.
+  std::optional<Memory> condition_from(const Memory& mask) {
+    const Value& result = graph_.values[result_];
+    const Type type{i8, raised_to(mask.type.shape, result.type.rank())};
+    Memory wanted = row_major(type);
+    if (type.shape == result.type.shape) {
+      if (result.layout == Layout::any() || result.layout.is_blocked() || plan_.run().uses().is_hidden(result_))
+        return std::nullopt;
+      wanted = memory_in(type, Layout::strided(made_explicit(result.layout, type.shape).strides));
+      if (!suits_binary_post_op(wanted, type.shape)) return std::nullopt;
+    }
+    const Memory condition = plan_.allocate("the condition", type, wanted.desc);
+    plan_.reorder(plan_.view(mask, type.shape), condition);
+    return condition;
   }
 
   Plan& plan_;

@@ -145,7 +145,8 @@ class Writer {
       if (op.is_sum()) {
         program_.say("{}.append_sum();", ops);
       } else if (op.is_binary()) {
-        program_.say("{}.append_binary({}, {});", ops, expression_for(kind), declared(op.operand));
+        const std::string condition = op.condition.is_zero() ? "" : ", " + declared(op.condition);
+        program_.say("{}.append_binary({}, {}{});", ops, expression_for(kind), declared(op.operand), condition);
       } else {
         program_.say("{}.append_eltwise({}{}, {}, {});", ops, is_v3 ? "" : "1.0f, ", expression_for(kind),
                      expression_for(alpha), expression_for(beta));

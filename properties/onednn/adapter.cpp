@@ -24,6 +24,21 @@ TEST_CASE("hidden elementwise ops become post-ops, and outputs do not", "[onednn
   CHECK(primitives(convolution + "output y, t") == Names{"convolution", "binary"});
 }
 
+TEST_CASE("a where that keeps a hidden value is a select post-op", "[onednn]") {
+  if (checker().identity().version != "3.13.4") return;
+  const auto kernels_for = [](const std::string& operands) {
+    const Result result = first_choice(
+        "a: f32[4,8] = input(fill=small)\nb: f32[8,16] = input(fill=small, seed=1)\nkeep: bool[4,16] = "
+        "input(fill=small, seed=2)\n"
+        "other: f32[] = input(data=-1)\nt = matmul(a, b)\ny = where(" +
+        operands + ")\noutput y");
+    CHECK(result.verdict == Verdict::pass);
+    return std::ranges::count(result.steps, false, &Step::helper);
+  };
+  CHECK(kernels_for("keep, t, other") == 1);
+  CHECK(kernels_for("keep, other, t") == 2);
+}
+
 TEST_CASE("each implementation can be asked for by name", "[onednn]") {
   const std::string plain =
       "x: f32[1,8,9][any] = input(fill=small)\nw: f32[8,8,3][any] = input(fill=small)\ny: f32[1,8,7][any] = conv(x, "
