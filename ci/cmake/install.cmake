@@ -37,6 +37,8 @@ if(ULPHOUND_BUILD_PROGRAMS)
   # A path that is rewritten at installation is padded with empty entries, which stand for the current folder.
   set_target_properties(${programs} PROPERTIES INSTALL_RPATH "${search_path}" INSTALL_RPATH_USE_LINK_PATH ON
                                                BUILD_WITH_INSTALL_RPATH ON)
+  # Unlike DT_RPATH, DT_RUNPATH gives way to LD_LIBRARY_PATH, by which a user points a worker at another library.
+  set_property(TARGET ${programs} APPEND PROPERTY LINK_OPTIONS LINKER:--enable-new-dtags)
   set(bundling RUNTIME_DEPENDENCY_SET libraries)
   install_part(cli ${programs})
   install(CODE "if(POLICY CMP0207)\n  cmake_policy(SET CMP0207 NEW)\nendif()")

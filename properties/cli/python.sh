@@ -4,7 +4,7 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 pytest=$root/.deps/python/bin/pytest
 if [[ ! -x $pytest ]]; then
-  echo "skipped: ci/frameworks has not set up any framework"
+  echo "skipped: it needs ci/frameworks, and then ci/test"
   exit 77
 fi
 # Jittor must find the g++ that it was set up with, and not the build's.
