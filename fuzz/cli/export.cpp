@@ -31,6 +31,14 @@ ExportedCase first_failure(const std::vector<Case>& cases, const Checker& checke
   return found;
 }
 
+/// A script holds one case, so of several it takes the first that fails without the others.
+const Case& lone_failure(const std::vector<Case>& cases, const Checker& checker) {
+  if (cases.size() == 1) return cases.front();
+  const auto found = std::ranges::find_if(cases, [&](const Case& each) { return checker.replay(each).is_fault(); });
+  require(found != cases.end(), "a script holds one case, and none of these {} fails alone", cases.size());
+  return *found;
+}
+
 std::string as_python(const Case& which, const Checker& checker) {
   const PythonScript script = python_script(which, checker);
   if (script.misses_fault) note("the script's bounds are too wide to show this fault; shrink the case first");
@@ -65,7 +73,7 @@ void require_output_of(const ExportArguments& arguments) {
 }
 
 std::string exported_text(const std::vector<Case>& cases, const Checker& checker, const ExportArguments& arguments) {
-  if (arguments.format == "python") return as_python(cases.front(), checker);
+  if (arguments.format == "python") return as_python(lone_failure(cases, checker), checker);
   const ExportedCase found = first_failure(cases, checker);
   if (arguments.format == "benchdnn") return as_benchdnn(found, checker);
   if (arguments.format == "markdown") return as_markdown(found, checker, arguments);
@@ -91,8 +99,8 @@ Status export_case(const ExportArguments& arguments) {
   require_output_of(arguments);
   learn_ops({arguments.backend}, {arguments.file});
   const std::vector<Case> cases = CaseFile(arguments.file, ops()).cases;
-  require(cases.size() == 1 || (arguments.format != "onnx" && arguments.format != "python"),
-          "{} holds {} cases, and only one can be exported", arguments.file, cases.size());
+  require(cases.size() == 1 || arguments.format != "onnx", "{} holds {} cases, and only one can be exported",
+          arguments.file, cases.size());
   if (arguments.format == "onnx") return export_onnx(cases.front(), arguments);
 
   require(worker.has_value(), "--to {} needs --backend, which names the {}", arguments.format,

@@ -114,6 +114,15 @@ TEST_CASE("a fault that was fixed fails the run when it comes back", "[cli]") {
   CHECK(night(misbehaving("wrong"), folder / "out", {"--known", folder / "ledger", "--dtypes", "f32"})["status"] == 1);
 }
 
+TEST_CASE("recording again does not tie an entry for any machine to this one", "[cli]") {
+  const test::TemporaryFolder folder;
+  write_file(folder / "ledger/new.ulp", relu_file());
+  write_file(folder / "ledger/anywhere.ulp", relu_file("#: verdict mismatch\n"));
+  REQUIRE(test::command({"ledger", folder / "ledger", "--backend", misbehaving("wrong"), "--record"}).status == 0);
+  CHECK_THAT(read_file(folder / "ledger/new.ulp"), mentions("#: isa "));
+  CHECK_THAT(read_file(folder / "ledger/anywhere.ulp"), !mentions("#: isa "));
+}
+
 TEST_CASE("a slip in an entry's triggers is pointed out, and the fault stays known", "[cli]") {
   const test::TemporaryFolder folder;
   const auto first = night("faulty inner-stride", folder / "first");

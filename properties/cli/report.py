@@ -179,8 +179,9 @@ class Command(Reports):
         self.assertEqual(outcomes(root[0]), {name: outcome for outcome in expected for name in expected[outcome]})
         self.assertEqual(outcomes(root[1]), {"campaign": "pass"})
         self.assertEqual(
-            [root.get(total) for total in ("tests", "failures", "errors", "skipped")], ["12", "4", "0", "4"]
+            [root.get(total) for total in ("tests", "failures", "errors", "skipped")], ["12", "4", "0", None]
         )
+        self.assertEqual(root[0].get("skipped"), "4")
 
     def test_a_campaign_that_checked_nothing_is_not_green(self):
         refused = self.campaign(cases=9, verdicts={"unsupported": 9}, retries={})

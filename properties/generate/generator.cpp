@@ -11,7 +11,7 @@ using namespace ulphound;
 using test::ops;
 
 // CI runs this with two compilers and two standard libraries. A change to the generator changes the number.
-TEST_CASE("a framework is given loaded parameters, prologues and, if it compiles, small graphs", "[generate]") {
+TEST_CASE("a framework is given loaded parameters, prologues and, if it compiles each op, small graphs", "[generate]") {
   Support support = detail::support_for_everything(test::ops());
   const auto count = [&](bool slow_to_compile, const auto& holds) {
     const Generator generate(test::ops(), {.profiles = {{{}, support}}, .slow_to_compile = slow_to_compile});
@@ -31,8 +31,11 @@ TEST_CASE("a framework is given loaded parameters, prologues and, if it compiles
   CHECK(count(true, [](const Graph& graph) { return graph.op_count() > 12; }) <
         count(false, [](const Graph& graph) { return graph.op_count() > 12; }) / 2);
   const auto by_chance = count(false, has_prologue);
+  const auto is_large = [](const Graph& graph) { return graph.op_count() >= 6; };
+  const auto large_by_chance = count(true, is_large);
   support.rewrites_graphs = true;
   CHECK(count(false, has_prologue) > 2 * by_chance);
+  CHECK(count(true, is_large) > large_by_chance + 150);
 }
 
 TEST_CASE("a seed gives the same cases with any compiler", "[generate]") {

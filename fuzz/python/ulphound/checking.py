@@ -3,8 +3,8 @@
 import contextlib
 import dataclasses
 import enum
-import math
 import json
+import math
 import os
 import shutil
 import tempfile

@@ -55,6 +55,8 @@ class LedgerFile {
       now.affects.insert(record_.affects.begin(), record_.affects.end());
       now.recorded = record_.recorded;
       now.isas.insert(record_.isas.begin(), record_.isas.end());
+      // An entry that names no instruction set holds for any.
+      if (record_.verdict && record_.isas.empty()) now.isas.clear();
     } else if (record_.verdict || first_shortfall(checker).verdict != Verdict::pass) {
       return check(checker, into);
     }
@@ -212,12 +214,19 @@ class LedgerFile {
   /// Records the fix, so that the fault is no longer excused, and returns a note for the user. A file that is replayed
   /// on a library other than its own is left alone.
   std::string remember_fix(const Identity& identity) const {
-    const auto is_this_library = [&](const std::string& title) {
-      return (title + " ").starts_with(identity.name + " ");
-    };
+    const std::string title = identity.title();
+    const auto is_this_library = [&](const std::string& seen) { return (seen + " ").starts_with(identity.name + " "); };
     if (!record_.affects.empty() && std::ranges::none_of(record_.affects, is_this_library)) return "";
+    // A title ends with any options that the worker was started with, and one of those may only hide the fault.
+    std::vector<std::string_view> options = split_at(title, ' ');
+    std::erase_if(options, [&](std::string_view word) {
+      return word.find('=') == std::string_view::npos ||
+             std::ranges::any_of(record_.affects,
+                                 [&](const std::string& seen) { return contains(split_at(seen, ' '), word); });
+    });
+    if (!options.empty()) return fmt::format("; that is not recorded, as it was never seen with {}", options.front());
     try {
-      if (std::set<std::string> titles = fixed_in(); titles.insert(identity.title()).second)
+      if (std::set<std::string> titles = fixed_in(); titles.insert(title).second)
         write_file(fixes_file(), fmt::format("{}\n", fmt::join(titles, "\n")));
       return fmt::format("; keep {}, and it fails the run if it returns", fixes_file());
     } catch (const InputError& error) {

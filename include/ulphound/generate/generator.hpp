@@ -79,7 +79,7 @@ class Generator {
                        source.menu.has_epilogues() && random.chance(fused_share);
     const Index nodes = fuses ? std::min<Index>(2 + static_cast<Index>(random.chance(0.15)), scope.max_nodes)
                         : trains || budget > 0 ? std::clamp(few, scope.min_nodes, scope.max_nodes)
-                                               : draw_node_count(random);
+                                               : draw_node_count(source.menu, random);
     // A thin case has one long axis, which exceeds a 16-bit index or a GPU's launch grid at far less cost than a model.
     const bool is_thin = budget >= Index{1} << 19 && budget <= Index{1} << 21 && random.chance(0.2);
     const Focus focus = trains       ? Focus::training
@@ -194,8 +194,11 @@ class Generator {
   }
 
   /// Most faults need one or two ops, and a small graph costs less.
-  Index draw_node_count(Random& random) const {
+  Index draw_node_count(const detail::Menu& menu, Random& random) const {
     const Scope& scope = settings_.scope;
+    // A compiler of whole graphs takes about as long for ten ops as for one, and its passes need several.
+    if (settings_.slow_to_compile && menu.rewrites_graphs && random.chance(0.6))
+      return std::clamp<Index>(random.between(6, 12), scope.min_nodes, scope.max_nodes);
     if (settings_.slow_to_compile)
       return std::min(scope.min_nodes + static_cast<Index>(random.weighted({6, 3, 1})), scope.max_nodes);
     if (random.chance(0.08)) return random.between(scope.min_nodes, scope.max_nodes);

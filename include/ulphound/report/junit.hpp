@@ -92,8 +92,13 @@ inline std::string junit_xml(const std::vector<CampaignRecord>& campaigns) {
     suites += tag("testsuite", suite, junit_totals(title, tests)) + "\n";
     all.insert(all.end(), tests.begin(), tests.end());
   }
-  return fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{}\n",
-                     tag("testsuites", suites, junit_totals("ulphound", all)).source());
+  // Jenkins's xUnit schema has no count of skips on the root.
+  std::vector<TagAttribute> totals = junit_totals("ulphound", all);
+  std::erase_if(totals, [](const TagAttribute& each) {
+    const auto& [name, value] = each;
+    return name == "skipped";
+  });
+  return fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{}\n", tag("testsuites", suites, totals).source());
 }
 
 }  // namespace ulphound::reporting

@@ -162,7 +162,8 @@ struct Rule<Pow> : detail::BinaryRule<Growth::exponential, 8> {
   static Expr gradient(const Pow& /*op*/, const Backward& in) {
     const Expr& a = in.x[0];
     const Expr b = as_float(in.x[1]);
-    if (in.slot == 1) return in.dy * in.y * emit("log", {a});
+    // The local slope comes first, as in autograd. In 16 bits it may underflow before dy scales it.
+    if (in.slot == 1) return in.dy * (in.y * emit("log", {a}));
     // The slope of a^0 is 0 at a = 0 too.
     return in.dy * b * emit("pow", {a, where(b, b + -1, b)});
   }
