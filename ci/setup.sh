@@ -73,13 +73,15 @@ unpack_from_apt() {
   cp "$list" "$folder/.packages"
 }
 
-# install_from_pip FOLDER LIST: makes the folder a virtual environment with the packages in the list, unless it is one.
+# install_from_pip FOLDER LIST [FLAG...]: makes the folder a virtual environment with the packages in the list, unless
+# it is one.
 install_from_pip() {
   local folder=$1 list=$2 python=${ULPHOUND_PYTHON:-python3}
   cmp -s "$list" "$folder/.packages" && return
   echo "installing with pip into $folder" >&2
   "$python" -m venv --clear "$folder" >&2 || fail "$python cannot make a virtual environment; on Debian, install python3-venv"
-  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$list" >&2
+  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$list" "${@:3}" >&2 ||
+    fail "pip could not install $list"
   cp "$list" "$folder/.packages"
 }
 
@@ -102,6 +104,13 @@ install_dependencies() {
   esac
 }
 
+# Only the headers in the wheel are used, and only with a CUDA Toolkit. Everything else builds without them.
+install_cudnn_frontend() {
+  command -v nvcc >/dev/null || [[ -d /usr/local/cuda ]] || return 0
+  (install_from_pip "$root/.deps/cudnn-frontend" "$root/ci/cudnn-frontend-packages.txt" --no-deps) ||
+    echo "the cudnn backends will be off" >&2
+}
+
 # Sets `clang`, beside what install_dependencies sets.
 install_clang() {
   install_dependencies
@@ -120,10 +129,11 @@ install_clang() {
 configure() {
   local flags=(${preset:+--preset "$preset"} -DULPHOUND_WARNINGS_AS_ERRORS=ON)
   install_dependencies
+  install_cudnn_frontend
   [[ $route == apt ]] || flags+=(-DCMAKE_PREFIX_PATH="$packages;$root/.deps/ggml" -DCMAKE_CXX_COMPILER="$gcc")
   # A cache from the other route, or from another set of packages, names the wrong compiler and libraries.
   local stamp
-  stamp="$route $root $(cat "$root/ci/$route-packages.txt" "$root/ci/ggml-conda-packages.txt")"
+  stamp="$route $root $(cat "$root"/ci/{"$route",ggml-conda,cudnn-frontend}-packages.txt)"
   if [[ ! -f $build/build.ninja || $(cat "$build/.route" 2>/dev/null) != "$stamp" ]]; then
     cmake --fresh -S "$root" -B "$build" -G Ninja "${flags[@]}" >&2
     echo "$stamp" >"$build/.route"

@@ -17,12 +17,32 @@ if(NOT describes_devices OR NOT CUDNN_LIBRARY OR NOT CUBLASLT_INCLUDE_DIR OR NOT
   return()
 endif()
 
+# NVIDIA's front end is only headers. Its wheel has them in site-packages/include, and ci/setup.sh installs that.
+file(GLOB installed ${PROJECT_SOURCE_DIR}/.deps/cudnn-frontend/lib/python*/site-packages/include)
+find_path(CUDNN_FRONTEND_INCLUDE_DIR cudnn_frontend_version.h HINTS ${installed})
+set(front_end_version 0)
+if(CUDNN_FRONTEND_INCLUDE_DIR)
+  file(STRINGS ${CUDNN_FRONTEND_INCLUDE_DIR}/cudnn_frontend_version.h front_end_version REGEX "_VERSION [0-9]+$")
+  list(TRANSFORM front_end_version REPLACE "^.* " "")
+  list(JOIN front_end_version . front_end_version)
+endif()
+if(front_end_version VERSION_LESS 1.35)
+  message(STATUS "ulphound: cuDNN's front end 1.35 or later was not found, so the cudnn backends are off. Install the "
+                 "wheel nvidia-cudnn-frontend, and put its site-packages on CMAKE_PREFIX_PATH")
+  unset(CUDNN_FRONTEND_INCLUDE_DIR CACHE)
+  return()
+endif()
+
 # The adapter only describes work to the library, so -O2 would only lengthen the build.
 add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O1>)
 
-add_library(ulphound_cudnn STATIC api.cpp attention.cpp backend.cpp blas.cpp contracts.cpp convolution.cpp
+add_library(ulphound_cudnn STATIC api.cpp attention.cpp backend.cpp blas.cpp contracts.cpp convolution.cpp domains.cpp
                                   enumerators.cpp fusion.cpp library.cpp matmul.cpp norms.cpp operation_graph.cpp
-                                  plan.cpp pointwise.cpp pooling.cpp probe.cpp shapes.cpp transcript.cpp view.cpp)
+                                  plan.cpp pointwise.cpp pool_gradient.cpp pooling.cpp probe.cpp recording.cpp
+                                  reductions.cpp shapes.cpp transcript.cpp view.cpp)
+# The front end compiles much sooner unoptimised, and an edit elsewhere should not compile it again.
+set_source_files_properties(operation_graph.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
+target_include_directories(ulphound_cudnn SYSTEM PRIVATE ${CUDNN_FRONTEND_INCLUDE_DIR})
 target_include_directories(ulphound_cudnn SYSTEM PUBLIC ${CUDNN_INCLUDE_DIR} ${CUBLASLT_INCLUDE_DIR})
 target_link_libraries(ulphound_cudnn PUBLIC ulphound::cuda_device ulphound_warnings ${CUDNN_LIBRARY} ${CUBLASLT_LIBRARY}
                                             ${CMAKE_DL_LIBS})

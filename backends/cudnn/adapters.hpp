@@ -9,9 +9,6 @@
 
 namespace ulphound::cudnn {
 
-/// What pointwise operations read and write. They compute in f32 only.
-inline constexpr DTypeSet fusable_dtypes{f32, f16, bf16};
-
 enum class Fusing : std::uint8_t {
   never,
   as_head,   ///< It takes an epilogue.
@@ -54,13 +51,12 @@ void adapt_matmul(Adapters& all);
 void adapt_norms(Adapters& all);
 void adapt_pointwise(Adapters& all);
 void adapt_pooling(Adapters& all);
+void adapt_reductions(Adapters& all);
 
 const Adapters& adapters();
 
 /// Plans every node. `before` is told of the nodes that are next, since the library can crash or compile on the way.
 void plan_graph(Plan& plan, const std::function<void(const Ints& nodes)>& before);
-
-Descriptor matmul_operation(DType compute, const Descriptor& a, const Descriptor& b, const Descriptor& y);
 
 /// What the library takes, as far as small problems show.
 Support probe_support(Library& library, Products products);

@@ -26,6 +26,20 @@ std::string take_last_reason() {
   return reason.data();
 }
 
+std::size_t element_size(cudnnBackendAttributeType_t tag) {
+  switch (tag) {
+    case CUDNN_TYPE_BOOLEAN:
+    case CUDNN_TYPE_CHAR: return 1;
+    case CUDNN_TYPE_INT64:
+    case CUDNN_TYPE_DOUBLE:
+    case CUDNN_TYPE_VOID_PTR:
+    case CUDNN_TYPE_HANDLE: return 8;
+    case CUDNN_TYPE_FRACTION: return sizeof(cudnnFraction_t);
+    // A float, an int32_t or an enumerator.
+    default: return 4;
+  }
+}
+
 }  // namespace
 
 bool is_refusal(cudnnStatus_t status) {
@@ -79,11 +93,12 @@ cudnnDataType_t data_type(DType dtype) {
     case f32: return CUDNN_DATA_FLOAT;
     case f16: return CUDNN_DATA_HALF;
     case bf16: return CUDNN_DATA_BFLOAT16;
+    case f8e4m3: return CUDNN_DATA_FP8_E4M3;
+    case f8e5m2: return CUDNN_DATA_FP8_E5M2;
     case i64: return CUDNN_DATA_INT64;
     case i32: return CUDNN_DATA_INT32;
     case i8: return CUDNN_DATA_INT8;
     case u8: return CUDNN_DATA_UINT8;
-    case boolean: return CUDNN_DATA_BOOLEAN;
     default: refuse("the cuDNN adapter takes no {}", name_of(dtype));
   }
 }
@@ -110,13 +125,17 @@ Descriptor& Descriptor::set_bytes(Setting setting, Index count, const void* data
   return *this;
 }
 
+Descriptor& Descriptor::set_elements(Name name, cudnnBackendAttributeType_t tag, Index count, const void* data) {
+  return set_bytes({name, tag}, count, data, count * element_size(tag));
+}
+
 Descriptor& Descriptor::set(Name name, const std::vector<Descriptor>& parts) {
   std::vector<cudnnBackendDescriptor_t> raws;
   for (const Descriptor& each : parts) {
     raws.push_back(each.raw());
     state_->fingerprint += "(" + each.fingerprint() + ")";
   }
-  return set_bytes({name, CUDNN_TYPE_BACKEND_DESCRIPTOR, nullptr, {}, parts}, std::ssize(raws),
+  return set_bytes({name, CUDNN_TYPE_BACKEND_DESCRIPTOR, {}, parts}, std::ssize(raws),
                    static_cast<const void*>(raws.data()), 0);
 }
 

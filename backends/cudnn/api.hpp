@@ -8,7 +8,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <typeinfo>
 #include <vector>
 
 #include "ulphound/backend/backend.hpp"
@@ -40,22 +39,14 @@ std::vector<std::string> logged_reasons(const std::function<void()>& ask);
 /// Refuses a dtype that the adapter cannot hand over.
 cudnnDataType_t data_type(DType dtype);
 
-constexpr auto tag_of(bool /*value*/) { return CUDNN_TYPE_BOOLEAN; }
 constexpr auto tag_of(char /*value*/) { return CUDNN_TYPE_CHAR; }
 constexpr auto tag_of(Index /*value*/) { return CUDNN_TYPE_INT64; }
-constexpr auto tag_of(float /*value*/) { return CUDNN_TYPE_FLOAT; }
-constexpr auto tag_of(double /*value*/) { return CUDNN_TYPE_DOUBLE; }
 constexpr auto tag_of(void* /*value*/) { return CUDNN_TYPE_VOID_PTR; }
 constexpr auto tag_of(cudnnHandle_t /*value*/) { return CUDNN_TYPE_HANDLE; }
 constexpr auto tag_of(cudnnDataType_t /*value*/) { return CUDNN_TYPE_DATA_TYPE; }
 constexpr auto tag_of(cudnnFraction_t /*value*/) { return CUDNN_TYPE_FRACTION; }
-constexpr auto tag_of(cudnnConvolutionMode_t /*value*/) { return CUDNN_TYPE_CONVOLUTION_MODE; }
-constexpr auto tag_of(cudnnPointwiseMode_t /*value*/) { return CUDNN_TYPE_POINTWISE_MODE; }
 constexpr auto tag_of(cudnnResampleMode_t /*value*/) { return CUDNN_TYPE_RESAMPLE_MODE; }
 constexpr auto tag_of(cudnnPaddingMode_t /*value*/) { return CUDNN_TYPE_PADDING_MODE; }
-constexpr auto tag_of(cudnnReduceTensorOp_t /*value*/) { return CUDNN_TYPE_REDUCTION_OPERATOR_TYPE; }
-constexpr auto tag_of(cudnnBackendNormMode_t /*value*/) { return CUDNN_TYPE_NORM_MODE; }
-constexpr auto tag_of(cudnnBackendNormFwdPhase_t /*value*/) { return CUDNN_TYPE_NORM_FWD_PHASE; }
 constexpr auto tag_of(cudnnBackendHeurMode_t /*value*/) { return CUDNN_TYPE_HEUR_MODE; }
 constexpr auto tag_of(cudnnBackendNumericalNote_t /*value*/) { return CUDNN_TYPE_NUMERICAL_NOTE; }
 constexpr auto tag_of(cudnnBackendBehaviorNote_t /*value*/) { return CUDNN_TYPE_BEHAVIOR_NOTE; }
@@ -71,7 +62,6 @@ class Descriptor {
   struct Setting {
     Name name;
     cudnnBackendAttributeType_t tag;
-    const std::type_info* type = nullptr;  ///< Of an element.
     std::string bytes{};
     std::vector<Descriptor> parts{};  ///< In place of the bytes.
   };
@@ -80,17 +70,18 @@ class Descriptor {
 
   template <class T>
   Descriptor& set(Name name, const T& value) {
-    return set_bytes({name, tag_of(value), &typeid(T)}, 1, static_cast<const void*>(&value), sizeof(T));
+    return set_elements(name, tag_of(value), 1, static_cast<const void*>(&value));
   }
 
   template <class T>
   Descriptor& set(Name name, const std::vector<T>& values) {
-    return set_bytes({name, tag_of(T{}), &typeid(T)}, std::ssize(values), static_cast<const void*>(values.data()),
-                     values.size() * sizeof(T));
+    return set_elements(name, tag_of(T{}), std::ssize(values), static_cast<const void*>(values.data()));
   }
 
   Descriptor& set(Name name, const Descriptor& part) { return set(name, std::vector{part}); }
   Descriptor& set(Name name, const std::vector<Descriptor>& parts);
+  /// For any type but descriptors.
+  Descriptor& set_elements(Name name, cudnnBackendAttributeType_t tag, Index count, const void* data);
 
   /// `what` names the descriptor in a message, as in "this convolution".
   Descriptor& finalize(std::string_view what);

@@ -1,87 +1,31 @@
-// Attention, as the pattern of operations that cuDNN's flash attention engines recognise.
+// Attention: over a batch of equal sequences, over sequences laid end to end, and over a paged cache.
+#include "ulphound/ops/attention.hpp"
+
 #include <cmath>
-#include <limits>
 
 #include "adapters.hpp"
-#include "ulphound/ops/attention.hpp"
+#include "ulphound/ops/serving.hpp"
 
 namespace ulphound::cudnn {
 namespace {
 
-/// As [batch, heads, sequence, size]. The front end, and not the library, holds callers to these limits.
-View by_heads(const View& x, Index heads) {
-  const View split =
-      x.rank() == 4 ? x : permuted(reshaped(x, {x.shape[0], x.shape[1], heads, x.shape[2] / heads}), {0, 2, 1, 3});
-  if (x.dtype != f16 && x.dtype != bf16) refuse("cuDNN's attention takes f16 and bf16, not {}", name_of(x.dtype));
-  if (split.shape[3] % 8 != 0 || split.strides[3] != 1)
-    refuse("cuDNN's attention needs contiguous heads whose size is a multiple of 8, not {}", to_string(split));
-  return split;
+/// Refuses what the library plans, but its release notes or its users rule out.
+void require_trusted(const View& q, const View& k, Index keys, bool has_causal_mask) {
+  if (q.dtype != f16 && q.dtype != bf16) refuse("cuDNN's attention takes f16 and bf16, not {}", name_of(q.dtype));
+  // A known issue in the release notes of 9.18.1.
+  if (has_causal_mask && q.shape[2] == 1 && q.shape[1] != k.shape[1])
+    refuse("cuDNN's attention takes no causal mask for one query with grouped heads");
+  if (keys == 1) refuse("cuDNN's attention is not given a single key, which PyTorch too keeps from it");
 }
 
-/// Writes formulas on the scores, and on one number for each of their rows.
-class Scores {
- public:
-  Scores(OperationGraph& operations, const Shape& shape)
-      : operations_(operations), all_(packed(shape)), rows_(packed({shape[0], shape[1], shape[2], 1})) {}
+double scale_for(const std::optional<double>& stated, const View& q) {
+  return stated.value_or(1 / std::sqrt(static_cast<double>(q.shape[3])));
+}
 
-  Descriptor product(const Descriptor& q, const Descriptor& k) {
-    const Descriptor scores = operations_.intermediate(all_);
-    operations_.add(matmul_operation(f32, q, k, scores));
-    return scores;
-  }
-
-  Descriptor each(cudnnPointwiseMode_t mode, const std::vector<Descriptor>& operands, DType dtype = f32) {
-    return apply(pointwise_settings({mode}, dtype == boolean ? boolean : f32), operands, all_, dtype);
-  }
-
-  Descriptor times(const Descriptor& x, double factor) { return each(CUDNN_POINTWISE_MUL, {x, number(factor)}); }
-
-  Descriptor causal(const Descriptor& x) {
-    const auto index = [&](Index axis) {
-      return apply(pointwise_settings({CUDNN_POINTWISE_GEN_INDEX}, f32).set(CUDNN_ATTR_POINTWISE_AXIS, axis), {x}, all_,
-                   i32);
-    };
-    const Descriptor open = each(CUDNN_POINTWISE_CMP_GE, {index(2), index(3)}, boolean);
-    return each(CUDNN_POINTWISE_BINARY_SELECT, {x, number(-std::numeric_limits<double>::infinity()), open});
-  }
-
-  Descriptor softmax(const Descriptor& x, DType dtype) {
-    const Descriptor top = reduce(CUDNN_REDUCE_TENSOR_MAX, x);
-    const Descriptor powers = each(CUDNN_POINTWISE_EXP, {each(CUDNN_POINTWISE_SUB, {x, top})});
-    const Descriptor total = reduce(CUDNN_REDUCE_TENSOR_ADD, powers);
-    // The pattern includes the statistic that a backward pass would read, even where it is not stored.
-    const Descriptor logarithm = apply(pointwise_settings({CUDNN_POINTWISE_LOG}, f32), {total}, rows_, f32);
-    apply(pointwise_settings({CUDNN_POINTWISE_ADD}, f32), {top, logarithm}, rows_, f32);
-    return each(CUDNN_POINTWISE_DIV, {powers, total}, dtype);
-  }
-
- private:
-  static View packed(const Shape& shape) { return {f32, shape, row_major_strides(shape), {}}; }
-
-  Descriptor number(double value) { return operations_.number(value, 4); }
-
-  Descriptor apply(const Descriptor& settings, const std::vector<Descriptor>& operands, const View& model,
-                   DType dtype) {
-    const Descriptor result = operations_.intermediate(model, dtype);
-    operations_.add(pointwise_operation(settings, operands, result));
-    return result;
-  }
-
-  Descriptor reduce(cudnnReduceTensorOp_t how, const Descriptor& x) {
-    Descriptor settings(CUDNN_BACKEND_REDUCTION_DESCRIPTOR);
-    settings.set(CUDNN_ATTR_REDUCTION_OPERATOR, how).set(CUDNN_ATTR_REDUCTION_COMP_TYPE, CUDNN_DATA_FLOAT);
-    const Descriptor result = operations_.intermediate(rows_);
-    operations_.add(Descriptor(CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR)
-                        .set(CUDNN_ATTR_OPERATION_REDUCTION_DESC, settings.finalize("a reduction"))
-                        .set(CUDNN_ATTR_OPERATION_REDUCTION_XDESC, x)
-                        .set(CUDNN_ATTR_OPERATION_REDUCTION_YDESC, result));
-    return result;
-  }
-
-  OperationGraph& operations_;
-  View all_;
-  View rows_;
-};
+/// As [batch, heads, sequence, size].
+View by_heads(const View& x, Index heads) {
+  return x.rank() == 4 ? x : permuted(reshaped(x, {x.shape[0], x.shape[1], heads, x.shape[2] / heads}), {0, 2, 1, 3});
+}
 
 void plan_attention(Plan& plan, const Node& node, const Epilogue& epilogue) {
   if (node.has_operand(4) || node.results.size() > 1) refuse("cuDNN's attention joins no past keys, and gives only y");
@@ -89,31 +33,95 @@ void plan_attention(Plan& plan, const Node& node, const Epilogue& epilogue) {
   const View q = by_heads(plan.operand(node, 0), op.q_num_heads);
   const View k = by_heads(plan.operand(node, 1), op.kv_num_heads);
   const View v = by_heads(plan.operand(node, 2), op.kv_num_heads);
-  const View y = by_heads(epilogue.result, op.q_num_heads);
-  // A known issue in the release notes of 9.18.1.
-  if (op.is_causal && q.shape[2] == 1 && q.shape[1] != k.shape[1])
-    refuse("cuDNN's attention takes no causal mask for one query with grouped heads");
+  require_trusted(q, k, k.shape[2], op.is_causal);
 
-  OperationGraph operations("attention", q.dtype, Work::attention);
-  Scores scores(operations, {q.shape[0], q.shape[1], q.shape[2], k.shape[2]});
-  const Descriptor queries = operations.tensor(q);
-  Descriptor x = scores.product(queries, operations.tensor(transposed(k)));
-  x = scores.times(x, op.scale.value_or(1 / std::sqrt(static_cast<double>(q.shape[3]))));
-  if (op.softcap > 0) {
-    const Descriptor ratio = scores.each(CUDNN_POINTWISE_DIV, {x, operations.number(op.softcap, 4)});
-    x = scores.times(scores.each(CUDNN_POINTWISE_TANH_FWD, {ratio}), op.softcap);
+  OperationGraph graph(plan.target(), "attention", q.dtype, Work::attention);
+  const GraphTensor queries = graph.input(q);
+  const GraphTensor keys = graph.input(k);
+  const GraphTensor values = graph.input(v);
+  AttentionForm form{scale_for(op.scale, q), op.softcap, op.is_causal};
+  if (node.has_operand(3)) form.bias = graph.input(raised(plan.operand(node, 3), 4));
+  graph.store(graph.attention(queries, keys, values, form), by_heads(epilogue.result, op.q_num_heads));
+  plan.launch(graph.build());
+}
+
+/// A table of i32, as [entries,1,1,1].
+View integer_table(Plan& plan, const char* name, const Ints& entries) {
+  if (std::ranges::max(entries) > max_of(i32)) refuse("{} do not fit an i32", name);
+  return plan.constant(name, {i32, {std::ssize(entries), 1, 1, 1}}, {entries.begin(), entries.end()});
+}
+
+/// [tokens, heads, size] as cuDNN's ragged layout: a batch of the longest sequence, and the element where each starts.
+struct Ragged {
+  View batch;
+  View starts;
+
+  Ragged(Plan& plan, const View& tokens, const Ints& lengths) {
+    const Index longest = std::ranges::max(lengths);
+    const Index span = reach(take(tokens.shape, Ints{1, 2}), take(tokens.strides, Ints{1, 2})).second + 1;
+    const Index step = tokens.shape[0] == 1 ? span : tokens.strides[0];
+    if (step < span) refuse("cuDNN's ragged layout has the tokens outermost, and {} does not", to_string(tokens));
+    batch = {tokens.dtype,
+             {std::ssize(lengths), tokens.shape[1], longest, tokens.shape[2]},
+             {longest * step, tokens.strides[1], step, tokens.strides[2]},
+             tokens.storage};
+    Ints offsets{0};
+    for (const Index length : lengths) offsets.push_back(offsets.back() + length * step);
+    starts = integer_table(plan, "the starts of the sequences", offsets);
   }
-  if (node.has_operand(3))
-    x = scores.each(CUDNN_POINTWISE_ADD, {x, operations.tensor(raised(plan.operand(node, 3), 4))});
-  if (op.is_causal) x = scores.causal(x);
-  const Descriptor weights = scores.softmax(x, v.dtype);
-  const Descriptor values = operations.tensor(v);
-  operations.add(matmul_operation(f32, weights, values, operations.tensor(y)));
-  plan.launch(operations);
+
+  GraphTensor read_by(OperationGraph& graph) const {
+    GraphTensor tensor = graph.input(batch);
+    graph.make_ragged(tensor, starts);
+    return tensor;
+  }
+};
+
+template <class OpType>
+void plan_sequences(Plan& plan, const Node& node, const Epilogue& epilogue) {
+  constexpr bool is_paged = std::is_same_v<OpType, PagedAttention>;
+  const auto op = attributes_as<OpType>(node.attributes);
+  if (op.softcap > 0) refuse("cuDNN's front end takes no softcap for sequences of several lengths");
+  const Ints q_lengths = map_each(first_integers(op.sequences()), [&](Index i) { return op.queries_of(i); });
+  const Index most_keys = std::ranges::max(op.k_lengths);
+  const Ragged q(plan, plan.operand(node, 0), q_lengths);
+  const Ragged y(plan, epilogue.result, q_lengths);
+
+  OperationGraph graph(plan.target(), std::string(OpType::name), q.batch.dtype, Work::attention);
+  const GraphTensor queries = q.read_by(graph);
+  const auto cache = [&](std::size_t slot) {
+    const View stated = plan.operand(node, slot);
+    const auto ragged = is_paged ? std::nullopt : std::optional(Ragged(plan, stated, op.k_lengths));
+    const View seen = ragged ? ragged->batch : permuted(stated, {0, 2, 1, 3});
+    // A lone query is the last token, so without a window the front end builds no mask for it.
+    require_trusted(q.batch, seen, most_keys, op.is_causal && op.window > 0);
+    return ragged ? ragged->read_by(graph) : graph.input(seen);
+  };
+  const GraphTensor keys = cache(1);
+  const GraphTensor values = cache(2);
+  AttentionForm form{scale_for(op.scale, q.batch), 0, op.is_causal, op.window >= most_keys ? 0 : op.window};
+  form.q_lengths = graph.input(integer_table(plan, "the numbers of queries", q_lengths));
+  form.k_lengths = graph.input(integer_table(plan, "the numbers of keys", op.k_lengths));
+  if (is_paged) {
+    const View table = plan.operand(node, 3);
+    if (table.dtype != i32) refuse("cuDNN's page tables are i32, not {}", name_of(table.dtype));
+    form.k_pages = graph.input(reshaped(table, {table.shape[0], 1, table.shape[1], 1}));
+    form.v_pages = graph.input(reshaped(table, {table.shape[0], 1, table.shape[1], 1}));
+  }
+  if (const std::size_t slot = is_paged ? 4 : 3; node.has_operand(slot))
+    form.sinks = graph.input(reshaped(plan.operand(node, slot), {1, q.batch.shape[1], 1, 1}));
+  const GraphTensor result = graph.attention(queries, keys, values, form);
+  graph.store(result, y.batch);
+  graph.make_ragged(result, y.starts);
+  plan.launch(graph.build());
 }
 
 }  // namespace
 
-void adapt_attention(Adapters& all) { adapt<Attention>(all, {plan_attention}); }
+void adapt_attention(Adapters& all) {
+  adapt<Attention>(all, {plan_attention});
+  adapt<VarlenAttention>(all, {plan_sequences<VarlenAttention>});
+  adapt<PagedAttention>(all, {plan_sequences<PagedAttention>});
+}
 
 }  // namespace ulphound::cudnn

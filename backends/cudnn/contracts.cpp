@@ -3,7 +3,7 @@
 // An engine with the note TENSOR_CORE may round its operands to TF32, which is why PyTorch drops those to forbid TF32.
 // That they truncate is assumed. The 6x6 Winograd bound assumes the usual points 0, +-1, +-2 and infinity.
 // On a device, the likeliest false alarms are ties in max_pool_grad, a one-pass variance in a norm, a fused engine that
-// rounds before its bias, and attention weights that are subnormal in f16.
+// rounds before its bias, attention weights that are subnormal in f16, and a NaN in the unused part of a page.
 #include "contracts.hpp"
 
 #include <limits>
@@ -25,6 +25,7 @@ constexpr const char* unknown_transform = "unknown transform";
 constexpr const char* narrow_transform = "16-bit transform";
 constexpr const char* attention = "attention";
 constexpr const char* with_tanh_gelu = ", tanh gelu";
+constexpr const char* with_fp8_result = ", fp8 result";
 
 /// The relative error of the instruction tanh.approx.f32, 2^-11, in units of f32's epsilon.
 constexpr double fast_tanh = 0x1p12;
@@ -72,13 +73,15 @@ const char* transform_contract(const Notes& notes, bool is_narrow) {
 }
 
 /// The note that excuses most decides.
-const char* product_contract(const Notes& notes, DTypeSet dtypes) {
+const char* product_contract(const Notes& notes, DTypeSet dtypes, DType factor) {
   const auto has = [&](cudnnBackendNumericalNote_t note) { return contains(notes, note); };
   const Notes transforms{CUDNN_NUMERICAL_NOTE_FFT, CUDNN_NUMERICAL_NOTE_WINOGRAD,
                          CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4, CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6,
                          CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13};
   if (std::ranges::any_of(transforms, has)) return transform_contract(notes, dtypes.has(f16) || dtypes.has(bf16));
   if (has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION)) return dtypes.has(bf16) ? bf16_sums : f16_sums;
+  // The PTX ISA, under wgmma.mma_async, has sums of 8-bit floats "higher than half precision but lower than single".
+  if (has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE) && fp8_dtypes.has(factor)) return f16_sums;
   if (has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS)) return f16_operands;
   return has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE) ? tensor_cores : ordinary;
 }
@@ -109,12 +112,17 @@ void declare_contracts(Identity& identity) {
   derive(narrow_transform, ordinary).transform_growth = std::numeric_limits<double>::infinity();
   derive(attention, ordinary).accumulator_truncates = true;
 
+  const auto add_variants = [&](const char* suffix, const auto& change) {
+    for (auto [name, contract] : std::map(all)) {
+      change(contract);
+      all[name + suffix] = contract;
+    }
+  };
   // One budget covers both forms of gelu, and only x (1 + tanh) / 2 is this coarse.
-  for (auto& [name, contract] : all) {
-    identity.kernel_contracts[name] = contract;
-    contract.budgets["gelu"] = {.per_input = 2 + fast_tanh / 2};
-    identity.kernel_contracts[name + with_tanh_gelu] = contract;
-  }
+  add_variants(with_tanh_gelu, [](Contract& each) { each.budgets["gelu"] = {.per_input = 2 + fast_tanh / 2}; });
+  // The instruction that converts to an 8-bit float exists only with .satfinite.
+  add_variants(with_fp8_result, [](Contract& each) { each.float_overflow = Overflow::saturate; });
+  identity.kernel_contracts.insert(all.begin(), all.end());
 }
 
 std::string contract_for(const Notes& notes, Work work, const std::vector<View>& views, const Graph& graph,
@@ -122,7 +130,7 @@ std::string contract_for(const Notes& notes, Work work, const std::vector<View>&
   DTypeSet dtypes;
   for (const View& view : views) dtypes = dtypes | DTypeSet{view.dtype};
   // The engines that fuse at run time report tensor cores even for a graph with no product.
-  std::string name = work == Work::products ? product_contract(notes, dtypes) : ordinary;
+  std::string name = work == Work::products ? product_contract(notes, dtypes, views[0].dtype) : ordinary;
   if (work == Work::attention) name = attention;
   // A fused max or relu is fmaxf, which drops a NaN.
   if (name == ordinary && work == Work::products && nodes.size() == 1 &&
@@ -133,7 +141,8 @@ std::string contract_for(const Notes& notes, Work work, const std::vector<View>&
     const Node& node = graph.nodes[index];
     return node.op == Gelu::name && attributes_as<Gelu>(node.attributes).uses_tanh();
   };
-  return std::ranges::any_of(nodes, is_tanh_gelu) ? name + with_tanh_gelu : name;
+  if (std::ranges::any_of(nodes, is_tanh_gelu)) name += with_tanh_gelu;
+  return fp8_dtypes.has(graph.type(graph.nodes[nodes.back()].result()).dtype) ? name + with_fp8_result : name;
 }
 
 }  // namespace ulphound::cudnn

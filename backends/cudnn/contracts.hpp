@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "operation_graph.hpp"
+#include "computation.hpp"
 
 namespace ulphound::cudnn {
 

@@ -2,7 +2,6 @@
 #include "enumerators.hpp"
 
 #include <cublasLt.h>
-#include <cudnn_graph.h>
 #include <fmt/format.h>
 
 #include <initializer_list>
@@ -25,6 +24,23 @@ struct Enumerator {
 constexpr std::initializer_list<Enumerator> enumerators{
 #include "enumerators.inc"
 };
+
+const std::type_info& enum_of(cudnnBackendAttributeType_t tag) {
+  switch (tag) {
+    case CUDNN_TYPE_CONVOLUTION_MODE: return typeid(cudnnConvolutionMode_t);
+    case CUDNN_TYPE_DATA_TYPE: return typeid(cudnnDataType_t);
+    case CUDNN_TYPE_HEUR_MODE: return typeid(cudnnBackendHeurMode_t);
+    case CUDNN_TYPE_NAN_PROPOGATION: return typeid(cudnnNanPropagation_t);
+    case CUDNN_TYPE_NORM_FWD_PHASE: return typeid(cudnnBackendNormFwdPhase_t);
+    case CUDNN_TYPE_NORM_MODE: return typeid(cudnnBackendNormMode_t);
+    case CUDNN_TYPE_PADDING_MODE: return typeid(cudnnPaddingMode_t);
+    case CUDNN_TYPE_POINTWISE_MODE: return typeid(cudnnPointwiseMode_t);
+    case CUDNN_TYPE_REDUCTION_OPERATOR_TYPE: return typeid(cudnnReduceTensorOp_t);
+    case CUDNN_TYPE_RESAMPLE_MODE: return typeid(cudnnResampleMode_t);
+    case CUDNN_TYPE_TENSOR_REORDERING_MODE: return typeid(cudnnBackendTensorReordering_t);
+    default: throw std::logic_error(fmt::format("no enum is known for {}", enumerator_name(tag)));
+  }
+}
 #pragma GCC diagnostic pop
 
 }  // namespace
@@ -34,6 +50,10 @@ std::string_view enumerator_name(const std::type_info& type, int value) {
     if (each.value == value && *each.type == type) return each.name;
   }
   throw std::logic_error(fmt::format("no enumerator of {} is {}", type.name(), value));
+}
+
+std::string_view enumerator_name(cudnnBackendAttributeType_t tag, int value) {
+  return enumerator_name(enum_of(tag), value);
 }
 
 }  // namespace ulphound::cudnn

@@ -94,8 +94,8 @@ Ints plan_longest(Plan& plan, Ints chain) {
 const Adapters& adapters() {
   static const Adapters table = [] {
     Adapters all;
-    for (const auto family :
-         {adapt_attention, adapt_convolutions, adapt_matmul, adapt_norms, adapt_pointwise, adapt_pooling}) {
+    for (const auto family : {adapt_attention, adapt_convolutions, adapt_matmul, adapt_norms, adapt_pointwise,
+                              adapt_pooling, adapt_reductions}) {
       family(all);
     }
     return all;

@@ -1,6 +1,8 @@
 // Heuristics, engine configurations and execution plans.
 #include "library.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include "blas.hpp"
 
 namespace ulphound::cudnn {
@@ -9,6 +11,12 @@ namespace {
 constexpr std::size_t most_offers = 256;
 
 std::string engine_name(Index index) { return fmt::format("eng{}", index); }
+
+/// A description has 900 for compute capability 9.0.
+int sm_version_in(const std::string& description) {
+  const auto fields = nlohmann::json::parse(description, nullptr, false);
+  return fields.is_object() ? fields.value("deviceVer", 0) / 10 : 0;
+}
 
 void enlist(const Descriptor& config, std::vector<Engine>& engines) {
   const Descriptor engine = config.part(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR);
@@ -45,6 +53,7 @@ Library::Library(const std::string& description, bool compiles)
                      .set(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION,
                           std::vector<char>(description.c_str(), description.c_str() + description.size() + 1))
                      .finalize("the description")),
+      sm_version_(sm_version_in(description)),
       compiles_(compiles) {}
 
 std::string Library::description() const {
@@ -103,19 +112,16 @@ Library::Offer Library::offer_for(const Descriptor& graph) const {
   return offer;
 }
 
-std::vector<Engine>& Library::engines(const OperationGraph& graph) {
-  Descriptor whole(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
-  whole.set(CUDNN_ATTR_OPERATIONGRAPH_OPS, graph.operations());
-  if (handle_) whole.set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, handle());
-  auto known = offers_.find(whole.fingerprint());
+std::vector<Engine>& Library::engines(const Computation& computation) {
+  const Descriptor& graph = computation.graph;
+  auto known = offers_.find(graph.fingerprint());
   if (known == offers_.end()) {
     if (offers_.size() == most_offers) offers_.clear();
-    known = offers_.emplace(whole.fingerprint(), offer_for(whole.finalize("this " + graph.primitive()))).first;
+    known = offers_.emplace(graph.fingerprint(), offer_for(graph)).first;
   }
   if (!known->second.engines.empty()) return known->second.engines;
-  std::vector<std::string> tensors;
-  for (const View& view : graph.views()) tensors.push_back(to_string(view));
-  refuse("cuDNN has no engine for this {} on {}{}", graph.primitive(), fmt::join(tensors, ", "), known->second.refusal);
+  refuse("cuDNN has no engine for this {} on {}{}", computation.primitive, to_string(computation.views),
+         known->second.refusal);
 }
 
 Descriptor Library::plan_for(const Descriptor& config) const {

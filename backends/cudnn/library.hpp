@@ -33,13 +33,14 @@ class Library {
   cudnnHandle_t handle() const { return handle_.get(); }
   cublasLtHandle_t blas() const { return blas_.get(); }
 
+  Target target() const { return {handle(), sm_version_}; }
   bool compiles() const { return compiles_; }
 
   /// The JSON of the current device.
   std::string description() const;
 
   /// Every engine that takes the graph, the library's first choice first. Refuses if there is none.
-  std::vector<Engine>& engines(const OperationGraph& graph);
+  std::vector<Engine>& engines(const Computation& computation);
 
   /// False if, on a closer look, the engine refuses each of its configurations.
   bool build(Engine& engine) const;
@@ -66,6 +67,7 @@ class Library {
   std::unique_ptr<cudnnContext, Destroy> handle_;
   std::unique_ptr<cublasLtContext, Destroy> blas_;
   std::optional<Descriptor> described_;
+  int sm_version_ = 0;
   bool compiles_ = true;
   /// By fingerprint. A case runs again for each of its kernels, and a plan can take seconds to build.
   std::map<std::string, Offer> offers_;

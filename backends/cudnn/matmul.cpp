@@ -1,13 +1,17 @@
-// matmul and gemm, through cuBLASLt or through cuDNN's own matmul operation.
+// matmul, gemm and scaled_matmul, through cuBLASLt or through cuDNN's own matmul operation.
 #include "ulphound/ops/matmul.hpp"
 
 #include "adapters.hpp"
 #include "blas.hpp"
+#include "ulphound/ops/linear.hpp"
 
 namespace ulphound::cudnn {
 namespace {
 
-bool uses_blas(const Plan& plan) { return plan.preferences().products != Products::cudnn; }
+/// The adapter gives cuBLASLt no 8-bit floats.
+bool uses_blas(const Plan& plan, const View& a) {
+  return plan.preferences().products != Products::cudnn && !fp8_dtypes.has(a.dtype);
+}
 
 /// As [batch, rows, columns], where the batch is that of the result or else 1.
 View as_batch(const View& x, const Matmul::Matrices& matrices, const Shape& batch) {
@@ -20,13 +24,11 @@ View as_batch(const View& x, const Matmul::Matrices& matrices, const Shape& batc
 void launch_product(Plan& plan, const Product& product, const Epilogue& epilogue) {
   const Shape shape{std::max(product.a.shape[0], product.b.shape[0]), product.a.shape[1], product.b.shape[2]};
   const Epilogue seen = epilogue.seen_as(shape);
-  if (uses_blas(plan)) return launch_blas(plan, product, seen);
-  OperationGraph operations("matmul", product.a.dtype, Work::products);
-  const DType compute = is_float(product.a.dtype) || is_float(product.b.dtype) ? operations.compute() : i32;
-  const Descriptor a = operations.tensor(product.a);
-  const Descriptor b = operations.tensor(product.b);
-  add_with_epilogue(operations, seen, [&](const Descriptor& y) { return matmul_operation(compute, a, b, y); });
-  plan.launch(operations);
+  if (uses_blas(plan, product.a)) return launch_blas(plan, product, seen);
+  OperationGraph graph(plan.target(), "matmul", product.a.dtype, Work::products);
+  const GraphTensor a = graph.input(product.a);
+  add_epilogue(graph, graph.matmul(a, graph.input(product.b)), seen);
+  plan.launch(graph.build());
 }
 
 void plan_matmul(Plan& plan, const Node& node, const Epilogue& epilogue) {
@@ -50,13 +52,14 @@ void plan_gemm(Plan& plan, const Node& node, const Epilogue& epilogue) {
     const View x = raised(plan.operand(node, slot), 3);
     return flips ? transposed(x) : x;
   };
-  Product product{matrix(0, op.trans_a), matrix(1, op.trans_b), uses_blas(plan) ? op.alpha : 1};
+  const bool by_blas = uses_blas(plan, plan.operand(node, 0));
+  Product product{matrix(0, op.trans_a), matrix(1, op.trans_b), by_blas ? op.alpha : 1};
   std::vector<Link> rest;
   if (op.alpha != product.alpha) rest.push_back({{CUDNN_POINTWISE_MUL}, {Carried{}, op.alpha}});
   if (node.has_operand(2)) {
     const View c = plan.operand(node, 2);
     const View& y = epilogue.result;
-    if (uses_blas(plan) && c.dtype == y.dtype && c.shape == y.shape && c.strides == y.strides) {
+    if (by_blas && c.dtype == y.dtype && c.shape == y.shape && c.strides == y.strides) {
       product.c = c;
       product.beta = op.beta;
     } else {
@@ -66,20 +69,26 @@ void plan_gemm(Plan& plan, const Node& node, const Epilogue& epilogue) {
   launch_with(plan, rest, epilogue, [&](const Epilogue& whole) { launch_product(plan, product, whole); });
 }
 
-}  // namespace
-
-Descriptor matmul_operation(DType compute, const Descriptor& a, const Descriptor& b, const Descriptor& y) {
-  Descriptor settings(CUDNN_BACKEND_MATMUL_DESCRIPTOR);
-  settings.set(CUDNN_ATTR_MATMUL_COMP_TYPE, data_type(compute)).finalize("this matmul");
-  return Descriptor(CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR)
-      .set(CUDNN_ATTR_OPERATION_MATMUL_DESC, settings)
-      .set(CUDNN_ATTR_OPERATION_MATMUL_ADESC, a)
-      .set(CUDNN_ATTR_OPERATION_MATMUL_BDESC, b)
-      .set(CUDNN_ATTR_OPERATION_MATMUL_CDESC, y);
+/// The scales multiply the sums, as NVIDIA's fp8 graphs have it. Only Blackwell scales blocks within a row.
+void plan_scaled_matmul(Plan& plan, const Node& node, const Epilogue& epilogue) {
+  const Product product{raised(plan.operand(node, 0), 3), transposed(raised(plan.operand(node, 1), 3))};
+  if (!fp8_dtypes.has(product.a.dtype) || !fp8_dtypes.has(product.b.dtype))
+    refuse("the cuDNN adapter takes only f8e4m3 and f8e5m2 factors in scaled_matmul");
+  const View a_scale = raised(plan.operand(node, 2), 2);
+  const View b_scale = raised(plan.operand(node, 3), 2);
+  if (a_scale.shape[1] > 1 || b_scale.shape[1] > 1) refuse("the cuDNN adapter takes at most one scale for each row");
+  require_fusable({a_scale.dtype, b_scale.dtype}, node);
+  std::vector<Link> own{{{CUDNN_POINTWISE_MUL}, {Carried{}, a_scale}},
+                        {{CUDNN_POINTWISE_MUL}, {Carried{}, transposed(b_scale)}}};
+  if (node.has_operand(4)) own.push_back({{CUDNN_POINTWISE_ADD}, {Carried{}, plan.operand(node, 4)}});
+  launch_with(plan, own, epilogue, [&](const Epilogue& whole) { launch_product(plan, product, whole); });
 }
+
+}  // namespace
 
 void adapt_matmul(Adapters& all) {
   adapt<Matmul>(all, {.plan = plan_matmul, .role = Fusing::as_head, .follows_operand = false});
+  adapt<ScaledMatmul>(all, {.plan = plan_scaled_matmul, .role = Fusing::as_head, .follows_operand = false});
   adapt<Gemm>(all, {.plan = plan_gemm, .role = Fusing::as_head, .follows_operand = false});
 }
 

@@ -1,4 +1,4 @@
-// Layer, RMS, instance and batch normalisation, and the gradients of the first and the last.
+// Layer, RMS, group, instance and batch normalisation, and the gradients of the first and the last.
 #include "adapters.hpp"
 #include "ulphound/ops/norm.hpp"
 
@@ -67,21 +67,18 @@ struct Statistics {
 /// With statistics to store, this is the training phase.
 void launch_forward(Plan& plan, const Normalisation& norm, const View& scale, const std::optional<View>& bias,
                     const View& y, const std::optional<Statistics>& statistics, bool is_helper = false) {
-  OperationGraph operations(norm.primitive, norm.x.dtype);
-  Descriptor forward(CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR);
-  forward.set(CUDNN_ATTR_OPERATION_NORM_FWD_MODE, norm.mode)
-      .set(CUDNN_ATTR_OPERATION_NORM_FWD_PHASE, statistics ? CUDNN_NORM_FWD_TRAINING : CUDNN_NORM_FWD_INFERENCE)
-      .set(CUDNN_ATTR_OPERATION_NORM_FWD_XDESC, operations.tensor(norm.x))
-      .set(CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC, operations.tensor(norm.as_parameter(scale)))
-      .set(CUDNN_ATTR_OPERATION_NORM_FWD_EPSILON_DESC, operations.number(norm.epsilon, norm.x.rank()))
-      .set(CUDNN_ATTR_OPERATION_NORM_FWD_YDESC, operations.tensor(norm.as_data(y)));
-  if (bias) forward.set(CUDNN_ATTR_OPERATION_NORM_FWD_BIAS_DESC, operations.tensor(norm.as_parameter(*bias)));
+  OperationGraph graph(plan.target(), norm.primitive, norm.x.dtype);
+  const GraphTensor x = graph.input(norm.x);
+  const GraphTensor factor = graph.input(norm.as_parameter(scale));
+  const GraphTensor shift = bias ? graph.input(norm.as_parameter(*bias)) : nullptr;
+  const auto [result, mean, inverse_deviation] =
+      graph.norm(norm.mode, statistics.has_value(), x, factor, shift, graph.number(norm.epsilon, norm.x.rank()));
+  graph.store(result, norm.as_data(y));
   if (statistics) {
-    forward.set(CUDNN_ATTR_OPERATION_NORM_FWD_MEAN_DESC, operations.tensor(statistics->mean))
-        .set(CUDNN_ATTR_OPERATION_NORM_FWD_INV_VARIANCE_DESC, operations.tensor(statistics->inverse_deviation));
+    graph.store(mean, statistics->mean);
+    graph.store(inverse_deviation, statistics->inverse_deviation);
   }
-  operations.add(forward);
-  plan.launch(operations, is_helper);
+  plan.launch(graph.build(), is_helper);
 }
 
 Statistics new_statistics(Plan& plan, const Normalisation& norm) {
@@ -110,6 +107,24 @@ void plan_rms_norm(Plan& plan, const Node& node, const Epilogue& epilogue) {
 void plan_instance_norm(Plan& plan, const Node& node, const Epilogue& epilogue) {
   const Normalisation norm = by_channel("instance_norm", CUDNN_INSTANCE_NORM, plan, node);
   launch_forward(plan, norm, plan.operand(node, 1), plan.operand(node, 2), epilogue.result, std::nullopt);
+}
+
+/// No engine takes the mode CUDNN_GROUP_NORM. So each group is a row of a layer norm, and a pointwise chain follows.
+void plan_group_norm(Plan& plan, const Node& node, const Epilogue& epilogue) {
+  const auto op = attributes_as<GroupNorm>(node.attributes);
+  const View x = plan.operand(node, 0);
+  const View scale = plan.operand(node, 1);
+  const View bias = plan.operand(node, 2);
+  require_fusable({x.dtype, scale.dtype, bias.dtype, epilogue.result.dtype}, node);
+  const Index rows = x.shape[0] * op.num_groups;
+  const Index columns = element_count(x.shape) / rows;
+  const Normalisation norm{"layer_norm",       CUDNN_LAYER_NORM, op.epsilon, reshaped(x, {rows, columns, 1, 1}),
+                           {1, columns, 1, 1}, {rows, 1, 1, 1}};
+  const View plain = plan.temporary("the normalised groups", {f32, x.shape}, first_integers(x.rank()));
+  launch_forward(plan, norm, plan.constant("a scale of ones", {f32, {columns}}, {1}), std::nullopt, plain,
+                 std::nullopt);
+  launch_chain(plan, epilogue.after({{{CUDNN_POINTWISE_MUL}, {plain, per_channel(scale, plain)}},
+                                     {{CUDNN_POINTWISE_ADD}, {Carried{}, per_channel(bias, plain)}}}));
 }
 
 /// No engine takes a batch norm's inference phase alone, so it is a pointwise chain.
@@ -143,25 +158,21 @@ void plan_norm_gradient(Plan& plan, const Node& node, const Epilogue& epilogue) 
   const View y = plan.temporary("the forward result", {norm.x.dtype, norm.x.shape}, axis_order(norm.x));
   launch_forward(plan, norm, scale, scale, y, statistics, true);
 
-  OperationGraph operations(std::string(norm.primitive) + "_backward", norm.x.dtype);
+  OperationGraph graph(plan.target(), std::string(norm.primitive) + "_backward", norm.x.dtype);
+  const std::vector<View> views{norm.as_data(plan.operand(node, 2)), norm.x, norm.as_parameter(scale), statistics.mean,
+                                statistics.inverse_deviation};
+  const auto in = map_each(views, [&](const View& view) { return graph.input(view); });
+  const auto [dx, dscale, dbias] = graph.norm_gradient(norm.mode, in[0], in[1], in[2], in[3], in[4]);
   const auto for_parameter = [&](std::size_t slot) {
-    return operations.tensor(
-        norm.as_parameter(slot < node.results.size()
-                              ? further_result(plan, node.results[slot])
-                              : plan.temporary("an unwanted gradient", {scale.dtype, scale.shape}, axis_order(scale))));
+    return norm.as_parameter(
+        slot < node.results.size()
+            ? further_result(plan, node.results[slot])
+            : plan.temporary("an unwanted gradient", {scale.dtype, scale.shape}, axis_order(scale)));
   };
-  operations.add(
-      Descriptor(CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR)
-          .set(CUDNN_ATTR_OPERATION_NORM_BWD_MODE, norm.mode)
-          .set(CUDNN_ATTR_OPERATION_NORM_BWD_XDESC, operations.tensor(norm.x))
-          .set(CUDNN_ATTR_OPERATION_NORM_BWD_SCALE_DESC, operations.tensor(norm.as_parameter(scale)))
-          .set(CUDNN_ATTR_OPERATION_NORM_BWD_DYDESC, operations.tensor(norm.as_data(plan.operand(node, 2))))
-          .set(CUDNN_ATTR_OPERATION_NORM_BWD_MEAN_DESC, operations.tensor(statistics.mean))
-          .set(CUDNN_ATTR_OPERATION_NORM_BWD_INV_VARIANCE_DESC, operations.tensor(statistics.inverse_deviation))
-          .set(CUDNN_ATTR_OPERATION_NORM_BWD_DXDESC, operations.tensor(norm.as_data(epilogue.result)))
-          .set(CUDNN_ATTR_OPERATION_NORM_BWD_DSCALE_DESC, for_parameter(1))
-          .set(CUDNN_ATTR_OPERATION_NORM_BWD_DBIAS_DESC, for_parameter(2)));
-  plan.launch(operations);
+  graph.store(dx, norm.as_data(epilogue.result));
+  graph.store(dscale, for_parameter(1));
+  graph.store(dbias, for_parameter(2));
+  plan.launch(graph.build());
 }
 
 }  // namespace
@@ -169,6 +180,7 @@ void plan_norm_gradient(Plan& plan, const Node& node, const Epilogue& epilogue) 
 void adapt_norms(Adapters& all) {
   adapt<LayerNorm>(all, {plan_layer_norm});
   adapt<RmsNorm>(all, {plan_rms_norm});
+  adapt<GroupNorm>(all, {plan_group_norm});
   adapt<InstanceNorm>(all, {plan_instance_norm});
   adapt<BatchNorm>(all, {plan_batch_norm});
   adapt<NormGrad<LayerNorm>, NormGrad<BatchNorm>>(all, {plan_norm_gradient});

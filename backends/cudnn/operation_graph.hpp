@@ -1,71 +1,102 @@
-// One cuDNN operation graph under construction: what a single launch computes.
+// One operation graph under construction by NVIDIA's front end, whose slow headers stay behind this class.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "api.hpp"
-#include "view.hpp"
+#include "computation.hpp"
+#include "ulphound/ops/window.hpp"
+
+namespace cudnn_frontend::graph {
+class Tensor_attributes;  // NOLINT(readability-identifier-naming): NVIDIA's name.
+}
 
 namespace ulphound::cudnn {
 
-/// What kind of arithmetic a graph does, which decides the notes that bear on it.
-enum class Work : std::uint8_t { plain, products, attention };
+/// A tensor of a graph. An operation's result must be given to `store` or to `keep`.
+using GraphTensor = std::shared_ptr<cudnn_frontend::graph::Tensor_attributes>;
 
-/// What a graph computes in, and so what holds a value of it unrounded.
-constexpr DType compute_dtype(DType operand) { return operand == f64 ? f64 : f32; }
+/// Which tensor of a convolution is computed from the other two.
+enum class Direction : std::uint8_t { to_output, to_input, to_weights };
+
+struct Function {
+  cudnnPointwiseMode_t mode = CUDNN_POINTWISE_IDENTITY;
+  std::optional<double> parameter{};  ///< The slope of a relu, the alpha of an elu or the beta of a swish.
+};
+
+/// y, the mean and the inverse deviation; or dx, dscale and dbias. What the operation does not give is null.
+struct NormResults {
+  GraphTensor data;
+  GraphTensor first;
+  GraphTensor second;
+};
+
+/// All of an attention but q, k and v. Any of the tensors may be null.
+struct AttentionForm {
+  double scale = 1;
+  double softcap = 0;
+  bool is_causal = false;
+  Index window = 0;
+  GraphTensor bias{};
+  GraphTensor sinks{};
+  /// With these, a sequence's queries are its last tokens. Without them they are its first.
+  GraphTensor q_lengths{};
+  GraphTensor k_lengths{};
+  /// The page tables.
+  GraphTensor k_pages{};
+  GraphTensor v_pages{};
+};
 
 class OperationGraph {
  public:
-  /// A scalar that is passed from the host, in the graph's compute type.
-  struct Number {
-    Index id = 0;
-    double wide = 0;
-    float narrow = 0;
-  };
-
   /// `primitive` names the graph in steps and messages. An `operand` of f64 makes it compute in f64.
-  OperationGraph(std::string primitive, DType operand, Work work = Work::plain)
-      : primitive_(std::move(primitive)), compute_(compute_dtype(operand)), work_(work) {}
+  OperationGraph(const Target& target, std::string primitive, DType operand, Work work = Work::plain);
+  OperationGraph(const OperationGraph&) = delete;
+  OperationGraph& operator=(const OperationGraph&) = delete;
+  ~OperationGraph();
 
-  const std::string& primitive() const { return primitive_; }
-  DType compute() const { return compute_; }
-  Work work() const { return work_; }
-  const std::vector<Descriptor>& operations() const { return operations_; }
-  /// The tensors in memory, and the identifier of each.
-  const std::vector<View>& views() const { return views_; }
-  const Ints& view_ids() const { return view_ids_; }
-  const std::vector<Number>& numbers() const { return numbers_; }
+  GraphTensor input(const View& view);
+  GraphTensor number(double value, Index rank) const;
+  /// Puts a result in memory.
+  void store(const GraphTensor& result, const View& view);
+  /// Leaves a result virtual: in the compute type, and packed in the order of `model`.
+  static void keep(const GraphTensor& result, const View& model);
+  /// Makes batch b of a tensor start at element `starts[b]`, whatever its first stride.
+  void make_ragged(const GraphTensor& tensor, const View& starts);
 
-  /// How often the graph is executed. Each time, its tensors move on by their `Storage::step`.
-  Index repeats() const { return repeats_; }
-  void repeat(Index times) { repeats_ = times; }
+  /// The operands are x and w, dy and w, or x and dy. The library tells the number of groups from the channels.
+  GraphTensor convolution(Direction direction, const Window& window, const GraphTensor& a, const GraphTensor& b);
+  GraphTensor matmul(const GraphTensor& a, const GraphTensor& b);
+  GraphTensor pointwise(const Function& function, const std::vector<GraphTensor>& operands);
+  /// Over the axes on which its result has size 1.
+  GraphTensor reduction(cudnnReduceTensorOp_t how, const GraphTensor& x);
+  /// `places` receives the place of each maximum within its window.
+  GraphTensor pool(cudnnResampleMode_t mode, const Window& window, const GraphTensor& x,
+                   const std::optional<View>& places = {});
+  /// Only the training phase gives statistics. The bias may be null.
+  NormResults norm(cudnnBackendNormMode_t mode, bool trains, const GraphTensor& x, const GraphTensor& scale,
+                   const GraphTensor& bias, GraphTensor epsilon);
+  NormResults norm_gradient(cudnnBackendNormMode_t mode, const GraphTensor& dy, const GraphTensor& x,
+                            const GraphTensor& scale, const GraphTensor& mean, const GraphTensor& inverse_deviation);
+  /// Each tensor is [batch, heads, sequence, size], or [pages, heads, page size, size].
+  GraphTensor attention(const GraphTensor& q, const GraphTensor& k, const GraphTensor& v, const AttentionForm& form);
 
-  /// For a graph that only the engines that generate kernels are documented for, though others accept it.
-  void rule_out_precompiled() { allows_precompiled_ = false; }
-  bool allows_precompiled() const { return allows_precompiled_; }
-
-  Descriptor tensor(const View& view);
-  Descriptor number(double value, Index rank);
-  /// A virtual tensor, packed in the order of `model`, and in the compute type unless another is given.
-  Descriptor intermediate(const View& model, std::optional<DType> dtype = {});
-
-  void add(Descriptor operation) { operations_.push_back(operation.finalize("this " + primitive_)); }
+  /// Call it once. It refuses if the front end does, and throws a Rejection if the library does.
+  Computation build();
 
  private:
-  Descriptor described(const View& view);
+  class FrontEnd;
 
+  void describe(const GraphTensor& tensor, const View& view);
+
+  std::unique_ptr<FrontEnd> graph_;
+  Target target_;
   std::string primitive_;
   DType compute_;
   Work work_;
-  Index repeats_ = 1;
-  bool allows_precompiled_ = true;
-  Index last_id_ = 0;
-  std::vector<Descriptor> operations_;
   std::vector<View> views_;
-  Ints view_ids_;
-  std::vector<Number> numbers_;
 };
 
 }  // namespace ulphound::cudnn

@@ -9,16 +9,13 @@
 namespace ulphound::cudnn {
 namespace {
 
-void execute_once(cudnnHandle_t handle, const Descriptor& plan, const OperationGraph& operations,
+void execute_once(cudnnHandle_t handle, const Descriptor& plan, const Computation& computation,
                   std::vector<void*> addresses, void* workspace) {
-  Ints ids = operations.view_ids();
-  std::vector<OperationGraph::Number> numbers = operations.numbers();
-  for (auto& [id, wide, narrow] : numbers) {
-    ids.push_back(id);
-    addresses.push_back(operations.compute() == f64 ? static_cast<void*>(&wide) : &narrow);
-  }
+  std::vector<Scalar> scalars = computation.scalars;
+  for (Scalar& scalar : scalars)
+    addresses.push_back(std::visit([](auto& value) -> void* { return &value; }, scalar.value));
   Descriptor pack(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
-  cudnnStatus_t status = pack.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids)
+  cudnnStatus_t status = pack.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, computation.ids())
                              .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, addresses)
                              .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, workspace)
                              .try_finalize();
@@ -26,16 +23,16 @@ void execute_once(cudnnHandle_t handle, const Descriptor& plan, const OperationG
   if (status == CUDNN_STATUS_SUCCESS) return;
   // The plan was accepted, so even NOT_SUPPORTED is a fault now. A sticky error of the device says more.
   const std::string text = status_text(status);
-  cuda::await(operations.primitive());
+  cuda::await(computation.primitive);
   throw Stop(Verdict::error, "cudnnBackendExecute: " + text);
 }
 
-void execute(cudnnHandle_t handle, const Descriptor& plan, const OperationGraph& operations,
-             std::vector<void*> addresses, void* workspace) {
-  for (Index turn = 0; turn < operations.repeats(); ++turn) {
+void execute(cudnnHandle_t handle, const Descriptor& plan, const Computation& computation, std::vector<void*> addresses,
+             void* workspace) {
+  for (Index turn = 0; turn < computation.repeats; ++turn) {
     for (std::size_t i = 0; turn > 0 && i < addresses.size(); ++i)
-      addresses[i] = static_cast<std::byte*>(addresses[i]) + operations.views()[i].storage.step;
-    execute_once(handle, plan, operations, addresses, workspace);
+      addresses[i] = static_cast<std::byte*>(addresses[i]) + computation.views[i].storage.step;
+    execute_once(handle, plan, computation, addresses, workspace);
   }
 }
 
@@ -57,34 +54,40 @@ View Plan::place(ValueId id, const Ints& order) {
 }
 
 View Plan::temporary(std::string name, const Type& type, const Ints& order) {
-  scratch_.push_back({std::move(name), type.count() * size_of(type.dtype)});
+  scratch_.push_back({std::move(name), type});
   return {type.dtype, type.shape, packed_strides(type.shape, order), {.scratch = std::ssize(scratch_) - 1}};
 }
 
-void Plan::launch(const OperationGraph& operations, bool is_helper) {
-  std::vector<Engine>& engines = library().engines(operations);
-  const auto is_allowed = [&](const Engine& engine) { return engine.compiles || operations.allows_precompiled(); };
+View Plan::constant(std::string name, const Type& type, std::vector<double> contents) {
+  View view = temporary(std::move(name), type, first_integers(type.rank()));
+  scratch_.back().contents = std::move(contents);
+  return view;
+}
+
+void Plan::launch(const Computation& computation, bool is_helper) {
+  std::vector<Engine>& engines = library().engines(computation);
+  const auto is_allowed = [&](const Engine& engine) { return engine.compiles || computation.allows_precompiled; };
   const auto works = [&](Engine& engine) {
     return is_allowed(engine) && (!preferences_.builds || library().build(engine));
   };
   auto chosen = std::ranges::find(engines, is_helper ? "" : preferences_.kernel, &Engine::name);
   if (chosen == engines.end() || !works(*chosen)) chosen = std::ranges::find_if(engines, works);
-  if (chosen == engines.end()) refuse("no engine of cuDNN builds a plan for this {}", operations.primitive());
+  if (chosen == engines.end()) refuse("no engine of cuDNN builds a plan for this {}", computation.primitive);
 
-  Launch made{{.primitive = operations.primitive(), .kernel = chosen->name, .helper = is_helper}, operations.views()};
+  Launch made{{.primitive = computation.primitive, .kernel = chosen->name, .helper = is_helper}, computation.views};
   if (chosen->plan) {
     made.workspace_size = chosen->plan->number(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
-    made.start = std::bind_front(execute, library().handle(), *chosen->plan, operations);
+    made.start = std::bind_front(execute, library().handle(), *chosen->plan, computation);
   }
   const Descriptor config = chosen->built_config ? *chosen->built_config : chosen->configs.at(0);
   made.transcribe = [=, library = library_](Transcript& transcript) {
-    transcript.execute(library->plan_for(config), operations);
+    transcript.execute(library->plan_for(config), computation);
   };
   std::vector<std::string> names;
   for (const Engine& engine : engines) {
     if (is_allowed(engine)) names.push_back(engine.name);
   }
-  add(std::move(made), names, chosen->notes, operations.work());
+  add(std::move(made), names, chosen->notes, computation.work);
 }
 
 void Plan::add(Launch launch, const std::vector<std::string>& kernels, const Notes& notes, Work work) {

@@ -25,7 +25,10 @@ struct Launch {
 
 struct Scratch {
   std::string name;
-  std::size_t size = 0;
+  Type type;
+  std::vector<double> contents{};  ///< Of a constant, in f32 or i32: each element, or one number for them all.
+
+  std::size_t size() const { return type.count() * size_of(type.dtype); }
 };
 
 /// The way that a matmul goes.
@@ -47,6 +50,7 @@ class Plan {
         preferences_(std::move(preferences)) {}
 
   Library& library() const { return *library_; }
+  Target target() const { return library_->target(); }
   const Graph& graph() const { return *graph_; }
   const Uses& uses() const { return *uses_; }
   const Preferences& preferences() const { return preferences_; }
@@ -64,9 +68,11 @@ class Plan {
   /// Where a result goes: in its stated layout, or else packed with its axes in this order, outermost first.
   View place(ValueId id, const Ints& order);
   View temporary(std::string name, const Type& type, const Ints& order);
+  /// A row-major buffer that is filled before the first launch.
+  View constant(std::string name, const Type& type, std::vector<double> contents);
 
   /// Chooses an engine, and adds its launch.
-  void launch(const OperationGraph& operations, bool is_helper = false);
+  void launch(const Computation& computation, bool is_helper = false);
   /// Adds the launch of one of `kernels`. Its step is filled in here.
   void add(Launch launch, const std::vector<std::string>& kernels, const Notes& notes, Work work);
 

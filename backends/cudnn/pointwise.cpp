@@ -34,20 +34,18 @@ const Modes backward_modes{
     {"elu_grad", CUDNN_POINTWISE_ELU_BWD},           {"gelu_grad", CUDNN_POINTWISE_GELU_BWD},
     {"softplus_grad", CUDNN_POINTWISE_SOFTPLUS_BWD}, {"swish_grad", CUDNN_POINTWISE_SWISH_BWD}};
 
-bool is_backward(cudnnPointwiseMode_t mode) {
-  return mode >= CUDNN_POINTWISE_RELU_BWD && mode <= CUDNN_POINTWISE_GELU_APPROX_TANH_BWD;
-}
-
 Function function_of(const Node& node) {
   const bool backward = backward_modes.contains(node.op);
   const cudnnPointwiseMode_t mode = (backward ? backward_modes : forward_modes).at(node.op);
   const auto is = [&](std::string_view op) { return node.op.starts_with(op); };
   const Attributes& given = node.attributes;
-  if (is(LeakyRelu::name))
-    return {mode, {{CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE, attributes_as<LeakyRelu>(given).alpha}}};
-  if (is(Elu::name)) return {mode, {{CUDNN_ATTR_POINTWISE_ELU_ALPHA, attributes_as<Elu>(given).alpha}}};
-  if (is(Swish::name)) return {mode, {{CUDNN_ATTR_POINTWISE_SWISH_BETA, attributes_as<Swish>(given).alpha}}};
-  if (is(Softplus::name)) return {mode, {{CUDNN_ATTR_POINTWISE_SOFTPLUS_BETA, 1.0}}};
+  if (is(LeakyRelu::name)) {
+    const double slope = attributes_as<LeakyRelu>(given).alpha;
+    if (slope > 1 && !backward) refuse("cuDNN's leaky relu is max(x, slope x), which is wrong for a slope over 1");
+    return {mode, slope};
+  }
+  if (is(Elu::name)) return {mode, attributes_as<Elu>(given).alpha};
+  if (is(Swish::name)) return {mode, attributes_as<Swish>(given).alpha};
   if (is(Gelu::name) && attributes_as<Gelu>(given).uses_tanh())
     return {backward ? CUDNN_POINTWISE_GELU_APPROX_TANH_BWD : CUDNN_POINTWISE_GELU_APPROX_TANH_FWD};
   return {mode};
@@ -107,34 +105,6 @@ std::vector<View> in_documented_layout(std::vector<View> views) {
   return views;
 }
 
-/// `carried` is what the first link takes for the chain's value.
-void add_links(OperationGraph& operations, const Epilogue& chain, std::optional<Descriptor> carried) {
-  const std::vector<Link> links = in_documented_order(chain);
-  for (const Link& link : links) {
-    std::vector<Descriptor> operands;
-    for (const Link::Operand& operand : link.operands) {
-      if (const auto* view = std::get_if<View>(&operand)) {
-        operands.push_back(operations.tensor(*view));
-      } else if (const auto* number = std::get_if<double>(&operand)) {
-        operands.push_back(operations.number(*number, chain.result.rank()));
-      } else {
-        operands.push_back(carried.value());
-      }
-    }
-    carried = &link == &links.back() ? operations.tensor(chain.result) : operations.intermediate(chain.result);
-    const Descriptor settings = pointwise_settings(link.function, operations.compute());
-    if (!is_backward(link.function.mode)) {
-      operations.add(pointwise_operation(settings, operands, *carried));
-      continue;
-    }
-    operations.add(Descriptor(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR)
-                       .set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, Descriptor(settings).finalize("a function"))
-                       .set(CUDNN_ATTR_OPERATION_POINTWISE_DYDESC, operands[0])
-                       .set(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, operands[1])
-                       .set(CUDNN_ATTR_OPERATION_POINTWISE_DXDESC, *carried));
-  }
-}
-
 void plan_pointwise(Plan& plan, const Node& node, const Epilogue& epilogue) {
   launch_chain(plan, epilogue.after(links_of(plan, node, omitted)));
 }
@@ -164,6 +134,11 @@ Epilogue Epilogue::seen_as(const Shape& shape) const {
   return seen;
 }
 
+void require_fusable(DTypeSet dtypes, const Node& node) {
+  if (const DTypeSet others = dtypes - fusable_dtypes; !others.empty())
+    refuse("the cuDNN adapter takes no {} in {}", name_of(others.members()[0]), node.op);
+}
+
 std::vector<Link> links_of(const Plan& plan, const Node& node, ValueId carried) {
   std::vector<Link::Operand> operands;
   DTypeSet dtypes{plan.graph().type(node.result()).dtype};
@@ -171,8 +146,7 @@ std::vector<Link> links_of(const Plan& plan, const Node& node, ValueId carried) 
     operands.push_back(id == carried ? Link::Operand(Carried{}) : plan.value(id));
     dtypes = dtypes | DTypeSet{plan.graph().type(id).dtype};
   }
-  if (const DTypeSet others = dtypes - fusable_dtypes; !others.empty())
-    refuse("the cuDNN adapter takes no {} in {}", name_of(others.members()[0]), node.op);
+  require_fusable(dtypes, node);
   if (node.op == Clip::name) return clip_links(attributes_as<Clip>(node.attributes), operands[0]);
   if (node.op != Max::name && node.op != Min::name) return {{function_of(node), operands}};
   if (operands.size() == 1) return {{{}, operands}};
@@ -197,31 +171,17 @@ bool is_documented_broadcast(const Shape& operand, const Shape& result, Index ch
   return operand[channels] == result[channels] && element_count(operand) == result[channels];
 }
 
-Descriptor pointwise_settings(const Function& function, DType compute) {
-  Descriptor settings(CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
-  settings.set(CUDNN_ATTR_POINTWISE_MODE, function.mode).set(CUDNN_ATTR_POINTWISE_MATH_PREC, data_type(compute));
-  // As the front end does, for the upper limit must fit the compute type.
-  if (function.mode == CUDNN_POINTWISE_RELU_FWD || function.mode == CUDNN_POINTWISE_RELU_BWD)
-    settings.set(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, format_of(compute).max);
-  if (function.parameter) settings.set(function.parameter->name, function.parameter->value);
-  return settings;
-}
-
-Descriptor pointwise_operation(Descriptor settings, const std::vector<Descriptor>& operands, const Descriptor& result) {
-  constexpr std::array ports{CUDNN_ATTR_OPERATION_POINTWISE_XDESC, CUDNN_ATTR_OPERATION_POINTWISE_BDESC,
-                             CUDNN_ATTR_OPERATION_POINTWISE_TDESC};
-  Descriptor operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
-  operation.set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, settings.finalize("a function"));
-  for (std::size_t i = 0; i < operands.size(); ++i) operation.set(ports.at(i), operands[i]);
-  return operation.set(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, result);
-}
-
-void add_with_epilogue(OperationGraph& operations, const Epilogue& epilogue,
-                       const std::function<Descriptor(const Descriptor& result)>& head) {
-  const Descriptor first =
-      epilogue.links.empty() ? operations.tensor(epilogue.result) : operations.intermediate(epilogue.result);
-  operations.add(head(first));
-  add_links(operations, epilogue, first);
+void add_epilogue(OperationGraph& graph, GraphTensor carried, const Epilogue& epilogue) {
+  for (const Link& link : in_documented_order(epilogue)) {
+    if (carried) OperationGraph::keep(carried, epilogue.result);
+    const auto tensor_for = [&](const Link::Operand& operand) {
+      if (const auto* view = std::get_if<View>(&operand)) return graph.input(*view);
+      if (const auto* number = std::get_if<double>(&operand)) return graph.number(*number, epilogue.result.rank());
+      return carried;
+    };
+    carried = graph.pointwise(link.function, map_each(link.operands, tensor_for));
+  }
+  graph.store(carried, epilogue.result);
 }
 
 void launch_chain(Plan& plan, const Epilogue& chain, bool is_helper) {
@@ -231,16 +191,16 @@ void launch_chain(Plan& plan, const Epilogue& chain, bool is_helper) {
     for (View& view : views) view = raised(view, 3);
     views = in_documented_layout(std::move(views));
     for (std::size_t i = 0; View* view : seen.views()) *view = views[i++];
-    OperationGraph operations("pointwise", chain.result.dtype);
-    operations.repeat(repeats);
-    add_links(operations, seen, std::nullopt);
-    plan.launch(operations, is_helper);
+    OperationGraph graph(plan.target(), "pointwise", chain.result.dtype);
+    add_epilogue(graph, nullptr, seen);
+    Computation computation = graph.build();
+    computation.repeats = repeats;
+    plan.launch(computation, is_helper);
   };
   const std::vector<View> fewest = folded(stated);
   const auto whole = [&] { plan.either([&] { launch(stated, 1); }, [&] { launch(fewest, 1); }); };
   // A bias over an NCHW image has no documented form, but one over each of its batches does.
   const auto by_slices = [&] { launch(map_each(fewest, first_slice), fewest[0].shape[0]); };
-  constexpr Index most_slices = 1024;
   if (fewest[0].rank() == 0 || fewest[0].shape[0] > most_slices) return whole();
   plan.either(whole, by_slices);
 }

@@ -6,19 +6,15 @@
 #include <variant>
 #include <vector>
 
+#include "operation_graph.hpp"
 #include "plan.hpp"
 
 namespace ulphound::cudnn {
 
-struct Function {
-  struct Parameter {
-    Descriptor::Name name;
-    double value;
-  };
-
-  cudnnPointwiseMode_t mode = CUDNN_POINTWISE_IDENTITY;
-  std::optional<Parameter> parameter{};
-};
+/// What pointwise operations read and write. They compute in f32 only.
+inline constexpr DTypeSet fusable_dtypes{f32, f16, bf16, f8e4m3, f8e5m2};
+/// How often a launch may be repeated over slices of its tensors.
+inline constexpr Index most_slices = 1024;
 
 /// The value that the chain has reached.
 struct Carried {};
@@ -42,6 +38,9 @@ struct Epilogue {
   Epilogue seen_as(const Shape& shape) const;
 };
 
+/// Refuses a node that would have pointwise operations read or write other dtypes than they can.
+void require_fusable(DTypeSet dtypes, const Node& node);
+
 /// The links that compute a pointwise node. Its operand `carried` is the chain's value, unless that is `omitted`.
 std::vector<Link> links_of(const Plan& plan, const Node& node, ValueId carried);
 
@@ -49,13 +48,8 @@ std::vector<Link> links_of(const Plan& plan, const Node& node, ValueId carried);
 /// lists one number for each index of the axis `channels`, and one for each pixel. A scalar is always allowed.
 bool is_documented_broadcast(const Shape& operand, const Shape& result, Index channels);
 
-/// The settings of a pointwise operation, not yet finalized.
-Descriptor pointwise_settings(const Function& function, DType compute);
-Descriptor pointwise_operation(Descriptor settings, const std::vector<Descriptor>& operands, const Descriptor& result);
-
-/// Adds the operation that `head` makes to write into a given tensor, and then the epilogue.
-void add_with_epilogue(OperationGraph& operations, const Epilogue& epilogue,
-                       const std::function<Descriptor(const Descriptor& result)>& head);
+/// Passes the result of an operation through an epilogue, and stores it.
+void add_epilogue(OperationGraph& graph, GraphTensor carried, const Epilogue& epilogue);
 
 /// Launches a chain whose first link reads only memory.
 void launch_chain(Plan& plan, const Epilogue& chain, bool is_helper = false);

@@ -1,29 +1,12 @@
 // Pooling and its gradients, as cuDNN's resampling.
 #include "adapters.hpp"
+#include "pool_gradient.hpp"
 #include "shapes.hpp"
 #include "ulphound/ops/pool.hpp"
 #include "ulphound/ops/reduce.hpp"
 
 namespace ulphound::cudnn {
 namespace {
-
-Descriptor resampling_settings(cudnnResampleMode_t mode, const Window& window, DType compute) {
-  const auto fractions = [&](Index WindowAxis::* field) {
-    std::vector<cudnnFraction_t> list;
-    for (const Index number : window.each(field)) list.push_back({number, 1});
-    return list;
-  };
-  return Descriptor(CUDNN_BACKEND_RESAMPLE_DESCRIPTOR)
-      .set(CUDNN_ATTR_RESAMPLE_MODE, mode)
-      .set(CUDNN_ATTR_RESAMPLE_COMP_TYPE, data_type(compute))
-      .set(CUDNN_ATTR_RESAMPLE_PADDING_MODE, mode == CUDNN_RESAMPLE_MAXPOOL ? CUDNN_NEG_INF_PAD : CUDNN_ZERO_PAD)
-      .set(CUDNN_ATTR_RESAMPLE_SPATIAL_DIMS, static_cast<Index>(window.axes.size()))
-      .set(CUDNN_ATTR_RESAMPLE_WINDOW_DIMS, fractions(&WindowAxis::kernel))
-      .set(CUDNN_ATTR_RESAMPLE_STRIDES, fractions(&WindowAxis::stride))
-      .set(CUDNN_ATTR_RESAMPLE_PRE_PADDINGS, fractions(&WindowAxis::pad_begin))
-      .set(CUDNN_ATTR_RESAMPLE_POST_PADDINGS, fractions(&WindowAxis::pad_end))
-      .finalize("this window");
-}
 
 /// A tensor of one channel or of one pixel is in both layouts, and cuDNN may take it for either.
 bool may_be_channels_first(const View& x) {
@@ -47,68 +30,50 @@ bool can_be_symmetric(const WindowAxis& axis) {
 
 /// A pool in a form that the manual allows. For NCHW that is only with symmetric padding, and the precompiled engine
 /// ignores the padding at the end. So other windows go to the generated kernels for NHWC, one channel at a time.
-class DocumentedPool {
- public:
-  DocumentedPool(std::string primitive, DType operand, Window stated, const View& x)
-      : operations(std::move(primitive), operand), window(over_image(std::move(stated))) {
-    if (!may_be_channels_first(x)) return;
-    by_planes_ = !std::ranges::all_of(window.axes, can_be_symmetric);
-    if (by_planes_) {
-      operations.rule_out_precompiled();
-    } else {
-      for (WindowAxis& axis : window.axes) axis.pad_end = axis.pad_begin;
-    }
-  }
-
-  Descriptor tensor(const View& view) {
-    return operations.tensor(by_planes_ ? as_planes(as_image(view)) : as_image(view));
-  }
-
-  OperationGraph operations;
+struct DocumentedPool {
   Window window;
+  bool by_planes = false;
 
- private:
-  bool by_planes_ = false;
+  DocumentedPool(Window stated, const View& x) : window(over_image(std::move(stated))) {
+    if (!may_be_channels_first(x)) return;
+    by_planes = !std::ranges::all_of(window.axes, can_be_symmetric);
+    if (by_planes) return;
+    for (WindowAxis& axis : window.axes) axis.pad_end = axis.pad_begin;
+  }
+
+  View seen(const View& view) const { return by_planes ? as_planes(as_image(view)) : as_image(view); }
+
+  void launch(Plan& plan, Computation computation, bool is_helper) const {
+    computation.allows_precompiled = !by_planes;
+    plan.launch(computation, is_helper);
+  }
 };
 
 struct Pooling {
   cudnnResampleMode_t mode;
   Window window;
 
-  Descriptor forward(DType compute, const Descriptor& x, const Descriptor& y) const {
-    return Descriptor(CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR)
-        .set(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_DESC, resampling_settings(mode, window, compute))
-        .set(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_XDESC, x)
-        .set(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_YDESC, y);
+  void confirm(const Plan& plan, const Node& node, const View& x, const View& y) const {
+    confirm_extents(
+        plan.target(), node, between(window, x, y),
+        [&](OperationGraph& graph, const Window& line, auto& from) { return graph.pool(mode, line, from); });
   }
 
-  void confirm(const Node& node, const View& x, const View& y) const {
-    confirm_extents(node, between(window, x, y), [&](auto& /*operations*/, const Window& line, auto& from, auto& to) {
-      return Pooling{mode, line}.forward(f32, from, to);
-    });
+  void launch(Plan& plan, const View& x, const View& y, bool is_helper, std::optional<View> places = {}) const {
+    const DocumentedPool pool(window, x);
+    if (places) places = pool.seen(*places);
+    OperationGraph graph(plan.target(), "pooling", x.dtype);
+    graph.store(graph.pool(mode, pool.window, graph.input(pool.seen(x)), places), pool.seen(y));
+    pool.launch(plan, graph.build(), is_helper);
   }
 
-  void launch(Plan& plan, const View& x, const View& y, bool is_helper, const std::optional<View>& places = {}) const {
-    DocumentedPool pool("pooling", x.dtype, window, x);
-    const Descriptor from = pool.tensor(x);
-    Descriptor operation = Pooling{mode, pool.window}.forward(pool.operations.compute(), from, pool.tensor(y));
-    if (places) operation.set(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_IDXDESC, pool.tensor(*places));
-    pool.operations.add(operation);
-    plan.launch(pool.operations, is_helper);
-  }
-
-  /// `forward_tensors` are what the operation needs of the forward run.
-  void launch_backward(Plan& plan, const View& dy, const View& dx,
-                       const std::map<Descriptor::Name, View>& forward_tensors) const {
-    DocumentedPool pool("pooling_backward", dy.dtype, window, dx);
-    Descriptor backward(CUDNN_BACKEND_OPERATION_RESAMPLE_BWD_DESCRIPTOR);
-    backward
-        .set(CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DESC, resampling_settings(mode, pool.window, pool.operations.compute()))
-        .set(CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DYDESC, pool.tensor(dy))
-        .set(CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DXDESC, pool.tensor(dx));
-    for (const auto& [name, view] : forward_tensors) backward.set(name, pool.tensor(view));
-    pool.operations.add(backward);
-    plan.launch(pool.operations);
+  /// `tensors` are what the operation needs of the forward run.
+  void launch_backward(Plan& plan, const View& dy, const View& dx, PoolTensors tensors) const {
+    const DocumentedPool pool(window, dx);
+    tensors[CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DYDESC] = dy;
+    tensors[CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DXDESC] = dx;
+    for (auto& [name, view] : tensors) view = pool.seen(view);
+    pool.launch(plan, pool_gradient(plan.target(), mode, pool.window, tensors), false);
   }
 };
 
@@ -137,7 +102,7 @@ void plan_pool(Plan& plan, const Node& node, const Epilogue& epilogue) {
   if (node.results.size() > 1) refuse("cuDNN gives the places of maxima only within their windows");
   const View x = plan.operand(node, 0);
   const Pooling pooling = pooling_of<OpType>(node, x);
-  pooling.confirm(node, x, epilogue.result);
+  pooling.confirm(plan, node, x, epilogue.result);
   pooling.launch(plan, x, epilogue.result, false);
 }
 
@@ -155,7 +120,7 @@ void plan_pool_gradient(Plan& plan, const Node& node, const Epilogue& epilogue) 
   const View x = plan.operand(node, 0);
   const View dy = plan.operand(node, 1);
   const Pooling pooling = pooling_of<OpType>(node, x);
-  pooling.confirm(node, epilogue.result, dy);
+  pooling.confirm(plan, node, epilogue.result, dy);
   const auto with_values = [&](const View& y) {
     pooling.launch_backward(
         plan, dy, epilogue.result,

@@ -16,6 +16,8 @@ struct Sample {
 const Shape cube{8, 8, 8, 8};
 const Shape line{8};
 const Attributes one_tap{{"kernel_shape", Ints{1, 1}}};
+const Shape tokens{8, 8, 8};
+const Attributes one_sequence{{"k_lengths", Ints{8}}, {"q_lengths", Ints{8}}};
 const Sample plain_convolution{{"conv"}, {cube, {8, 8, 1, 1}}, cube};
 
 std::vector<Sample> samples() {
@@ -31,7 +33,10 @@ std::vector<Sample> samples() {
           {{"instance_norm"}, {cube, line, line}, cube, {}, {f32}},
           {{"batch_norm"}, {cube, line, line, line, line}, cube, training, {f32}},
           {{"batch_norm_grad"}, {cube, line, cube}, cube, training, {f32}},
-          {{"attention"}, {cube, cube, cube}, cube}};
+          {{"group_norm"}, {cube, line, line}, cube, {}, {std::nullopt, f32}},
+          {{"reduce_sum", "reduce_mean", "reduce_max", "reduce_min", "reduce_l1", "reduce_l2"}, {cube}, {1, 1, 1, 1}},
+          {{"attention"}, {cube, cube, cube}, cube},
+          {{"varlen_attention"}, {tokens, tokens, tokens}, tokens, one_sequence}};
 }
 
 Signature signature_of(const Sample& sample, DType dtype, DType parameter) {
@@ -59,6 +64,25 @@ std::string obstacle_to(Library& library, const Preferences& preferences, const 
   }
 }
 
+/// Samples whose operands differ in dtype, each with the signature that it stands for. The first dtype of each set is
+/// the one that is tried.
+std::vector<std::pair<Sample, Signature>> mixed_samples() {
+  const Shape matrix{16, 16};
+  // With one pixel, a tensor is channels-last too.
+  const Shape pixels{16, 16, 1, 1};
+  std::vector<std::pair<Sample, Signature>> all{
+      {{{"conv"}, {pixels, pixels}, pixels}, {"conv", {fp8_dtypes, fp8_dtypes, {f32}}, fusable_dtypes}},
+      {{{"matmul"}, {matrix, matrix}, matrix}, {"matmul", {fp8_dtypes}, fusable_dtypes}},
+      {{{"scaled_matmul"}, {matrix, matrix, {}, {}}, matrix},
+       {"scaled_matmul", {fp8_dtypes, fp8_dtypes, {f32}, {f32}, {f32, f16, bf16}}, fusable_dtypes}}};
+  for (const DType result : {i32, f32, i8}) all.push_back({plain_convolution, {"conv", {{i8}, {i8}, {f32}}, {result}}});
+  for (const DType dtype : {f16, bf16}) {
+    all.push_back({{{"paged_attention"}, {tokens, cube, cube, {1, 1}}, tokens, one_sequence},
+                   {"paged_attention", {{dtype}, {dtype}, {dtype}, {i32}, {f32}}, {dtype}}});
+  }
+  return all;
+}
+
 }  // namespace
 
 Support probe_support(Library& library, Products products) {
@@ -79,10 +103,11 @@ Support probe_support(Library& library, Products products) {
       }
     }
   }
-  for (const DType result : {i32, f32, i8}) {
-    const Signature signature{"conv", {{i8}, {i8}, {f32}}, {result}};
-    if (takes(plain_convolution, signature)) support.signatures.push_back(signature);
+  for (const auto& [sample, signature] : mixed_samples()) {
+    if (takes(sample, signature)) support.signatures.push_back(signature);
   }
+  // Most drawn cases have a head size that is no multiple of 8, or scales by blocks.
+  support.partial_ops = {"varlen_attention", "paged_attention", "scaled_matmul"};
   // One engine generates every pointwise kernel, and converts each operand as it loads it.
   if (!takes({{"exp"}, {line}, line}, {"exp", {{f32}}, {f32}})) return support;
   for (const auto& [op, adapter] : adapters()) {

@@ -86,6 +86,15 @@ void execute(Descriptor plan, std::initializer_list<int64_t> ids, std::initializ
 }
 )";
 
+inline constexpr const char* fill = R"(// The numbers are repeated until the buffer is full.
+template <class T>
+void fill(const gpu::Buffer& buffer, const std::vector<double>& numbers) {
+  std::vector<T> elements(buffer.size / sizeof(T));
+  for (size_t i = 0; i < elements.size(); ++i) elements[i] = T(numbers[i % numbers.size()]);
+  gpu::check(cudaMemcpy(buffer.at(), elements.data(), buffer.size, cudaMemcpyHostToDevice), "cudaMemcpy");
+}
+)";
+
 inline constexpr const char* results = R"(void fetch_results(Descriptor heuristics) {
   const auto fetch = [&](std::vector<cudnnBackendDescriptor_t> configs) {
     int64_t count = 0;

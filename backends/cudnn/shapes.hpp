@@ -8,15 +8,15 @@
 
 namespace ulphound::cudnn {
 
-/// Describes, without finalizing it, an operation that slides a window over x to give y.
-using Sliding = std::function<Descriptor(OperationGraph&, const Window&, const Descriptor& x, const Descriptor& y)>;
+/// Adds an operation that slides a window over x, and returns its result.
+using Sliding = std::function<GraphTensor(OperationGraph&, const Window&, const GraphTensor& x)>;
 
 /// The window, with the extents that the case gives the tensors on either side of it.
 Window between(Window window, const View& input, const View& output);
 
-/// The graph API infers no shapes, but it refuses an operation whose result has the wrong one. So the extent that it
+/// The library infers no shapes, but it refuses an operation whose result has the wrong one. So the extent that it
 /// means is the one that it takes. Ends the run with a `mismatch` if that is not the window's.
-void confirm_extents(const Node& node, const Window& window, const Sliding& sliding);
+void confirm_extents(const Target& target, const Node& node, const Window& window, const Sliding& sliding);
 
 /// A packed f32 tensor with one image and one channel.
 View one_line(Index extent);

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 
+#include <array>
 #include <cstring>
 #include <filesystem>
 
@@ -108,6 +109,7 @@ std::string Transcript::values_of(const Descriptor::Setting& setting) {
   switch (setting.tag) {
     case CUDNN_TYPE_BOOLEAN: return listed<char>(setting, [](char x) { return x != 0 ? "true" : "false"; });
     case CUDNN_TYPE_INT64: return listed<Index>(setting, [](Index x) { return std::to_string(x); });
+    case CUDNN_TYPE_INT32: return listed<int>(setting, [](int x) { return std::to_string(x); });
     case CUDNN_TYPE_FLOAT: return listed<float>(setting, cpp_number);
     case CUDNN_TYPE_DOUBLE: return listed<double>(setting, cpp_number);
     case CUDNN_TYPE_FRACTION:
@@ -127,7 +129,7 @@ std::string Transcript::values_of(const Descriptor::Setting& setting) {
       setup = fmt::format("if (!dlopen(\"libcuda.so.1\", RTLD_NOW)) dlopen({}, RTLD_NOW);\n", cpp_string(driver_stub));
       return "description, sizeof description";
     }
-    default: return listed<int>(setting, [&](int x) { return enumerator_name(*setting.type, x); });
+    default: return listed<int>(setting, [&](int x) { return enumerator_name(setting.tag, x); });
   }
 }
 
@@ -216,34 +218,43 @@ std::string Transcript::address(const View& view) const {
                      fmt::join(bytes, " + "));
 }
 
-void Transcript::execute(const Descriptor& plan, const OperationGraph& operations) {
-  Ints ids = operations.view_ids();
+void Transcript::execute(const Descriptor& plan, const Computation& computation) {
+  const Ints ids = computation.ids();
   std::vector<std::string> addresses;
   tensor_names_.clear();
-  for (const View& view : operations.views()) {
+  for (const View& view : computation.views) {
     if (view.storage.value != omitted) tensor_names_[ids[addresses.size()]] = buffer(view.storage.value);
     addresses.push_back(address(view));
   }
   const std::string name = declare(plan);
-  const bool is_wide = operations.compute() == f64;
-  for (const auto& [id, wide, narrow] : operations.numbers()) {
-    const std::string scalar = variable("scalar");
-    say("{} {} = {};", is_wide ? "double" : "float", scalar, cpp_number(is_wide ? wide : narrow));
-    ids.push_back(id);
-    addresses.push_back("&" + scalar);
+  for (const Scalar& scalar : computation.scalars) {
+    constexpr std::array types{"float", "double", "int32_t", "int64_t"};
+    const std::string held = variable("scalar");
+    say("{} {} = {};", types[scalar.value.index()], held,
+        std::visit([](auto value) { return cpp_number(static_cast<double>(value)); }, scalar.value));
+    addresses.push_back("&" + held);
   }
   define(helpers::execute);
   const std::string workspace = device_scratch("the workspace", fmt::format("workspace_size({})", name), "workspace");
-  const Index repeats = operations.repeats();
+  const Index repeats = computation.repeats;
   const std::string loop = repeats == 1 ? "" : fmt::format("for (size_t slice = 0; slice < {}; ++slice) ", repeats);
   say("{}execute({}, {{{}}}, {{{}}}, {}.at());", loop, name, fmt::join(ids, ", "), fmt::join(addresses, ", "),
       workspace);
 }
 
+std::string Transcript::declare(const Scratch& scratch) {
+  std::string name = device_scratch(scratch.name, std::to_string(scratch.size()));
+  if (scratch.contents.empty()) return name;
+  define(helpers::fill);
+  say("fill<{}>({}, {{{}}});", scratch.type.dtype == f32 ? "float" : "int32_t", name,
+      fmt::join(map_each(scratch.contents, cpp_number), ", "));
+  return name;
+}
+
 void Transcript::carry_out(const Plan& plan) {
   executes_ = true;
   needs_device();
-  for (const auto& [name, size] : plan.scratch()) scratch_.push_back(device_scratch(name, std::to_string(size)));
+  for (const Scratch& scratch : plan.scratch()) scratch_.push_back(declare(scratch));
   for (const Launch& launch : plan.launches()) {
     for (const View& view : launch.views) {
       if (view.storage.value != omitted) uploads_[view.storage.value] = upload(view.storage.value);

@@ -7,12 +7,13 @@
 #include <string>
 #include <vector>
 
-#include "operation_graph.hpp"
+#include "computation.hpp"
 #include "ulphound/cuda/device_program.hpp"
 
 namespace ulphound::cudnn {
 
 class Plan;
+struct Scratch;
 
 class Transcript : public cuda::DeviceProgram {
  public:
@@ -24,7 +25,7 @@ class Transcript : public cuda::DeviceProgram {
   /// The expression for element 0 of a view, on the device.
   std::string address(const View& view) const;
   /// Executes a plan, which need not have been finalized here.
-  void execute(const Descriptor& plan, const OperationGraph& operations);
+  void execute(const Descriptor& plan, const Computation& computation);
   /// Finalizes a descriptor, and fails on any status that the adapter takes for a fault.
   void ask(const Descriptor& question, bool may_refuse = true);
 
@@ -34,6 +35,7 @@ class Transcript : public cuda::DeviceProgram {
   void needs_cudnn();
   /// The variable of a descriptor, which is declared after its parts unless it has been.
   std::string declare(const Descriptor& descriptor, bool finalizes = true);
+  std::string declare(const Scratch& scratch);
   std::string values_of(const Descriptor::Setting& setting);
   std::string stem_of(const Descriptor& descriptor) const;
 

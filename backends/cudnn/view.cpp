@@ -35,6 +35,10 @@ std::string to_string(const View& view) {
   return ulphound::to_string(Type{view.dtype, view.shape}) + ulphound::to_string(view.strides);
 }
 
+std::string to_string(const std::vector<View>& views) {
+  return fmt::format("{}", fmt::join(map_each(views, [](const View& view) { return to_string(view); }), ", "));
+}
+
 Ints axis_order(const View& view) {
   Ints axes = axes_by_stride(view.shape, view.strides);
   std::ranges::reverse(axes);

@@ -29,6 +29,10 @@ struct View {
 
 /// Such as "f32[2,3][3,1]".
 std::string to_string(const View& view);
+std::string to_string(const std::vector<View>& views);
+
+/// The alignment to tell cuDNN of. The front end's default of 16 bytes is the most that engines are written for.
+inline Index declared_alignment(const View& view) { return std::min<Index>(view.storage.alignment, 16); }
 
 /// The axes, outermost first.
 Ints axis_order(const View& view);

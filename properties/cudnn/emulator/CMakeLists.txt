@@ -1,5 +1,5 @@
 # Backend `cudnn`, with each call that needs a device sent to its wrapper in device.cpp.
-add_library(emulated_device STATIC device.cpp operations.cpp)
+add_library(emulated_device STATIC attention.cpp device.cpp operations.cpp)
 target_link_libraries(emulated_device PUBLIC ulphound_cudnn)
 add_executable(emulated-cudnn ${PROJECT_SOURCE_DIR}/backends/cudnn/device_main.cpp)
 target_link_libraries(emulated-cudnn PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,emulated_device>")

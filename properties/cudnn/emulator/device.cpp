@@ -92,9 +92,9 @@ cudaError_t __wrap_cudaGetDevice(int* device) {
   return cudaSuccess;
 }
 
-/// Only the size of the L2 cache is asked for.
-cudaError_t __wrap_cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/, int /*device*/) {
-  *value = 1 << 20;
+/// Only the compute capability and the size of the L2 cache are asked for.
+cudaError_t __wrap_cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
+  *value = attribute == cudaDevAttrComputeCapabilityMajor ? 9 : attribute == cudaDevAttrL2CacheSize ? 1 << 20 : 0;
   return cudaSuccess;
 }
 

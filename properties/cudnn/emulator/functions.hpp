@@ -1,4 +1,4 @@
-// The pointwise modes.
+// The pointwise modes. Where the library's generated kernels use a formula that is not the function, so do these.
 #pragma once
 
 #include <algorithm>
@@ -15,17 +15,27 @@ inline double logistic(double x) { return 1 / (1 + std::exp(-x)); }
 inline double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
 inline double tanh_gate(double x) { return logistic(2 * gelu_scale * (x + 0.044715 * x * x * x)); }
 
+/// __fdividef.
+inline double fast_quotient(double x, double y) { return std::fabs(y) > 0x1p126 ? x * std::copysign(0, y) : x / y; }
+
+inline bool compare(cudnnPointwiseMode_t mode, double x, double b) {
+  return mode == CUDNN_POINTWISE_CMP_LT ? x < b : mode == CUDNN_POINTWISE_CMP_GT ? x > b : x >= b;
+}
+
 inline double value(const Record& settings, double x, double b, double t) {
   const auto parameter = [&](Record::Name name) { return static_cast<float>(settings.one<double>(name)); };
-  switch (settings.one<cudnnPointwiseMode_t>(CUDNN_ATTR_POINTWISE_MODE)) {
+  switch (const auto mode = settings.one<cudnnPointwiseMode_t>(CUDNN_ATTR_POINTWISE_MODE)) {
     case CUDNN_POINTWISE_IDENTITY: return x;
     case CUDNN_POINTWISE_ADD: return x + b;
     case CUDNN_POINTWISE_SUB: return x - b;
     case CUDNN_POINTWISE_MUL: return x * b;
-    case CUDNN_POINTWISE_DIV: return x / b;
+    case CUDNN_POINTWISE_DIV: return fast_quotient(x, b);
     case CUDNN_POINTWISE_MAX: return std::fmax(x, b);
     case CUDNN_POINTWISE_MIN: return std::fmin(x, b);
-    case CUDNN_POINTWISE_CMP_GE: return x >= b ? 1 : 0;
+    case CUDNN_POINTWISE_CMP_LT:
+    case CUDNN_POINTWISE_CMP_GT:
+    case CUDNN_POINTWISE_CMP_GE: return compare(mode, x, b) ? 1 : 0;
+    case CUDNN_POINTWISE_LOGICAL_AND: return x != 0 && b != 0 ? 1 : 0;
     case CUDNN_POINTWISE_BINARY_SELECT: return t != 0 ? x : b;
     case CUDNN_POINTWISE_ABS: return std::fabs(x);
     case CUDNN_POINTWISE_NEG: return -x;
@@ -41,9 +51,10 @@ inline double value(const Record& settings, double x, double b, double t) {
     case CUDNN_POINTWISE_ERF: return std::erf(x);
     case CUDNN_POINTWISE_TANH_FWD: return std::tanh(x);
     case CUDNN_POINTWISE_SIGMOID_FWD: return logistic(x);
-    case CUDNN_POINTWISE_RELU_FWD: return x > 0 ? x : x * parameter(CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE);
+    case CUDNN_POINTWISE_RELU_FWD: return std::max(x, x * parameter(CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE));
     case CUDNN_POINTWISE_ELU_FWD: return x > 0 ? x : std::expm1(x) * parameter(CUDNN_ATTR_POINTWISE_ELU_ALPHA);
-    case CUDNN_POINTWISE_SWISH_FWD: return x * logistic(x * parameter(CUDNN_ATTR_POINTWISE_SWISH_BETA));
+    case CUDNN_POINTWISE_SWISH_FWD:
+      return fast_quotient(x, 1 + std::exp(-x * parameter(CUDNN_ATTR_POINTWISE_SWISH_BETA)));
     case CUDNN_POINTWISE_SOFTPLUS_FWD: return std::max(x, 0.0) + std::log1p(std::exp(-std::fabs(x)));
     case CUDNN_POINTWISE_GELU_FWD: return x * normal_cdf(x);
     case CUDNN_POINTWISE_GELU_APPROX_TANH_FWD: return x * tanh_gate(x);
@@ -55,7 +66,9 @@ inline double slope(const Record& settings, double x) {
   const auto parameter = [&](Record::Name name) { return static_cast<float>(settings.one<double>(name)); };
   const double swished = x * parameter(CUDNN_ATTR_POINTWISE_SWISH_BETA);
   switch (settings.one<cudnnPointwiseMode_t>(CUDNN_ATTR_POINTWISE_MODE)) {
-    case CUDNN_POINTWISE_RELU_BWD: return x > 0 ? 1 : parameter(CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE);
+    case CUDNN_POINTWISE_RELU_BWD:
+      if (x >= parameter(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP)) return 0;
+      return x > 0 ? 1 : parameter(CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE);
     case CUDNN_POINTWISE_ELU_BWD: return x > 0 ? 1 : std::exp(x) * parameter(CUDNN_ATTR_POINTWISE_ELU_ALPHA);
     case CUDNN_POINTWISE_TANH_BWD: return 1 - std::pow(std::tanh(x), 2);
     case CUDNN_POINTWISE_SIGMOID_BWD: return logistic(x) * logistic(-x);

@@ -4,83 +4,12 @@
 #include <array>
 #include <cmath>
 #include <functional>
-#include <limits>
 
 #include "functions.hpp"
+#include "tensors.hpp"
 
 namespace ulphound::emulator {
 namespace {
-
-void for_each_place(const Shape& shape, const std::function<void(const Ints&)>& visit) {
-  for (Index i = 0; i < element_count(shape); ++i) visit(coordinates_of(i, shape));
-}
-
-struct Array {
-  Shape shape;
-  std::vector<double> values = std::vector<double>(element_count(shape));
-
-  /// An axis of size 1 broadcasts.
-  double& operator[](const Ints& place) {
-    Index position = 0;
-    for (std::size_t i = 0; i < shape.size(); ++i) position = position * shape[i] + (shape[i] == 1 ? 0 : place.at(i));
-    return values.at(position);
-  }
-};
-
-class Tensors {
- public:
-  explicit Tensors(const Record& pack) {
-    const auto addresses = pack.list<void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
-    for (std::size_t i = 0; const Index id : pack.list(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS))
-      addresses_[id] = addresses.at(i++);
-  }
-
-  Array& input(const Record& tensor) {
-    if (arrays_.contains(id_of(tensor))) return arrays_.at(id_of(tensor));
-    Array& array = arrays_[id_of(tensor)] = {tensor.list(CUDNN_ATTR_TENSOR_DIMENSIONS)};
-    for (std::size_t i = 0; const Index offset : offsets_of(tensor))
-      array.values[i++] = read_element(dtype_of(tensor), address_of(tensor), offset);
-    return array;
-  }
-
-  /// It starts at 0.
-  Array& output(const Record& tensor) {
-    if (!tensor.has(CUDNN_ATTR_TENSOR_IS_VIRTUAL)) outputs_.push_back(&tensor);
-    return arrays_[id_of(tensor)] = {tensor.list(CUDNN_ATTR_TENSOR_DIMENSIONS)};
-  }
-
-  void store() {
-    for (const Record* tensor : outputs_) {
-      for (std::size_t i = 0; const Index offset : offsets_of(*tensor))
-        write_element(dtype_of(*tensor), address_of(*tensor), offset, input(*tensor).values[i++]);
-    }
-  }
-
- private:
-  static Index id_of(const Record& tensor) { return tensor.one<Index>(CUDNN_ATTR_TENSOR_UNIQUE_ID); }
-
-  static Ints offsets_of(const Record& tensor) {
-    return strided_positions(tensor.list(CUDNN_ATTR_TENSOR_DIMENSIONS), tensor.list(CUDNN_ATTR_TENSOR_STRIDES));
-  }
-
-  static DType dtype_of(const Record& tensor) {
-    static const std::map<cudnnDataType_t, DType> dtypes{
-        {CUDNN_DATA_DOUBLE, f64}, {CUDNN_DATA_FLOAT, f32}, {CUDNN_DATA_HALF, f16}, {CUDNN_DATA_BFLOAT16, bf16},
-        {CUDNN_DATA_INT64, i64},  {CUDNN_DATA_INT32, i32}, {CUDNN_DATA_INT8, i8},  {CUDNN_DATA_UINT8, u8}};
-    return dtypes.at(tensor.one<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE));
-  }
-
-  void* address_of(const Record& tensor) const {
-    void* address = addresses_.at(id_of(tensor));
-    const bool aligned = reinterpret_cast<Index>(address) % tensor.one<Index>(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT) == 0;
-    require(aligned || tensor.has(CUDNN_ATTR_TENSOR_IS_BY_VALUE), "a tensor is less aligned than was declared");
-    return address;
-  }
-
-  std::map<Index, void*> addresses_;
-  std::map<Index, Array> arrays_;
-  std::vector<const Record*> outputs_;
-};
 
 void pointwise(const Record& op, Tensors& all) {
   const Record& settings = op[CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR];
@@ -244,30 +173,26 @@ void norm_backward(const Record& op, Tensors& all) {
   });
 }
 
-/// Groups of heads share one head of b.
+/// The sizes that a padded batch overrides are left aside: a mask or a ragged tensor hides the padding too.
 void matmul(const Record& op, Tensors& all) {
-  Array& a = all.input(op[CUDNN_ATTR_OPERATION_MATMUL_ADESC]);
-  Array& b = all.input(op[CUDNN_ATTR_OPERATION_MATMUL_BDESC]);
-  Array& y = all.output(op[CUDNN_ATTR_OPERATION_MATMUL_CDESC]);
-  const std::size_t last = y.shape.size() - 1;
-  for_each_place(y.shape, [&](const Ints& out) {
-    Ints left = out;
-    Ints right = out;
-    right[last - 2] /= y.shape[last - 2] / b.shape[last - 2];
-    for (Index k = 0; k < a.shape[last]; ++k) {
-      left[last] = right[last - 1] = k;
-      y[out] += a[left] * b[right];
-    }
-  });
+  multiply(all.input(op[CUDNN_ATTR_OPERATION_MATMUL_ADESC]), all.input(op[CUDNN_ATTR_OPERATION_MATMUL_BDESC]),
+           all.output(op[CUDNN_ATTR_OPERATION_MATMUL_CDESC]));
 }
 
+/// A result in memory is joined with what is there, as by atomics.
 void reduction(const Record& op, Tensors& all) {
-  const bool sums = op[CUDNN_ATTR_OPERATION_REDUCTION_DESC].one<cudnnReduceTensorOp_t>(CUDNN_ATTR_REDUCTION_OPERATOR) ==
-                    CUDNN_REDUCE_TENSOR_ADD;
+  const auto how = op[CUDNN_ATTR_OPERATION_REDUCTION_DESC].one<cudnnReduceTensorOp_t>(CUDNN_ATTR_REDUCTION_OPERATOR);
+  const bool is_stored = !is_virtual(op[CUDNN_ATTR_OPERATION_REDUCTION_YDESC]);
   Array& x = all.input(op[CUDNN_ATTR_OPERATION_REDUCTION_XDESC]);
-  Array& y = all.output(op[CUDNN_ATTR_OPERATION_REDUCTION_YDESC]);
-  if (!sums) std::ranges::fill(y.values, -std::numeric_limits<double>::infinity());
-  for_each_place(x.shape, [&](const Ints& at) { y[at] = sums ? y[at] + x[at] : std::max(y[at], x[at]); });
+  Array& y = all.output(op[CUDNN_ATTR_OPERATION_REDUCTION_YDESC], is_stored);
+  if (!is_stored && how == CUDNN_REDUCE_TENSOR_MAX) std::ranges::fill(y.values, -infinity);
+  for_each_place(x.shape, [&](const Ints& at) {
+    if (how == CUDNN_REDUCE_TENSOR_ADD) {
+      y[at] += x[at];
+    } else {
+      y[at] = how == CUDNN_REDUCE_TENSOR_MAX ? std::max(y[at], x[at]) : std::min(y[at], x[at]);
+    }
+  });
 }
 
 void perform(const Record& op, Tensors& all) {
@@ -297,7 +222,8 @@ void perform(const Record& op, Tensors& all) {
     case CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR: return norm_backward(op, all);
     case CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR: return matmul(op, all);
     case CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR: return reduction(op, all);
-    default: reject("the emulator has no operation of kind {}", static_cast<int>(op.kind));
+    default:
+      require(perform_for_attention(op, all), "the emulator has no operation of kind {}", static_cast<int>(op.kind));
   }
 }
 
@@ -309,7 +235,7 @@ void require_documented_pointwise(const Record& op) {
   require(shape.size() >= 3 && shape.size() <= 5, "a pointwise graph has {} axes", shape.size());
   require(op[CUDNN_ATTR_OPERATION_POINTWISE_XDESC].list(CUDNN_ATTR_TENSOR_DIMENSIONS) == shape,
           "the first operand is broadcast");
-  if (y.has(CUDNN_ATTR_TENSOR_IS_VIRTUAL)) return;
+  if (is_virtual(y)) return;
   require(y.list(CUDNN_ATTR_TENSOR_STRIDES)[shape.size() == 3 ? 2 : 1] == 1, "a result is neither row-major nor NHWC");
   if (shape.size() != 3 || !op.has(CUDNN_ATTR_OPERATION_POINTWISE_BDESC)) return;
   const Shape second = op[CUDNN_ATTR_OPERATION_POINTWISE_BDESC].list(CUDNN_ATTR_TENSOR_DIMENSIONS);
@@ -318,13 +244,34 @@ void require_documented_pointwise(const Record& op) {
 
 }  // namespace
 
+void multiply(Array& a, Array& b, Array& y) {
+  const std::size_t last = y.shape.size() - 1;
+  for_each_place(y.shape, [&](const Ints& out) {
+    Ints left = out;
+    Ints right = out;
+    right[last - 2] /= y.shape[last - 2] / b.shape[last - 2];
+    for (Index k = 0; k < a.shape[last]; ++k) {
+      left[last] = right[last - 1] = k;
+      y[out] += a[left] * b[right];
+    }
+  });
+}
+
+void perform_all(const Record& graph, Tensors& all) {
+  for (auto waiting = graph.operations; !waiting.empty();) {
+    const auto done = std::ranges::find_if(waiting, [&](auto& op) { return all.attempt([&] { perform(*op, all); }); });
+    require(done != waiting.end(), "no operation writes a virtual tensor that another reads");
+    waiting.erase(done);
+  }
+}
+
 void execute(const Record& plan, const Record& pack) {
   const auto is_pointwise = [](const auto& op) { return op->kind == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR; };
   if (std::ranges::all_of(plan.operations, is_pointwise)) {
     for (const auto& op : plan.operations) require_documented_pointwise(*op);
   }
   Tensors all(pack);
-  for (const auto& op : plan.operations) perform(*op, all);
+  perform_all(plan, all);
   all.store();
 }
 

@@ -3,6 +3,7 @@
 
 #include <cudnn_graph.h>
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <memory>
@@ -44,9 +45,10 @@ inline double read_element(DType dtype, const void* base, Index offset) {
   return one.real(0);
 }
 
-/// A device computes in f32 all but f64.
+/// A device computes in f32 all but f64, and saturates an 8-bit float.
 inline void write_element(DType dtype, void* base, Index offset, double value) {
   Tensor one({dtype, {}});
+  if (dtype == f8e4m3 || dtype == f8e5m2) value = std::clamp(value, -format_of(dtype).max, format_of(dtype).max);
   one.set_real(0, dtype == f64 ? value : static_cast<float>(value));
   std::memcpy(static_cast<std::byte*>(base) + offset * size_of(dtype), one.bytes.data(), size_of(dtype));
 }
