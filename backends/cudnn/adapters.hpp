@@ -23,6 +23,8 @@ struct Adapter {
   bool follows_operand = true;
   /// Whether the shape of the result is left to cuDNN to confirm.
   bool asks_for_shape = false;
+  /// For an op of which most drawn cases would be refused: refuses what the types and attributes alone rule out.
+  void (*screen)(const Graph&, const Node&) = nullptr;
   /// Throws InputError for an invalid node.
   void (*check)(const Graph&, const Node&) = nullptr;
 };
@@ -54,6 +56,9 @@ void adapt_pooling(Adapters& all);
 void adapt_reductions(Adapters& all);
 
 const Adapters& adapters();
+
+/// Refuses a graph that some adapter's `screen` does. It asks the library nothing.
+void screen_graph(const Graph& graph);
 
 /// Plans every node. `before` is told of the nodes that are next, since the library can crash or compile on the way.
 void plan_graph(Plan& plan, const std::function<void(const Ints& nodes)>& before);

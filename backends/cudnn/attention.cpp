@@ -9,13 +9,46 @@
 namespace ulphound::cudnn {
 namespace {
 
-/// Refuses what the library plans, but its release notes or its users rule out.
-void require_trusted(const View& q, const View& k, Index keys, bool has_causal_mask) {
-  if (q.dtype != f16 && q.dtype != bf16) refuse("cuDNN's attention takes f16 and bf16, not {}", name_of(q.dtype));
-  // A known issue in the release notes of 9.18.1.
-  if (has_causal_mask && q.shape[2] == 1 && q.shape[1] != k.shape[1])
+/// What decides whether an attention can be given to cuDNN.
+struct Extents {
+  Index queries = 0;  ///< Of the longest sequence, as `keys` is.
+  Index keys = 0;
+  Index head = 0;
+  Index value_head = 0;
+  bool groups_heads = false;
+};
+
+void screen_extents(DType dtype, const Extents& extents, bool has_causal_mask) {
+  if (dtype != f16 && dtype != bf16) refuse("cuDNN's attention takes f16 and bf16, not {}", name_of(dtype));
+  if (extents.head % 8 != 0 || extents.value_head % 8 != 0)
+    refuse("cuDNN's attention needs heads whose size is a multiple of 8");
+  // The library plans these two. The first is a known issue in the release notes of 9.18.1.
+  if (has_causal_mask && extents.queries == 1 && extents.groups_heads)
     refuse("cuDNN's attention takes no causal mask for one query with grouped heads");
-  if (keys == 1) refuse("cuDNN's attention is not given a single key, which PyTorch too keeps from it");
+  if (extents.keys == 1) refuse("cuDNN's attention is not given a single key, which PyTorch too keeps from it");
+}
+
+void screen_attention(const Graph& graph, const Node& node) {
+  if (node.has_operand(4) || node.results.size() > 1) refuse("cuDNN's attention joins no past keys, and gives only y");
+  const auto op = attributes_as<Attention>(node.attributes);
+  const auto split = [&](std::size_t slot, Index heads) {
+    const Shape& x = graph.shape(node.operands[slot]);
+    return x.size() == 4 ? x : Shape{x[0], heads, x[1], x[2] / heads};
+  };
+  const Shape q = split(0, op.q_num_heads);
+  const Shape v = split(2, op.kv_num_heads);
+  screen_extents(graph.type(node.operands[0]).dtype, {q[2], v[2], q[3], v[3], q[1] != v[1]}, op.is_causal);
+}
+
+void screen_sequences(const Graph& graph, const Node& node) {
+  const auto op = attributes_as<SequenceAttention>(node.attributes);
+  if (op.softcap > 0) refuse("cuDNN's front end takes no softcap for sequences of several lengths");
+  const Type& q = graph.type(node.operands[0]);
+  const Shape& v = graph.shape(node.operands[2]);
+  const Extents extents{std::ranges::max(op.q_lengths), std::ranges::max(op.k_lengths), q.shape[2], v.back(),
+                        q.shape[1] != v.end()[-2]};
+  // A lone query is the last token, so without a window the front end builds no mask for it.
+  screen_extents(q.dtype, extents, op.is_causal && op.window > 0);
 }
 
 double scale_for(const std::optional<double>& stated, const View& q) {
@@ -28,12 +61,10 @@ View by_heads(const View& x, Index heads) {
 }
 
 void plan_attention(Plan& plan, const Node& node, const Epilogue& epilogue) {
-  if (node.has_operand(4) || node.results.size() > 1) refuse("cuDNN's attention joins no past keys, and gives only y");
   const auto op = attributes_as<Attention>(node.attributes);
   const View q = by_heads(plan.operand(node, 0), op.q_num_heads);
   const View k = by_heads(plan.operand(node, 1), op.kv_num_heads);
   const View v = by_heads(plan.operand(node, 2), op.kv_num_heads);
-  require_trusted(q, k, k.shape[2], op.is_causal);
 
   OperationGraph graph(plan.target(), "attention", q.dtype, Work::attention);
   const GraphTensor queries = graph.input(q);
@@ -81,7 +112,6 @@ template <class OpType>
 void plan_sequences(Plan& plan, const Node& node, const Epilogue& epilogue) {
   constexpr bool is_paged = std::is_same_v<OpType, PagedAttention>;
   const auto op = attributes_as<OpType>(node.attributes);
-  if (op.softcap > 0) refuse("cuDNN's front end takes no softcap for sequences of several lengths");
   const Ints q_lengths = map_each(first_integers(op.sequences()), [&](Index i) { return op.queries_of(i); });
   const Index most_keys = std::ranges::max(op.k_lengths);
   const Ragged q(plan, plan.operand(node, 0), q_lengths);
@@ -91,11 +121,7 @@ void plan_sequences(Plan& plan, const Node& node, const Epilogue& epilogue) {
   const GraphTensor queries = q.read_by(graph);
   const auto cache = [&](std::size_t slot) {
     const View stated = plan.operand(node, slot);
-    const auto ragged = is_paged ? std::nullopt : std::optional(Ragged(plan, stated, op.k_lengths));
-    const View seen = ragged ? ragged->batch : permuted(stated, {0, 2, 1, 3});
-    // A lone query is the last token, so without a window the front end builds no mask for it.
-    require_trusted(q.batch, seen, most_keys, op.is_causal && op.window > 0);
-    return ragged ? ragged->read_by(graph) : graph.input(seen);
+    return is_paged ? graph.input(permuted(stated, {0, 2, 1, 3})) : Ragged(plan, stated, op.k_lengths).read_by(graph);
   };
   const GraphTensor keys = cache(1);
   const GraphTensor values = cache(2);
@@ -119,9 +145,9 @@ void plan_sequences(Plan& plan, const Node& node, const Epilogue& epilogue) {
 }  // namespace
 
 void adapt_attention(Adapters& all) {
-  adapt<Attention>(all, {plan_attention});
-  adapt<VarlenAttention>(all, {plan_sequences<VarlenAttention>});
-  adapt<PagedAttention>(all, {plan_sequences<PagedAttention>});
+  adapt<Attention>(all, {.plan = plan_attention, .screen = screen_attention});
+  adapt<VarlenAttention>(all, {.plan = plan_sequences<VarlenAttention>, .screen = screen_sequences});
+  adapt<PagedAttention>(all, {.plan = plan_sequences<PagedAttention>, .screen = screen_sequences});
 }
 
 }  // namespace ulphound::cudnn

@@ -27,6 +27,15 @@ Identity Planner::identify(std::string name) const {
 
 Support Planner::support() { return probe_support(library.value(), has_blas() ? Products::cublaslt : Products::cudnn); }
 
+std::string Planner::objection(const Graph& graph) const {
+  try {
+    screen_graph(graph);
+    return "";
+  } catch (const Refusal& refusal) {
+    return refusal.what();
+  }
+}
+
 void Planner::run(Run& run) {
   const std::string kernel = run.option(kernel_option);
   const auto products = has_blas() ? static_cast<Products>(run.choice(matmul_option)) : Products::cudnn;

@@ -11,6 +11,7 @@ namespace ulphound::cudnn {
 class Planner : public Backend {
  public:
   Support support() final;
+  std::string objection(const Graph& graph) const final;
   void run(Run& run) final;
 
  protected:

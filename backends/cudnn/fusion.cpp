@@ -103,9 +103,17 @@ const Adapters& adapters() {
   return table;
 }
 
+void screen_graph(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    const auto found = adapters().find(node.op);
+    if (found != adapters().end() && found->second.screen != nullptr) found->second.screen(graph, node);
+  }
+}
+
 void plan_graph(Plan& plan, const std::function<void(const Ints& nodes)>& before) {
   const Graph& graph = plan.graph();
   require_plannable(graph);
+  screen_graph(graph);
   std::vector<bool> done(graph.nodes.size());
   for (Index head = 0; head < std::ssize(graph.nodes); ++head) {
     if (done[head] || graph.nodes[head].is_leaf()) continue;

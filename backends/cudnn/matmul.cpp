@@ -69,14 +69,20 @@ void plan_gemm(Plan& plan, const Node& node, const Epilogue& epilogue) {
   launch_with(plan, rest, epilogue, [&](const Epilogue& whole) { launch_product(plan, product, whole); });
 }
 
-/// The scales multiply the sums, as NVIDIA's fp8 graphs have it. Only Blackwell scales blocks within a row.
+void screen_scaled_matmul(const Graph& graph, const Node& node) {
+  for (const std::size_t slot : {0, 1}) {
+    if (!fp8_dtypes.has(graph.type(node.operands[slot]).dtype))
+      refuse("the cuDNN adapter takes only f8e4m3 and f8e5m2 factors in scaled_matmul");
+    const Shape& scales = graph.shape(node.operands[slot + 2]);
+    if (!scales.empty() && scales[1] > 1) refuse("the cuDNN adapter takes at most one scale for each row");
+  }
+}
+
+/// The scales multiply the sums, as an epilogue.
 void plan_scaled_matmul(Plan& plan, const Node& node, const Epilogue& epilogue) {
   const Product product{raised(plan.operand(node, 0), 3), transposed(raised(plan.operand(node, 1), 3))};
-  if (!fp8_dtypes.has(product.a.dtype) || !fp8_dtypes.has(product.b.dtype))
-    refuse("the cuDNN adapter takes only f8e4m3 and f8e5m2 factors in scaled_matmul");
   const View a_scale = raised(plan.operand(node, 2), 2);
   const View b_scale = raised(plan.operand(node, 3), 2);
-  if (a_scale.shape[1] > 1 || b_scale.shape[1] > 1) refuse("the cuDNN adapter takes at most one scale for each row");
   require_fusable({a_scale.dtype, b_scale.dtype}, node);
   std::vector<Link> own{{{CUDNN_POINTWISE_MUL}, {Carried{}, a_scale}},
                         {{CUDNN_POINTWISE_MUL}, {Carried{}, transposed(b_scale)}}};
@@ -88,7 +94,9 @@ void plan_scaled_matmul(Plan& plan, const Node& node, const Epilogue& epilogue) 
 
 void adapt_matmul(Adapters& all) {
   adapt<Matmul>(all, {.plan = plan_matmul, .role = Fusing::as_head, .follows_operand = false});
-  adapt<ScaledMatmul>(all, {.plan = plan_scaled_matmul, .role = Fusing::as_head, .follows_operand = false});
+  adapt<ScaledMatmul>(
+      all,
+      {.plan = plan_scaled_matmul, .role = Fusing::as_head, .follows_operand = false, .screen = screen_scaled_matmul});
   adapt<Gemm>(all, {.plan = plan_gemm, .role = Fusing::as_head, .follows_operand = false});
 }
 

@@ -106,8 +106,10 @@ Support probe_support(Library& library, Products products) {
   for (const auto& [sample, signature] : mixed_samples()) {
     if (takes(sample, signature)) support.signatures.push_back(signature);
   }
-  // Most drawn cases have a head size that is no multiple of 8, or scales by blocks.
-  support.partial_ops = {"varlen_attention", "paged_attention", "scaled_matmul"};
+  support.has_conditions = true;
+  for (const auto& [op, adapter] : adapters()) {
+    if (adapter.screen != nullptr) support.partial_ops.push_back(op);
+  }
   // One engine generates every pointwise kernel, and converts each operand as it loads it.
   if (!takes({{"exp"}, {line}, line}, {"exp", {{f32}}, {f32}})) return support;
   for (const auto& [op, adapter] : adapters()) {

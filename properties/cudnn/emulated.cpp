@@ -22,6 +22,33 @@ TEST_CASE("a case that the manual rules out is presented in a form that it allow
   }
 }
 
+TEST_CASE("an operand for which NVIDIA documents another result is refused, and its neighbour passes", "[cudnn]") {
+  if (emulator() == nullptr) return;
+  const auto with = [](const std::string& op, double b) {
+    // The operand is hidden, so only the run can tell its value.
+    return emulator()->first_choice(fmt::format(
+        "a: f32[2] = input(data=0x1p120)\nc: f32[2] = input(data=[1,{}])\nb = neg(c)\ny = {}\noutput y", -b, op));
+  };
+  CHECK(with("div(a, b)", 0x1p126).verdict == Verdict::pass);
+  CHECK_THAT(with("div(a, b)", -0x1p127).message, mentions("divisor over 2^126"));
+  for (const std::string op : {"relu_grad(a, b)", "leaky_relu_grad(a, b, alpha=2)"}) {
+    CHECK(with(op, 0x1p127).verdict == Verdict::pass);
+    CHECK_THAT(with(op, format_of(f32).max).message, mentions("clipped at the largest f32"));
+  }
+  // Its divisor, 1 + e^-x, passes 2^126 too, and the bound of swish allows for that.
+  CHECK_FALSE(with("swish(b)", -88).is_fault());
+}
+
+TEST_CASE("8-bit floats saturate, and are summed in less than f32", "[cudnn]") {
+  if (emulator() == nullptr) return;
+  const Result cast = emulator()->first_choice("x: f32[2] = input(data=[1,1000])\ny: f8e4m3[2] = cast(x)\noutput y");
+  CHECK(cast.verdict == Verdict::pass);
+  const Result product =
+      emulator()->first_choice("a: f8e4m3[16,16] = input(fill=small)\ny: f32[16,16] = matmul(a, a)\noutput y");
+  CHECK(product.verdict == Verdict::pass);
+  CHECK(product.steps.back().contract == "f16 sums");
+}
+
 TEST_CASE("each cuBLASLt algorithm can be asked for by name", "[cudnn]") {
   if (emulator() == nullptr) return;
   const std::string product = "a: f32[3,3] = input(fill=small)\ny = matmul(a, a)\noutput y";

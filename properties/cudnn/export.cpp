@@ -15,8 +15,9 @@ Output run_emulated(const GpuProgram& exported) {
 
 TEST_CASE("the program of each way to the libraries exits with 0 on the emulated device", "[cudnn][cudnn-export]") {
   if (emulator() == nullptr) return;
-  // With an epilogue, with an offset, with scalars, with scratch memory, and by cuBLASLt in two ways.
-  for (const std::size_t index : {1, 3, 4, 6, 11, 12}) {
+  // With an epilogue, with an offset, with scalars, with scratch memory, by cuBLASLt in two ways, and with constants in
+  // f32 and in i32.
+  for (const std::size_t index : {1, 3, 4, 6, 11, 12, 14, 17}) {
     INFO(examples[index].statements);
     const GpuProgram exported(emulator()->checker, examples[index].statements);
     CHECK(exported.has("host::expect("));

@@ -53,7 +53,25 @@ TEST_CASE("what cuDNN lacks is unsupported, with the cause", "[cudnn]") {
   refuses("f32[1]", "f32[2,2000]", "div(a, b)", "broadcasts only the second operand");
   refuses("f32[2,3]", "f32[2,3][1,2]", "add(a, b)", "not documented for");
   refuses("f16[1,4,1,8]", "f16[1,2,3,8]", "attention(a, b, b, is_causal=1)", "one query with grouped heads");
+  refuses("f16[1,2,3,8]", "f16[1,2,1,8]", "attention(a, b, b)", "a single key");
+  refuses("f16[1,2,8]", "f16[1,2,8]", "varlen_attention(a, b, b, k_lengths=[1])", "a single key");
+  refuses("f16[1,4,8]", "f16[3,2,8]", "varlen_attention(a, b, b, k_lengths=[3], is_causal=1, window=2)",
+          "one query with grouped heads");
+  refuses("f16[1,2,3,8]", "f16[1,2,3,8][96,48,16,2]", "attention(a, b, b)", "front end refuses this attention");
+  refuses("f32[2]", "f32[]", "leaky_relu(a, alpha=2)", "wrong for a slope over 1");
+  refuses("f32[2,3,4]", "f32[]", "reduce_sum(a, axes=[0,2])", "only rows, columns or all");
+  refuses("f8e4m3[2,32]", "f32[2,2]", "scaled_matmul(a, a, b, b, block_size=16)", "at most one scale for each row");
   refuses("f32[1,1,5]", "f32[]", "max_pool(a, kernel_shape=[2], dilations=[2])", "no dilated pooling");
+}
+
+TEST_CASE("a campaign draws attention again until its shapes suit cuDNN", "[cudnn]") {
+  if (emulator() == nullptr) return;
+  const TemporaryFolder folder;
+  const Output output = command({"fuzz", "--backend", built("ulphound-cudnn-plan"), "--ops", "attention", "--nodes",
+                                 "1", "--effort", "0", "--cases", "12", "--seed", "1", "--out", folder / "out"});
+  INFO(output.out << output.err);
+  CHECK(output.status == 0);
+  CHECK_THAT(read_file(folder / "out/campaign.json"), !mentions("multiple of N") && !mentions("past keys"));
 }
 
 TEST_CASE("a result of another shape than cuDNN's is a mismatch", "[cudnn]") {

@@ -135,6 +135,45 @@ a: f16[2,8,16] = input(fill=small)
 b: f16[2,16,8] = input(fill=small, seed=1)
 t = matmul(a, b)
 y = abs(t)
+output y)"},
+    {{"reduction", "reduction", "reduction", "reduction", "reduction", "reduction"},
+     R"(x: f16[3,4,5] = input(fill=normal, offset=8)
+n: f32[3,4,5] = input(fill=normal, offset=-8)
+a = reduce_sum(x, axes=[2])
+b = reduce_mean(x, axes=[0], keepdims=0)
+c = reduce_max(n, axes=[1])
+d = reduce_min(x)
+e = reduce_l1(n, axes=[1,2])
+f = reduce_l2(x, axes=[0,1])
+output a, b, c, d, e, f)"},
+    {{"layer_norm", "pointwise"}, R"(x: f16[2,6,3,5] = input(fill=normal)
+s: f32[6] = input(fill=normal, seed=1)
+b: f32[6] = input(fill=normal, seed=2)
+y = group_norm(x, s, b, num_groups=3)
+output y)"},
+    {{"matmul"}, R"(a: f8e4m3[3,16] = input(fill=small)
+b: f8e5m2[8,16] = input(fill=small, seed=1)
+s: f32[3,1] = input(data=[1,2,0.5])
+t: f32[8,1] = input(data=[1,2,4,1,0.5,1,2,1])
+c: f32[8] = input(fill=small, seed=2)
+y = scaled_matmul(a, b, s, t, c)
+output y)"},
+    {{"paged_attention", "paged_attention"}, R"(q: f16[4,4,16] = input(fill=normal)
+k: f16[5,4,2,16] = input(fill=normal, seed=1)
+v: f16[5,4,2,16] = input(fill=normal, seed=2)
+table: i32[2,3] = input(data=[4,0,2,1,3,0])
+y = paged_attention(q, k, v, table, k_lengths=[10,5], q_lengths=[3,1])
+z = paged_attention(q, k, v, table, k_lengths=[10,5], q_lengths=[3,1], is_causal=1, window=4)
+output y, z)"},
+    {{"varlen_attention", "varlen_attention"}, R"(q: bf16[5,2,8] = input(fill=normal)
+k: bf16[9,2,8] = input(fill=normal, seed=1)
+v: bf16[9,2,8] = input(fill=normal, seed=2)
+y = varlen_attention(q, k, v, k_lengths=[3,6], q_lengths=[3,2])
+z = varlen_attention(q, k, v, k_lengths=[3,6], q_lengths=[3,2], is_causal=1, scale=0.25)
+output y, z)"},
+    {{"attention"}, R"(q: f16[1,2,6,8] = input(fill=normal)
+v: f16[1,2,6,8] = input(fill=normal, seed=1)
+y = attention(q, q, v, is_causal=1, softcap=2)
 output y)"}};
 
 /// Cases that cuDNN accepts as they are stated, though its manual does not. The adapter presents each in another form.
