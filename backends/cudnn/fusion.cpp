@@ -94,8 +94,8 @@ Ints plan_longest(Plan& plan, Ints chain) {
 const Adapters& adapters() {
   static const Adapters table = [] {
     Adapters all;
-    for (const auto family :
-         {adapt_attention, adapt_convolutions, adapt_matmul, adapt_norms, adapt_pointwise, adapt_pooling}) {
+    for (const auto family : {adapt_attention, adapt_convolutions, adapt_matmul, adapt_norms, adapt_pointwise,
+                              adapt_pooling, adapt_reductions}) {
       family(all);
     }
     return all;
@@ -103,9 +103,17 @@ const Adapters& adapters() {
   return table;
 }
 
+void screen_graph(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    const auto found = adapters().find(node.op);
+    if (found != adapters().end() && found->second.screen != nullptr) found->second.screen(graph, node);
+  }
+}
+
 void plan_graph(Plan& plan, const std::function<void(const Ints& nodes)>& before) {
   const Graph& graph = plan.graph();
   require_plannable(graph);
+  screen_graph(graph);
   std::vector<bool> done(graph.nodes.size());
   for (Index head = 0; head < std::ssize(graph.nodes); ++head) {
     if (done[head] || graph.nodes[head].is_leaf()) continue;
