@@ -96,7 +96,7 @@ inline std::string junit_xml(const std::vector<CampaignRecord>& campaigns) {
   std::vector<TagAttribute> totals = junit_totals("ulphound", all);
   std::erase_if(totals, [](const TagAttribute& each) {
     const auto& [name, value] = each;
-    return name == "skipped";
+    return std::string_view(name) == "skipped";
   });
   return fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{}\n", tag("testsuites", suites, totals).source());
 }
