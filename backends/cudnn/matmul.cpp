@@ -25,6 +25,9 @@ void launch_product(Plan& plan, const Product& product, const Epilogue& epilogue
   const Shape shape{std::max(product.a.shape[0], product.b.shape[0]), product.a.shape[1], product.b.shape[2]};
   const Epilogue seen = epilogue.seen_as(shape);
   if (uses_blas(plan, product.a)) return launch_blas(plan, product, seen);
+  // 9.8 asks cuBLASLt through a handle that it does not have, and crashes. 9.12 does not.
+  if (plan.target().handle == nullptr && cudnnGetVersion() < 91200)
+    refuse("cuDNN before 9.12 plans a product only on a device");
   OperationGraph graph(plan.target(), "matmul", product.a.dtype, Work::products);
   const GraphTensor a = graph.input(product.a);
   add_epilogue(graph, graph.matmul(a, graph.input(product.b)), seen);

@@ -75,10 +75,13 @@ TEST_CASE("the gradient of prelu's slope may select its zero, or multiply by it"
     CHECK(judge(graph, ops(), {tensor({f32, {}}, {y})}).verdict != Verdict::mismatch);
 }
 
-TEST_CASE("a cast between floats may be skipped only where the contract says so", "[oracle]") {
+TEST_CASE("a cast to a float may be skipped only where the contract says so", "[oracle]") {
   const std::string there_and_back = "a: f32[] = input(data=2049)\nt: f16[] = cast(a)\ny: f32[] = cast(t)";
   CHECK(scalar_verdict(there_and_back, 2049) == Verdict::mismatch);
   CHECK(scalar_verdict(there_and_back, 2049, {.skips_casts = true}) == Verdict::pass);
+  const std::string from_integer = "a: i32[] = input(data=2049)\nt: f16[] = cast(a)\ny: f32[] = cast(t)";
+  CHECK(scalar_verdict(from_integer, 2049) == Verdict::mismatch);
+  CHECK(scalar_verdict(from_integer, 2049, {.skips_casts = true}) == Verdict::pass);
   const std::string truncated = "a: f32[] = input(data=2.5)\nt: i32[] = cast(a)\ny: f32[] = cast(t)";
   CHECK(scalar_verdict(truncated, 2.5, {.skips_casts = true}) == Verdict::mismatch);
 }

@@ -38,3 +38,20 @@ TEST_CASE("a linear kernel may multiply an infinite neighbour by 0, along an axi
   CHECK(verdict(5, not_a_number) == Verdict::inconclusive);
   CHECK(verdict(not_a_number, 0) == Verdict::mismatch);
 }
+
+TEST_CASE("a NaN or an infinity in a gradient goes back only to the elements that its sample read", "[rules]") {
+  const auto verdict = [](const std::string& mode, double dy, const std::vector<double>& dx) {
+    const Graph graph = test::parse(fmt::format("x: f32[5] = input(data=0)\ndy: f32[1] = input(data={})\n"
+                                                "dx = resize_grad(x, dy, mode=\"{}\", sizes=[1])\noutput dx",
+                                                dy, mode))
+                            .graph;
+    return judge(graph, test::ops(), {test::tensor({f32, {5}}, dx)}).verdict;
+  };
+  for (const double dy : {not_a_number, infinity}) {
+    CHECK(verdict("nearest", dy, {0, 0, dy, 0, 0}) == Verdict::pass);
+    CHECK(verdict("nearest", dy, {0, 0, dy, not_a_number, 0}) == Verdict::mismatch);
+    CHECK(verdict("linear", dy, {0, 0, dy, 0, 0}) == Verdict::inconclusive);
+    CHECK(verdict("linear", dy, {0, 0, dy, not_a_number, 0}) == Verdict::inconclusive);
+    CHECK(verdict("linear", dy, {0, 0, dy, 0, not_a_number}) == Verdict::mismatch);
+  }
+}

@@ -39,6 +39,20 @@ TEST_CASE("a crash keeps its signal, stderr and backtrace", "[run]") {
   CHECK(result_of("throw").verdict == error);
 }
 
+TEST_CASE("a kernel may trap where an integer is divided by zero, and nowhere else", "[run]") {
+  const auto verdict_for = [](const std::string& dtype, int divisor) {
+    Isolated worker({{test::program("misbehaving-worker"), "abort"}});
+    const Case which =
+        test::parse(fmt::format("a: {}[2] = input(data=[7,{}])\nb = neg(a)\nq = div(a, b)\nx: f32[5] = input(data=1)\n"
+                                "y = relu(x)\noutput q, y",
+                                dtype, divisor));
+    return Checker(worker, test::ops()).check_one(which, Placement::end).verdict;
+  };
+  CHECK(verdict_for("i32", 0) == Verdict::unsupported);
+  CHECK(verdict_for("i32", 1) == Verdict::crash);
+  CHECK(verdict_for("f32", 0) == Verdict::crash);
+}
+
 TEST_CASE("an access outside a buffer names the buffer", "[run]") {
   const auto expect = [](const std::string& deed, const std::string& buffer, const std::string& message,
                          const std::string& statements = large) {

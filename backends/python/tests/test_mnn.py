@@ -35,6 +35,11 @@ SOUND = {
         d = global_max_pool(x)
         e = resize(x, mode="linear", coordinate_transformation_mode="asymmetric", sizes=[1,2,12,20])
         output a, b, c, d, e""",
+    "gemm that ignores c": """
+        a: f32[1,1] = input(data=2)
+        c: f32[] = input(data=-inf)
+        y = gemm(a, a, c, beta=0.0)
+        output y""",
     "movement": """
         x: f32[4,5] = input(fill=small)
         i: i64[3] = input(data=[3,0,3])
@@ -50,6 +55,7 @@ SOUND = {
 
 # What MNN does on purpose, or never claimed.
 DECLARED = {
+    "integer over zero": "x: i32[] = input(data=0)\ny = div(x, x)",
     "f16": "x: f16[2] = input(data=1)\ny = abs(x)",
     "wide integer": "x: i64[] = input(data=5000000000)\ny = identity(x)",
     "hidden tie in round": "x: f32[] = input(data=-2.5)\nt = abs(x)\ny = round(t)",

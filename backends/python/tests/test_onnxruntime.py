@@ -41,12 +41,27 @@ def test_a_fault_of_the_optimizer_can_be_seen_fixed_on_any_processor(backend, tm
         assert "#: isa" not in (LEDGER / f"{name}.ulp").read_text()
         shutil.copy(LEDGER / f"{name}.ulp", tmp_path / "ledger")
     assert states(backend("onnxruntime", "optimizer=off"), "ledger") == ["fixed"] * 3
+    # But an option is no release, so the entries still excuse their faults.
+    assert not list(tmp_path.glob("ledger/*.fixed"))
+
+
+def test_a_script_holds_the_first_of_several_cases_that_fails(backend):
+    passing = "x: f32[] = input(data=1)\ny = abs(x)\noutput y\n---"
+    failing = (LEDGER / "transposed-times-vector.ulp").read_text().removeprefix("ulphound 1")
+    done = backend("onnxruntime").exported(passing + failing)
+    assert (done.returncode, done.stderr) == (1, "y[0] is 3.0, must be 4\n")
 
 
 def test_an_integer_reduction_is_free_only_where_it_overflows(backend):
     case = "x: i32[3] = input(data=[2147483647,5,{}])\ny = reduce_{}(x)\noutput y"
     cases = [case.format(1, op) for op in ("sum", "prod", "l1")] + [case.format(-10, "sum"), case.format(0, "prod")]
     assert backend("onnxruntime").verdicts(cases) == ["inconclusive"] * 3 + ["pass"] * 2
+
+
+@pytest.mark.parametrize("call", ["div(a, b)", "reduce_mean(a)", "reduce_l2(a)"])
+def test_a_fraction_of_integers_is_unsupported(backend, call):
+    case = f"a: i32[2] = input(data=[1,2])\nb: i32[] = input(data=2)\ny: f32[{1 + ('b' in call)}] = {call}\noutput y"
+    assert backend("onnxruntime").run(case)["verdict"] == "unsupported"
 
 
 def test_mixed_operands_are_unsupported(backend, reports):

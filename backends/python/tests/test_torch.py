@@ -38,6 +38,19 @@ RIGHT = [
     u = average_pool_grad(t, x, kernel_shape=[1])
     y = grad(u, x)
     output y""",
+    # The slope of a power for its exponent is subnormal in f16, before dy scales it.
+    """a: f16[] = input(data=0.00018311)
+    b: f16[] = input(data=2)
+    t: f32[] = pow(a, b)
+    c: f32[] = input(data=2)
+    u = mul(t, c)
+    y: f32[] = grad(u, b)
+    output y""",
+    # A NaN goes back only to the element that was sampled.
+    """x: f32[1,1,2] = input(data=0)
+    d: f32[1,1,1] = input(data=nan)
+    y = resize_grad(x, d, coordinate_transformation_mode="asymmetric", nearest_mode="floor", sizes=[1,1,1])
+    output y""",
     # Uneven pads, forward and transposed.
     """x: f32[1,2,5,4] = input(fill=small)
     w: f32[2,2,2,3] = input(fill=small, seed=1)

@@ -66,7 +66,7 @@ struct Contract {
   /// A framework's own type promotion may pick a narrower dtype than the case does. Float operands and results, those
   /// within a composite op too, may then be rounded to these dtypes on the way, and integer results may wrap in them.
   DTypeSet passes_through{};
-  /// The ops that read the result of a `cast` between floats may see the value before it was rounded.
+  /// The ops that read the result of a `cast` to a float may see the value before it was rounded.
   bool skips_casts = false;
   /// Sums and products of a few values may be reassociated, as by -ffast-math or by another formula for a gradient.
   bool regroups = false;

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -170,7 +171,10 @@ class OpTable {
 
  private:
   std::vector<Op> ops_;
-  std::map<std::string, std::size_t, std::less<>> by_name_;
+  struct NameHash : std::hash<std::string_view> {
+    using is_transparent = void;  // NOLINT(readability-identifier-naming): the standard's name.
+  };
+  std::unordered_map<std::string, std::size_t, NameHash, std::equal_to<>> by_name_;
 };
 
 }  // namespace ulphound

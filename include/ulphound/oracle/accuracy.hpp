@@ -61,24 +61,22 @@ class Accuracy {
 
   /// A tight bound reaches no more than 1/32 of the element's size to each side. It may span one step of a float more,
   /// or reach to both neighbours of a rounded integer.
-  bool is_tight(Index i) const {
+  [[gnu::always_inline]] bool is_tight(Index i) const {
     const Interval x = bound_.interval(i);
     // An index or a truth value is right or wrong: its neighbour is no nearer than any other.
     const bool is_decision = (dtype_ == i64 || dtype_ == boolean) && !bound_.is_rounded;
     if (!x.is_finite() || is_decision) return false;
-    const double rounding = is_float(dtype_)    ? std::max(step_at(x.magnitude()), underflow())
-                            : bound_.is_rounded ? 2
-                                                : 0;
+    const double rounding = is_float_ ? std::max(step_at(x.magnitude()), underflow_) : bound_.is_rounded ? 2 : 0;
     return x.hi - x.lo <= size_of_element(x) / 16 + rounding;
   }
 
   /// The half-width of a tight element's bound, as a share of its size.
-  double coarseness(Index i) const {
+  [[gnu::always_inline]] double coarseness(Index i) const {
     const Interval x = bound_.interval(i);
     return (x.hi - x.lo) / 2 / std::max(size_of_element(x), x.hi - x.lo);
   }
 
-  ErrorStats error_of(const Tensor& actual, Index i) const {
+  [[gnu::always_inline]] ErrorStats error_of(const Tensor& actual, Index i) const {
     constexpr double unbounded = ErrorStats::unbounded;
     const Interval x = bound_.interval(i);
     const bool is_right = bound_.admits(actual, i);
@@ -88,12 +86,12 @@ class Accuracy {
 
     const double radius = x.hi / 2 - x.lo / 2;
     // Past 2^53, two integers may round to one double, so a wrong integer counts as at least 1 outside its bound.
-    const double distance = std::max(std::fabs(y - x.middle()), is_right || is_float(dtype_) ? 0 : radius + 1);
+    const double distance = std::max(std::fabs(y - x.middle()), is_right || is_float_ ? 0 : radius + 1);
     // Take the ULP at the size of the terms: where they cancel, the result's own ULP can be arbitrarily small.
     const double ulp = step_at(std::max(size_of_element(x), x.magnitude() == 0 ? std::fabs(y) : std::fabs(x.middle())));
     // Every real within half a step of the bound's end is stored as that end.
     const double allowed = radius + step_at(std::min({std::fabs(x.lo), std::fabs(x.hi), std::fabs(y)})) / 2;
-    const double beyond = is_right ? 0 : distance - radius - (is_float(dtype_) ? step_at(x.magnitude()) : 0);
+    const double beyond = is_right ? 0 : distance - radius - (is_float_ ? step_at(x.magnitude()) : 0);
     const double share = distance == 0 ? 0 : distance / allowed;
     return {std::min(distance / ulp, unbounded),
             is_right ? std::min(share, 1.0) : std::clamp(share, std::nextafter(1.0, 2.0), unbounded),
@@ -102,15 +100,12 @@ class Accuracy {
   }
 
  private:
-  double step_at(double x) const { return is_float(dtype_) ? format_of(dtype_).spacing(x) : 1; }
-
-  /// The width of a function's bound where its result underflows.
-  double underflow() const { return 8 * format_of(promote(dtype_, f32)).min_normal(); }
+  [[gnu::always_inline]] double step_at(double x) const { return is_float_ ? format_.spacing(x) : 1; }
 
   /// The size against which an element's bound is judged: that of the terms that made it, capped at twice the output's
   /// median unless the element itself is larger. Without the cap, where the terms cancel in most of an output, a bound
   /// could count as tight and still admit zero for all those elements.
-  double size_of_element(Interval x) const {
+  [[gnu::always_inline]] double size_of_element(Interval x) const {
     const double own = std::fabs(x.middle());
     return x.size() <= own ? x.size() : std::min(x.size(), std::max(own, 2 * sizes().median));
   }
@@ -121,22 +116,28 @@ class Accuracy {
     double largest;
   };
 
-  const Sizes& sizes() const {
-    if (sizes_) return *sizes_;
+  const Sizes& sizes() const { return sizes_ ? *sizes_ : sizes_.emplace(sampled_sizes()); }
+
+  [[gnu::noinline]] Sizes sampled_sizes() const {
     std::vector<double> found;
+    found.reserve(std::min<std::size_t>(bound_.size(), 4096));
     // An odd step keeps the sample from falling in only a few columns.
     for (Index i = 0, step = bound_.size() / 4096 * 2 + 1; i < bound_.size(); i += step) {
       if (const Interval x = bound_.interval(i); x.is_finite() && x.middle() != 0)
         found.push_back(std::fabs(x.middle()));
     }
-    if (found.empty()) return sizes_.emplace(Sizes{0, 1});
+    if (found.empty()) return {0, 1};
     const auto middle = found.begin() + std::ssize(found) / 2;
     std::ranges::nth_element(found, middle);
-    return sizes_.emplace(Sizes{*middle, std::ranges::max(found)});
+    return {*middle, *std::max_element(middle, found.end())};
   }
 
   const Bound& bound_;
   DType dtype_;
+  bool is_float_ = is_float(dtype_);
+  FloatFormat format_ = format_of(is_float_ ? dtype_ : f32);
+  /// The width of a function's bound where its result underflows.
+  double underflow_ = 8 * format_of(dtype_ == f64 ? f64 : f32).min_normal();
   mutable std::optional<Sizes> sizes_;  ///< They are worked out when first needed.
 };
 

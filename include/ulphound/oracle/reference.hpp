@@ -148,7 +148,7 @@ class Interpreter {
   /// Rounds a result to its dtype, shows it to the inspector, and keeps the bound that later nodes read.
   void settle(ValueId id, Bound computed, const Op& op, const Evaluation& in) {
     const Store store(in.arithmetic(), graph_.type(id).dtype, op.traits.converts);
-    const bool rounds = op.traits.converts && !(in.contract().skips_casts && is_float(in.dtype(0)));
+    const bool rounds = op.traits.converts && !in.contract().skips_casts;
     Bound stored = is_shown(id) || rounds ? store.stored(computed) : Bound();
     const Tensor* actual = is_shown(id) ? inspect_(id, stored) : nullptr;
     if (uses_.count(id) == 0) return;

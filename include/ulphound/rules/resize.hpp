@@ -10,6 +10,7 @@
 
 #include "ulphound/ops/resize.hpp"
 #include "ulphound/rules/gathering.hpp"
+#include "ulphound/rules/slopes.hpp"
 #include "ulphound/rules/window.hpp"
 
 namespace ulphound {
@@ -259,9 +260,12 @@ struct Rule<ResizeGrad> {
       for (Index i = centre - 1; i <= centre + 1; ++i)
         sources[(i + 3) % 3 * lines.length + o] = std::clamp<Index>(i, 0, extent - 1);
     }
-    const Expr weights = emit(Resize::name, {dy.constant(dy.dtype(), {3, extent}, combs)}, attributes_of(op));
-    const Expr parts =
-        reshaped(dy, {lines.outer, 1, lines.length, lines.inner}) * reshaped(weights, {3, lines.length, 1});
+    const Expr weights = reshaped(emit(Resize::name, {dy.constant(dy.dtype(), {3, extent}, combs)}, attributes_of(op)),
+                                  {3, lines.length, 1});
+    const Expr samples = reshaped(dy, {lines.outer, 1, lines.length, lines.inner});
+    // A neighbour of weight 0 gets nothing, even of a NaN. A linear kernel may multiply by that 0 all the same.
+    const Expr nothing = op.mode == "nearest" ? dy.number(0) : detail::unless_finite(samples);
+    const Expr parts = where(weights > 0, samples * weights, nothing);
     const Shape all{lines.outer, 3 * lines.length, lines.inner};
     const Expr targets = expanded(dy.indices(sources, {3 * lines.length, 1}), all);
     Shape shape = dy.shape();

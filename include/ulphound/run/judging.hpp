@@ -70,6 +70,22 @@ inline Result result_of(const Job& job, const Reply& reply, const Judgement& jud
   return result;
 }
 
+/// Whether an integer is divided by zero. No result is defined for that, so a kernel may as well trap or throw.
+inline bool divides_by_zero(const Graph& graph, const OpTable& ops) {
+  Ints divisors;
+  for (const Node& node : graph.nodes) {
+    if (node.is_leaf() || ops.at(node.op).traits.growth != Growth::divides || node.operands.size() != 2) continue;
+    const auto is_real = [&](ValueId id) { return id == omitted || is_float(graph.type(id).dtype); };
+    if (std::ranges::none_of(node.operands, is_real) && !graph.makes_nothing(node))
+      divisors.push_back(node.operands[1]);
+  }
+  if (divisors.empty()) return false;
+  bool has_zero = false;
+  for (const Tensor& divisor : take(reference_values(graph, ops), divisors))
+    divisor.for_each_real([&](Index /*i*/, double x) { has_zero |= x == 0; });
+  return has_zero;
+}
+
 /// Turns a mismatch into `missing_gradient` if the wrong value depends on a gradient that the framework never gave.
 inline void blame_missing_gradient(const Graph& graph, const Reply& reply, Result& result) {
   if (result.verdict != Verdict::mismatch || result.output == omitted) return;
@@ -86,6 +102,8 @@ inline void blame_missing_gradient(const Graph& graph, const Reply& reply, Resul
 /// library's kernels often agree to the bit, and comparing two runs costs far less than judging the second.
 inline Result judged(const Job& job, const Reply& reply, const Identity& identity, const OpTable& ops,
                      std::shared_ptr<const JudgedRun>& last) {
+  if ((reply.verdict == Verdict::crash || reply.verdict == Verdict::error) && divides_by_zero(job.graph, ops))
+    return result_of(job, reply, {Verdict::unsupported, "an integer is divided by zero, and " + reply.message});
   if (reply.verdict != Verdict::pass) return result_of(job, reply, {reply.verdict, reply.message});
   const ContractOf contract_of = contracts_of(identity, reply.steps);
   std::vector<Contract> contracts = map_each(first_integers(std::ssize(job.graph.nodes)), contract_of);

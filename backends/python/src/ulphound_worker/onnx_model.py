@@ -58,6 +58,7 @@ _SETTINGS = {
 }
 # The opset since which an op has meant what it means in a case. An attribute that became an input is no change.
 _UNCHANGED_SINCE = {"group_norm": 21, "resize": 11}
+_FRACTIONAL = ("div", "pow", "reduce_mean", "reduce_l2", "reduce_log_sum_exp")
 _FALLBACKS: dict[str, Attribute] = {"axis": 0, "k": 1, "num_groups": 1}
 
 
@@ -285,6 +286,11 @@ class ModelBuilder:
                 self.computed_in[node.index] = dtype
             require(
                 value.dtype.is_float or not dtype.is_float, f"no {node.op} that rounds floats to {value.dtype.name}"
+            )
+            # ONNX truncates these to their operands' dtype, where a float result would keep the fraction.
+            require(
+                dtype.is_float or not value.dtype.is_float or node.op not in _FRACTIONAL,
+                f"no {node.op} of integers but a truncated one",
             )
             # These round and saturate for the dtype of their result, which no later cast can undo.
             require(

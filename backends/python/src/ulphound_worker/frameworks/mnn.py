@@ -42,7 +42,7 @@ class Mnn(NodeByNode):
         Option("precision", tuple(PRECISIONS), per_process=True),
     )
     contracts = CONTRACTS
-    partial_ops = ("average_pool", "conv", "conv_transpose", "gather", "gelu", "max_pool", "prelu", "resize")
+    partial_ops = ("average_pool", "conv", "conv_transpose", "gather", "gelu", "max_pool", "pad", "prelu", "resize")
 
     def __init__(self, options: Options) -> None:
         import MNN

@@ -109,7 +109,8 @@ def _gemm(node: Node, a: Value, b: Value, c: Value | None = None, **stated: floa
 
     flags = ", ".join(str(bool(stated.get(name))) for name in ("trans_a", "trans_b"))
     product = scaled(f"F.matmul({a}, {b}, {flags})", stated.get("alpha", 1))
-    return product if c is None else f"F.add({product}, {scaled(c, stated.get('beta', 1))})"
+    beta = stated.get("beta", 1)
+    return product if c is None or beta == 0 else f"F.add({product}, {scaled(c, beta)})"
 
 
 @OPS.rule("conv conv_transpose", REALS)
