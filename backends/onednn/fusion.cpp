@@ -150,7 +150,7 @@ class ChainPlanner {
       wanted = memory_in(type, Layout::strided(made_explicit(result.layout, type.shape).strides));
       if (!suits_binary_post_op(wanted, type.shape)) return std::nullopt;
     }
-    const Memory condition = plan_.allocate("the condition", type, wanted.desc);
+    Memory condition = plan_.allocate("the condition", type, wanted.desc);
     plan_.reorder(plan_.view(mask, type.shape), condition);
     return condition;
   }

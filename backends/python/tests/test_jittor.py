@@ -62,6 +62,7 @@ RIGHT = [
     "a: f16[3] = input(fill=normal)\ny = exp(a)",
     "a: f64[3] = input(fill=normal)\ny = tanh(a)",
     "a: u8[3] = input(data=[200,100,3])\ny = add(a, a)",
+    "a: u8[2] = input(data=[255,0])\ny: f32[2] = add(a, a)",
     "a = mul(m, m)\ng = grad(a, m)\nb = sub(m, g)\nd = assign(m, b)\ne = mul(m, n)\ny = grad(e, m)",
     "a = sync(m)\nb = assign(a, n)\ny = sub(m, a)",
 ]

@@ -8,13 +8,12 @@
 namespace ulphound::cuda::doubles {
 namespace {
 
-void* pointer_to(Memory::Address address) {
-  return reinterpret_cast<void*>(address);
-}  // NOLINT(performance-no-int-to-ptr)
+// NOLINTNEXTLINE(performance-no-int-to-ptr): the driver has addresses as integers.
+void* pointer_to(Memory::Address address) { return reinterpret_cast<void*>(address); }
 
 /// The last range that starts at or before an address. Null if there is none.
 template <class Ranges>
-const typename Ranges::value_type* range_from(const Ranges& ranges, Memory::Address address) {
+const auto* range_from(const Ranges& ranges, Memory::Address address) {
   const auto after = ranges.upper_bound(address);
   return after == ranges.begin() ? nullptr : &*std::prev(after);
 }

@@ -93,6 +93,7 @@ class Jittor(NodeByNode):
     ops = ops
     contracts = CONTRACTS
     compile_seconds = 1
+    partial_ops = ("average_pool", "conv_transpose", "group_norm", "max_pool", "mod", "resize")
 
     def __init__(self, options: Options) -> None:
         require(options["threads"].isdecimal() and int(options["threads"]) > 0, "threads must be a positive number")
@@ -146,8 +147,11 @@ class Jittor(NodeByNode):
         if node.op == "sync" and is_read_again and any(each.op == "assign" for each in later):
             # sync returns the same Var, and an update of one name must not reach the other.
             expression += ".clone()"
-        super().write_node(script, node, expression)
         is_cast = node.dtypes != {node.result.dtype} and node.op != "grad"
+        if is_cast and node.op != "cast" and len(node.results) == 1 and node.dtypes & {DType.i8, DType.u8}:
+            # Without the sync, the adapter's cast would be fused in, and see an 8-bit result that had not yet wrapped.
+            expression = f"({expression}).sync()"
+        super().write_node(script, node, expression)
         if not is_cast and self._may_change_dtype(node):
             for value in node.results:
                 script.add(f"{value} = {self.cast(value)}")
