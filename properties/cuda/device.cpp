@@ -87,7 +87,8 @@ TEST_CASE("an overrun and a trap in a kernel on a device are found and shrunk", 
     const std::optional<Finding> finding = first_finding({"cuda-on-double", fault}, {{"relu"}, {f32}, 1, 1}, 50);
     REQUIRE(finding);
     CHECK(finding->result.verdict == verdict);
-    CHECK(finding->shrunk.graph.leaf_elements() <= 4);
+    // The trap needs 4n + 3 elements, and the strided kernel two long axes, which makes [3,5].
+    CHECK(finding->shrunk.graph.leaf_elements() <= (verdict == Verdict::crash ? 15 : 4));
   }
 }
 

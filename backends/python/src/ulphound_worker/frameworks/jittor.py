@@ -93,7 +93,7 @@ class Jittor(NodeByNode):
     ops = ops
     contracts = CONTRACTS
     compile_seconds = 1
-    partial_ops = ("average_pool", "conv_transpose", "group_norm", "max_pool", "mod", "resize")
+    partial_ops = ("average_pool", "conv_transpose", "group_norm", "max_pool", "mod", "resize", "swish", "top_k")
 
     def __init__(self, options: Options) -> None:
         require(options["threads"].isdecimal() and int(options["threads"]) > 0, "threads must be a positive number")
