@@ -18,7 +18,10 @@ struct Extents {
   bool groups_heads = false;
 };
 
-void screen_extents(DType dtype, const Extents& extents, bool has_causal_mask) {
+void screen_extents(const Graph& graph, const Node& node, const Extents& extents, bool has_causal_mask) {
+  const auto dtype_of = [&](std::size_t slot) { return graph.type(node.operands[slot]).dtype; };
+  const DType dtype = dtype_of(0);
+  if (dtype_of(1) != dtype || dtype_of(2) != dtype) refuse("cuDNN's attention takes q, k and v of one dtype");
   if (dtype != f16 && dtype != bf16) refuse("cuDNN's attention takes f16 and bf16, not {}", name_of(dtype));
   if (extents.head % 8 != 0 || extents.value_head % 8 != 0)
     refuse("cuDNN's attention needs heads whose size is a multiple of 8");
@@ -37,18 +40,27 @@ void screen_attention(const Graph& graph, const Node& node) {
   };
   const Shape q = split(0, op.q_num_heads);
   const Shape v = split(2, op.kv_num_heads);
-  screen_extents(graph.type(node.operands[0]).dtype, {q[2], v[2], q[3], v[3], q[1] != v[1]}, op.is_causal);
+  screen_extents(graph, node, {q[2], v[2], q[3], v[3], q[1] != v[1]}, op.is_causal);
 }
 
 void screen_sequences(const Graph& graph, const Node& node) {
   const auto op = attributes_as<SequenceAttention>(node.attributes);
   if (op.softcap > 0) refuse("cuDNN's front end takes no softcap for sequences of several lengths");
+  // 9.19 and 9.29 plan these, and then fail to compile the kernel for a described device.
+  if (node.has_operand(node.op == PagedAttention::name ? 4 : 3)) refuse("the cuDNN adapter takes no sinks");
   const Type& q = graph.type(node.operands[0]);
   const Shape& v = graph.shape(node.operands[2]);
   const Extents extents{std::ranges::max(op.q_lengths), std::ranges::max(op.k_lengths), q.shape[2], v.back(),
                         q.shape[1] != v.end()[-2]};
   // A lone query is the last token, so without a window the front end builds no mask for it.
-  screen_extents(q.dtype, extents, op.is_causal && op.window > 0);
+  screen_extents(graph, node, extents, op.is_causal && op.window > 0);
+}
+
+/// The kernels need this, and the library does not check it: see the front end's sdpa_support_surface.h.
+void require_aligned(Plan& plan, const Node& node, const Epilogue& epilogue) {
+  for (const View& view : {plan.operand(node, 0), plan.operand(node, 1), plan.operand(node, 2), epilogue.result}) {
+    if (view.storage.alignment < 16) refuse("cuDNN's attention needs tensors that are aligned to 16 bytes");
+  }
 }
 
 double scale_for(const std::optional<double>& stated, const View& q) {
@@ -62,6 +74,7 @@ View by_heads(const View& x, Index heads) {
 
 void plan_attention(Plan& plan, const Node& node, const Epilogue& epilogue) {
   const auto op = attributes_as<Attention>(node.attributes);
+  require_aligned(plan, node, epilogue);
   const View q = by_heads(plan.operand(node, 0), op.q_num_heads);
   const View k = by_heads(plan.operand(node, 1), op.kv_num_heads);
   const View v = by_heads(plan.operand(node, 2), op.kv_num_heads);
@@ -112,6 +125,7 @@ template <class OpType>
 void plan_sequences(Plan& plan, const Node& node, const Epilogue& epilogue) {
   constexpr bool is_paged = std::is_same_v<OpType, PagedAttention>;
   const auto op = attributes_as<OpType>(node.attributes);
+  require_aligned(plan, node, epilogue);
   const Ints q_lengths = map_each(first_integers(op.sequences()), [&](Index i) { return op.queries_of(i); });
   const Index most_keys = std::ranges::max(op.k_lengths);
   const Ragged q(plan, plan.operand(node, 0), q_lengths);
@@ -134,8 +148,6 @@ void plan_sequences(Plan& plan, const Node& node, const Epilogue& epilogue) {
     form.k_pages = graph.input(reshaped(table, {table.shape[0], 1, table.shape[1], 1}));
     form.v_pages = graph.input(reshaped(table, {table.shape[0], 1, table.shape[1], 1}));
   }
-  if (const std::size_t slot = is_paged ? 4 : 3; node.has_operand(slot))
-    form.sinks = graph.input(reshaped(plan.operand(node, slot), {1, q.batch.shape[1], 1, 1}));
   const GraphTensor result = graph.attention(queries, keys, values, form);
   graph.store(result, y.batch);
   graph.make_ragged(result, y.starts);

@@ -195,7 +195,6 @@ GraphTensor OperationGraph::attention(const GraphTensor& q, const GraphTensor& k
     attributes.set_diagonal_alignment(fe::DiagonalAlignment_t::BOTTOM_RIGHT);
   if (form.window > 0) attributes.set_diagonal_band_left_bound(static_cast<int>(form.window));
   if (form.k_pages) attributes.set_paged_attention_k_table(form.k_pages).set_paged_attention_v_table(form.v_pages);
-  if (form.sinks) attributes.set_sink_token(form.sinks);
   if (form.softcap == 0) {
     if (form.bias) attributes.set_bias(form.bias);
     if (form.is_causal) attributes.set_diagonal_band_right_bound(0);

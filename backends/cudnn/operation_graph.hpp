@@ -40,7 +40,6 @@ struct AttentionForm {
   bool is_causal = false;
   Index window = 0;
   GraphTensor bias{};
-  GraphTensor sinks{};
   /// With these, a sequence's queries are its last tokens. Without them they are its first.
   GraphTensor q_lengths{};
   GraphTensor k_lengths{};

@@ -58,6 +58,9 @@ TEST_CASE("what cuDNN lacks is unsupported, with the cause", "[cudnn]") {
   refuses("f16[1,4,8]", "f16[3,2,8]", "varlen_attention(a, b, b, k_lengths=[3], is_causal=1, window=2)",
           "one query with grouped heads");
   refuses("f16[1,2,3,8]", "f16[1,2,3,8][96,48,16,2]", "attention(a, b, b)", "front end refuses this attention");
+  refuses("f16[1,2,8,16][256,128,16,1]+1", "f16[1,2,8,16]", "attention(a, b, b)", "aligned to 16 bytes");
+  refuses("f16[1,2,8,16]", "bf16[1,2,8,16]", "attention(a, b, b)", "of one dtype");
+  refuses("f16[3,2,8]", "f32[2]", "varlen_attention(a, a, a, b, k_lengths=[3], q_lengths=[3])", "no sinks");
   refuses("f32[2]", "f32[]", "leaky_relu(a, alpha=2)", "wrong for a slope over 1");
   refuses("f32[2,3,4]", "f32[]", "reduce_sum(a, axes=[0,2])", "only rows, columns or all");
   refuses("f8e4m3[2,32]", "f32[2,2]", "scaled_matmul(a, a, b, b, block_size=16)", "at most one scale for each row");

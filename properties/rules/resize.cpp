@@ -55,3 +55,16 @@ TEST_CASE("a NaN or an infinity in a gradient goes back only to the elements tha
     CHECK(verdict("linear", dy, {0, 0, dy, 0, not_a_number}) == Verdict::mismatch);
   }
 }
+
+TEST_CASE("a gradient may be summed over two axes in either order, or in one sum", "[rules]") {
+  const Graph graph = test::parse(
+                          "x: f32[1,1] = input(data=0)\ndy: f32[2,2] = input(data=[5635219,6235191,6401147,1])\n"
+                          "dx = resize_grad(x, dy, sizes=[2,2])\noutput dx")
+                          .graph;
+  const auto verdict = [&](double dx) {
+    return judge(graph, test::ops(), {test::tensor({f32, {1, 1}}, {dx})}).verdict;
+  };
+  CHECK(verdict(18271558) == Verdict::pass);
+  CHECK(verdict(18271556) == Verdict::pass);
+  CHECK(verdict(18271500) == Verdict::mismatch);
+}

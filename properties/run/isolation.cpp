@@ -40,17 +40,17 @@ TEST_CASE("a crash keeps its signal, stderr and backtrace", "[run]") {
 }
 
 TEST_CASE("a kernel may trap where an integer is divided by zero, and nowhere else", "[run]") {
-  const auto verdict_for = [](const std::string& dtype, int divisor) {
-    Isolated worker({{test::program("misbehaving-worker"), "abort"}});
-    const Case which =
-        test::parse(fmt::format("a: {}[2] = input(data=[7,{}])\nb = neg(a)\nq = div(a, b)\nx: f32[5] = input(data=1)\n"
-                                "y = relu(x)\noutput q, y",
-                                dtype, divisor));
-    return Checker(worker, test::ops()).check_one(which, Placement::end).verdict;
+  const auto verdict_for = [](const std::string& deed, const std::string& dtype, int divisor) {
+    const std::string division =
+        fmt::format("a: {}[2] = input(data=[7,{}])\nb = neg(a)\nq = div(a, b)\n", dtype, divisor);
+    return result_of(deed, division + large + ", q").verdict;
   };
-  CHECK(verdict_for("i32", 0) == Verdict::unsupported);
-  CHECK(verdict_for("i32", 1) == Verdict::crash);
-  CHECK(verdict_for("f32", 0) == Verdict::crash);
+  CHECK(verdict_for("trap-in-div", "i32", 0) == Verdict::unsupported);
+  CHECK(verdict_for("trap-in-div", "i32", 1) == crash);
+  CHECK(verdict_for("trap-in-div", "f32", 0) == crash);
+  // These are in the relu.
+  CHECK(verdict_for("abort", "i32", 0) == crash);
+  CHECK(verdict_for("throw", "i32", 0) == Verdict::error);
 }
 
 TEST_CASE("an access outside a buffer names the buffer", "[run]") {

@@ -116,6 +116,11 @@ class Misbehaving : public eigen::EigenBackend {
       if (name_ == "refuse-products") unsupported("no products");
       if (name_ == "refuse-real-products" && run.graph().type(node.result()).count() > 1) unsupported("only 1 x 1");
     }
+    for (Index index = 0; name_ == "trap-in-div" && index < std::ssize(run.graph().nodes); ++index) {
+      if (run.graph().nodes[index].op != "div") continue;
+      run.announce({"div", "plain", {index}});
+      static_cast<void>(std::raise(SIGFPE));
+    }
     if (name_ == "idle") return;
     EigenBackend::run(run);
     if (name_ == "spoilt" && !std::exchange(spoilt_, spoilt_ || spoils(run.graph()))) return;

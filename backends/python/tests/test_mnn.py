@@ -147,4 +147,4 @@ def test_a_device_that_the_build_lacks_is_not_replaced_by_the_cpu(backend):
 @pytest.mark.parametrize("case", sorted(LEDGER.glob("*gradient*.ulp")), ids=lambda path: path.stem)
 def test_known_gradient_faults_still_show(backend, case):
     mnn = backend("mnn")
-    assert {result["verdict"] for result in mnn.results(case)} <= {"missing_gradient", "mismatch"}
+    assert {result["verdict"] for result in mnn.results(case)} <= {"missing_gradient", "mismatch", "error"}

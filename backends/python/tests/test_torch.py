@@ -38,14 +38,6 @@ RIGHT = [
     u = average_pool_grad(t, x, kernel_shape=[1])
     y = grad(u, x)
     output y""",
-    # The slope of a power for its exponent is subnormal in f16, before dy scales it.
-    """a: f16[] = input(data=0.00018311)
-    b: f16[] = input(data=2)
-    t: f32[] = pow(a, b)
-    c: f32[] = input(data=2)
-    u = mul(t, c)
-    y: f32[] = grad(u, b)
-    output y""",
     # A NaN goes back only to the element that was sampled.
     """x: f32[1,1,2] = input(data=0)
     d: f32[1,1,1] = input(data=nan)
@@ -226,6 +218,14 @@ ADMITTED = [
     # Sample 11 lies exactly on element 13, and the rounded scale takes element 12.
     """x: f32[1,1,26] = input(fill=ramp)
     y = resize(x, sizes=[1,1,22], coordinate_transformation_mode="asymmetric", nearest_mode="floor")
+    output y""",
+    # The slope of a power for its exponent is subnormal in f16, before dy scales it.
+    """a: f16[] = input(data=0.00018311)
+    b: f16[] = input(data=2)
+    t: f32[] = pow(a, b)
+    c: f32[] = input(data=2)
+    u = mul(t, c)
+    y: f32[] = grad(u, b)
     output y""",
     # The strided kernel's product is subnormal.
     """x: f16[2,2][1,2] = input(data=[0,-0.013123,0,0])

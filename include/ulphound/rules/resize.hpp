@@ -230,7 +230,10 @@ struct Rule<ResizeGrad> {
 
   static Expr expand(const Resize& op, const Expansion& in) {
     Expr dx = as_float(in[1]);
+    Index summed_axes = 0;
     detail::for_each_resized_axis(op, in[0].shape(), [&](const detail::Sampler& sampler, Index axis, const Shape& x) {
+      // A kernel may make one sum over all axes, which can round where the sums along each axis are exact.
+      if (sampler.count() > x[axis] && ++summed_axes > 1) dx = dx * detail::about_one(dx);
       dx = sent_back(along_alone(op, axis, std::ssize(x)), sampler, dx, axis, x[axis]);
     });
     return dx;

@@ -70,11 +70,14 @@ inline Result result_of(const Job& job, const Reply& reply, const Judgement& jud
   return result;
 }
 
-/// Whether an integer is divided by zero. No result is defined for that, so a kernel may as well trap or throw.
-inline bool divides_by_zero(const Graph& graph, const OpTable& ops) {
+/// Whether the run trapped or threw in a step that divides an integer by zero, for which no result is defined.
+inline bool stopped_at_zero_divisor(const Graph& graph, const Reply& reply, const OpTable& ops) {
+  if (reply.verdict != Verdict::error && reply.evidence.signal != "SIGFPE") return false;
+  const bool names_nodes = !reply.steps.empty() && !reply.steps.back().nodes.empty();
   Ints divisors;
-  for (const Node& node : graph.nodes) {
-    if (node.is_leaf() || ops.at(node.op).traits.growth != Growth::divides || node.operands.size() != 2) continue;
+  for (const Index index : names_nodes ? reply.steps.back().nodes : first_integers(std::ssize(graph.nodes))) {
+    const Node& node = graph.nodes[index];
+    if (node.operands.size() != 2 || ops.at(node.op).traits.growth != Growth::divides) continue;
     const auto is_real = [&](ValueId id) { return id == omitted || is_float(graph.type(id).dtype); };
     if (std::ranges::none_of(node.operands, is_real) && !graph.makes_nothing(node))
       divisors.push_back(node.operands[1]);
@@ -102,7 +105,7 @@ inline void blame_missing_gradient(const Graph& graph, const Reply& reply, Resul
 /// library's kernels often agree to the bit, and comparing two runs costs far less than judging the second.
 inline Result judged(const Job& job, const Reply& reply, const Identity& identity, const OpTable& ops,
                      std::shared_ptr<const JudgedRun>& last) {
-  if ((reply.verdict == Verdict::crash || reply.verdict == Verdict::error) && divides_by_zero(job.graph, ops))
+  if (stopped_at_zero_divisor(job.graph, reply, ops))
     return result_of(job, reply, {Verdict::unsupported, "an integer is divided by zero, and " + reply.message});
   if (reply.verdict != Verdict::pass) return result_of(job, reply, {reply.verdict, reply.message});
   const ContractOf contract_of = contracts_of(identity, reply.steps);

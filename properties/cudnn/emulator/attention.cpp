@@ -37,25 +37,18 @@ void load_pages(const Record& op, Tensors& all) {
   all.output(result) = transposes ? with_last_axes_swapped(loaded) : loaded;
 }
 
-/// Along the last axis. `sinks` may be null.
-[[maybe_unused]] Array softmax(Array x, Array* sinks) {
+/// Along the last axis.
+[[maybe_unused]] Array softmax(Array x) {
   Array top{{x.shape[0], x.shape[1], x.shape[2], 1}};
   Array total = top;
-  for_each_place(top.shape, [&](const Ints& at) { top[at] = sinks != nullptr ? (*sinks)[at] : -infinity; });
+  for_each_place(top.shape, [&](const Ints& at) { top[at] = -infinity; });
   for_each_place(x.shape, [&](const Ints& at) { top[at] = std::max(top[at], x[at]); });
-  if (sinks != nullptr)
-    for_each_place(top.shape, [&](const Ints& at) { total[at] = std::exp((*sinks)[at] - top[at]); });
   for_each_place(x.shape, [&](const Ints& at) { total[at] += x[at] = std::exp(x[at] - top[at]); });
   for_each_place(x.shape, [&](const Ints& at) { x[at] /= total[at]; });
   return x;
 }
 
 #if CUDNN_VERSION >= 92100
-Array* sinks_of(const Record& op, Tensors& all) {
-  return op.has(CUDNN_ATTR_OPERATION_SOFTMAX_SINK_DESC) ? &all.input(op[CUDNN_ATTR_OPERATION_SOFTMAX_SINK_DESC])
-                                                        : nullptr;
-}
-
 /// One edge of a band around the diagonal, which the lengths move to the bottom right.
 void mask_band(const Record& op, Tensors& all) {
   Array& x = all.input(op[CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_XDESC]);
@@ -81,7 +74,6 @@ void attend(const Record& op, Tensors& all) {
   Array k = all.input(op[CUDNN_ATTR_OPERATION_SDPA_FWD_KDESC]);
   Array v = all.input(op[CUDNN_ATTR_OPERATION_SDPA_FWD_VDESC]);
   Array* lengths = nullptr;
-  Array* sinks = nullptr;
 #if CUDNN_VERSION >= 91500
   if (op.has(CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_KVDESC))
     lengths = &all.input(op[CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_KVDESC]);
@@ -102,13 +94,11 @@ void attend(const Record& op, Tensors& all) {
     perform_all(op[CUDNN_ATTR_OPERATION_SDPA_FWD_SUBGRAPH], all);
     scores = all[op.one<Index>(CUDNN_ATTR_OPERATION_SDPA_FWD_SUBGRAPH_OUTPUT_UID)];
   }
-  if (op.has(CUDNN_ATTR_OPERATION_SDPA_FWD_SOFTMAX_DESC))
-    sinks = sinks_of(op[CUDNN_ATTR_OPERATION_SDPA_FWD_SOFTMAX_DESC], all);
 #endif
   for_each_place(scores.shape, [&](const Ints& at) {
     if (lengths != nullptr && at[3] >= std::lround((*lengths)[at])) scores[at] = -infinity;
   });
-  Array weights = softmax(scores, sinks);
+  Array weights = softmax(scores);
   multiply(weights, v, all.output(op[CUDNN_ATTR_OPERATION_SDPA_FWD_ODESC]));
 }
 #endif
@@ -124,8 +114,7 @@ bool perform_for_attention(const Record& op, Tensors& all) {
 #if CUDNN_VERSION >= 92100
     case CUDNN_BACKEND_OPERATION_DIAGONAL_BAND_MASK_DESCRIPTOR: mask_band(op, all); return true;
     case CUDNN_BACKEND_OPERATION_SOFTMAX_DESCRIPTOR:
-      all.output(op[CUDNN_ATTR_OPERATION_SOFTMAX_YDESC]) =
-          softmax(all.input(op[CUDNN_ATTR_OPERATION_SOFTMAX_XDESC]), sinks_of(op, all));
+      all.output(op[CUDNN_ATTR_OPERATION_SOFTMAX_YDESC]) = softmax(all.input(op[CUDNN_ATTR_OPERATION_SOFTMAX_XDESC]));
       return true;
 #endif
     default: return false;
