@@ -114,6 +114,15 @@ TEST_CASE("a fault that was fixed fails the run when it comes back", "[cli]") {
   CHECK(night(misbehaving("wrong"), folder / "out", {"--known", folder / "ledger", "--dtypes", "f32"})["status"] == 1);
 }
 
+TEST_CASE("a fault that only a new worker shows is not taken for fixed", "[cli]") {
+  const test::TemporaryFolder folder;
+  for (const char* name : {"ledger/a.ulp", "ledger/b.ulp"}) write_file(folder / name, relu_file());
+  REQUIRE(test::command({"ledger", folder / "ledger", "--backend", misbehaving("wrong"), "--record"}).status == 0);
+  const auto replayed = json_from({"ledger", folder / "ledger", "--backend", misbehaving("wrong-at-first")});
+  CHECK(replayed["ledger"][0]["state"] == "fails");
+  CHECK(replayed["ledger"][1]["state"] == "fails");
+}
+
 TEST_CASE("recording again does not tie an entry for any machine to this one", "[cli]") {
   const test::TemporaryFolder folder;
   write_file(folder / "ledger/new.ulp", relu_file());

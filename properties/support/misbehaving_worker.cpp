@@ -90,6 +90,10 @@ std::map<std::string, Deed> deeds(const std::string& file) {
        [calls = 0](const Victim& v) mutable {
          if (++calls % 3 == 0) v.y[size_of(f32) - 1] = 0x55;
        }},
+      {"wrong-at-first",
+       [calls = 0](const Victim& v) mutable {
+         if (++calls == 1) v.y[size_of(f32) - 1] = 0x55;
+       }},
       {"second-kernel",
        [](const Victim& v) {
          if (v.run.option(kernel_option) == "fancy") v.y[size_of(f32) - 1] = 0x55;

@@ -170,15 +170,20 @@ class LedgerFile {
   void check_fails(const Checker& checker, LedgerEntry& entry, Ledger& into) const {
     Retrial retrial;
     Faults faults = faults_on(checker, &retrial);
-    // A new worker takes a framework seconds to start. So an entry gets one only before it is called broken, in case
-    // an earlier entry did the damage.
+    // A new worker takes a framework seconds to start. So an entry gets one only before it is called broken or fixed,
+    // in case an earlier entry did the damage, or left a state that hides the fault.
     const auto is_excused = [&](const auto& fault) { return objection_to(*fault, checker).empty(); };
-    const bool is_doubtful = !says_how_it_fails() || !std::ranges::all_of(faults, is_excused);
+    const std::string title = checker.identity().title();
+    const bool seems_newly_fixed =
+        faults.empty() && record_.is_of_this_code(cases_.back()) && !fixed_in().contains(title);
+    const bool is_doubtful = !says_how_it_fails() || seems_newly_fixed || !std::ranges::all_of(faults, is_excused);
+    if (seems_newly_fixed) {
+      for (const Case& which : cases_) checker.executor().distrust(which.options);
+    }
     if (is_doubtful) {
       checker.start_afresh();
       faults = faults_on(checker, &retrial);
     }
-    const std::string title = checker.identity().title();
     for (const std::shared_ptr<const KnownFault>& fault : faults) {
       const Finding& finding = fault->finding();
       std::string objection = is_doubtful ? objection_to(*fault, checker) : "";
