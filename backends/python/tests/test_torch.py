@@ -136,6 +136,15 @@ def test_a_step_goes_through_the_compiler(backend):
     assert backend("torch", "mode=compile").run(STEP)["verdict"] == "pass"
 
 
+def test_a_compiled_scatter_may_add_in_16_bits(backend):
+    case = """a: bf16[1] = input(data=10)
+    i: i32[2] = input(data=0)
+    u: bf16[2] = input(data=[1.5312,-0.71875])
+    y = scatter_elements(a, i, u, reduction="add")
+    output y"""
+    assert backend("torch", "mode=compile").run(case)["verdict"] in ("pass", "inconclusive")
+
+
 def test_a_kernel_that_does_not_build_is_a_compile_error(backend, monkeypatch, tmp_path):
     monkeypatch.setenv("CXX", "false")
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "cache"))

@@ -164,7 +164,7 @@ class Torch(NodeByNode):
 
     def contract_of(self, node: Node, graph: Graph, options: Options) -> str:
         onednn = self._onednn_dtypes if options["onednn"] == "on" else frozenset()
-        return torch_contract.name_for(node, graph, self._rerouted, onednn)
+        return torch_contract.name_for(node, graph, self._rerouted, onednn, options["mode"] == "compile")
 
     def passes_through(self, node: Node, graph: Graph, made: DType | None) -> set[DType]:
         """The documented promotion counts, not the one seen: it is under test, and compiled code shows none."""

@@ -84,8 +84,13 @@ def _narrow_terms(node: Node) -> int:
     return 0
 
 
-def _is_narrow(node: Node, rerouted: set[int]) -> bool:
+def _is_narrow(node: Node, rerouted: set[int], compiles: bool) -> bool:
     """Whether a 16-bit accumulator is granted."""
+    if node.op == "scatter_elements" and (updates := node.operands[2]):
+        # Inductor applies each update straight to the result (atomic_add in cpp_prefix.h).
+        stated: dict[str, Any] = node.attributes
+        is_short = updates.shape[stated.get("axis", 0)] < LONGEST_NARROW_SUM
+        return compiles and is_short and stated.get("reduction") == "add"
     if node.op in ("resize", "resize_grad"):
         return node.attributes.get("mode") == "linear"
     if node.op in ("batch_norm", "batch_norm_grad"):
@@ -147,7 +152,7 @@ def _may_reach_onednn(node: Node) -> bool:
     return node.op in ONEDNN_OPS and node.attributes.get("approximate", "none") == "none"
 
 
-def name_for(node: Node, graph: Graph, rerouted: set[int], onednn: frozenset[DType]) -> str:
+def name_for(node: Node, graph: Graph, rerouted: set[int], onednn: frozenset[DType], compiles: bool) -> str:
     """The name of a node's contract. A `grad` node gets the clauses of the ops on its backward path.
 
     `rerouted` has the nodes for which `is_rerouted` held, and `onednn` the dtypes that oneDNN is given.
@@ -161,7 +166,7 @@ def name_for(node: Node, graph: Graph, rerouted: set[int], onednn: frozenset[DTy
         nodes = narrow = [each for each in graph.backward_path(node) if each.op not in PLAIN_BACKWARD]
     else:
         is_unfused = node.op in UNFUSED_BESIDE_GRAD and any(each.op == "grad" for each in graph.nodes)
-        nodes, narrow = [node], [node] * (is_unfused or _is_narrow(node, rerouted))
+        nodes, narrow = [node], [node] * (is_unfused or _is_narrow(node, rerouted, compiles))
     dtypes = {dtype for each in narrow for dtype in each.dtypes & SIXTEEN_BITS}
     words = [f"{max(dtypes).name} steps"] if dtypes else []
     # The strided kernel subtracts the mean first, and its one product may be subnormal in f16.
