@@ -236,6 +236,12 @@ ADMITTED = [
     u = mul(t, c)
     y: f32[] = grad(u, b)
     output y""",
+    # So are those of a quotient and of a reciprocal.
+    *(
+        f"a: f16[] = input(data=7.0095e-05)\nb: f16[] = input(data={b})\nt: f32[] = {call}\n"
+        f"c: f32[] = input(data={dy})\nu = mul(t, c)\ny: f32[] = grad(u, b)\noutput y"
+        for call, b, dy in (("div(a, b)", 8, 8), ("reciprocal(b)", 7168, 2))
+    ),
     # The strided kernel's product is subnormal.
     """x: f16[2,2][1,2] = input(data=[0,-0.013123,0,0])
     s: f16[2] = input(data=[0,0.00018871])

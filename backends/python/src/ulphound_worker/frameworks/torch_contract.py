@@ -180,7 +180,10 @@ def name_for(node: Node, graph: Graph, rerouted: set[int], onednn: frozenset[DTy
     if node.op == "gelu" and _may_reach_onednn(node) and own in onednn:
         words.append("onednn gelu")
     reached = graph.backward_path(node) if node.op == "grad" else [node]
-    if DType.bf16 in onednn and any(_may_reach_onednn(each) and DType.bf16 in each.dtypes for each in reached):
+    # Autograd makes a slope before it multiplies by dy, and in f16 that slope may lose its digits as a subnormal.
+    underflows = node.op == "grad" and dtypes == {DType.f16}
+    flushes = DType.bf16 in onednn and any(_may_reach_onednn(each) and DType.bf16 in each.dtypes for each in reached)
+    if underflows or flushes:
         words.append("flushed")
     return " ".join(words)
 
