@@ -67,7 +67,7 @@ def contracts(options: Options) -> dict[str, Contract]:
     return found | {"vector erf": replace(usual, budgets=VECTOR_ERF)}
 
 
-def _narrow_terms(node: Node) -> int:
+def _narrow_terms(node: Node, compiles: bool) -> int:
     """How many terms the kernel adds up, or multiplies, in its operands' dtype (for convolutions, see im2col.h)."""
     operands = [each for each in node.operands if each is not None]
     stated: dict[str, Any] = node.attributes
@@ -79,6 +79,9 @@ def _narrow_terms(node: Node) -> int:
             return operands[0].shape[0]
         case "average_pool_grad" | "max_pool_grad":
             return int(math.prod(map(min, stated["kernel_shape"], operands[1].shape[2:])))
+        case "scatter_elements" if compiles and stated.get("reduction") == "add":
+            # Inductor applies each update straight to the result (atomic_add in cpp_prefix.h).
+            return int(operands[2].shape[stated.get("axis", 0)]) + 1
         case "reduce_prod":
             return math.prod(operands[0].shape) // max(math.prod(node.result.shape), 1)
     return 0
@@ -86,11 +89,6 @@ def _narrow_terms(node: Node) -> int:
 
 def _is_narrow(node: Node, rerouted: set[int], compiles: bool) -> bool:
     """Whether a 16-bit accumulator is granted."""
-    if node.op == "scatter_elements" and (updates := node.operands[2]):
-        # Inductor applies each update straight to the result (atomic_add in cpp_prefix.h).
-        stated: dict[str, Any] = node.attributes
-        is_short = updates.shape[stated.get("axis", 0)] < LONGEST_NARROW_SUM
-        return compiles and is_short and stated.get("reduction") == "add"
     if node.op in ("resize", "resize_grad"):
         return node.attributes.get("mode") == "linear"
     if node.op in ("batch_norm", "batch_norm_grad"):
@@ -103,7 +101,7 @@ def _is_narrow(node: Node, rerouted: set[int], compiles: bool) -> bool:
     if node.op == "layer_norm_grad":
         # The gradients for the scale and the bias are running sums over the rows.
         return len(node.results) > 1
-    return 1 < _narrow_terms(node) <= LONGEST_NARROW_SUM
+    return 1 < _narrow_terms(node, compiles) <= LONGEST_NARROW_SUM
 
 
 def _rounds_within(node: Node) -> str:
